@@ -1,0 +1,1 @@
+"""LocalGem: a personal agent that runs on its owner's computer."""

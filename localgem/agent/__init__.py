@@ -1,0 +1,1 @@
+"""Turns: the router, the orchestrator and the context that they are given."""

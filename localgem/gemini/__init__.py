@@ -1,0 +1,1 @@
+"""Model calls, with their retries and their budget."""

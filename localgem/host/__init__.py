@@ -1,0 +1,1 @@
+"""Guarded access to this computer's network, files and processes."""

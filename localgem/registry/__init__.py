@@ -1,0 +1,1 @@
+"""Skill discovery, and the gate that every action passes."""

@@ -1,0 +1,1 @@
+"""The Telegram channel: it translates in and out, and decides nothing."""
