@@ -1,0 +1,44 @@
+"""Putting text into Markdown unchanged, and finding the URLs in text."""
+
+import re
+
+_SPECIAL = re.compile(
+    r"""
+      [\\`*_~\[\]<>&|\#\n\r]
+    | \A[-+=\s] | [!\s]\Z      # would join up with whatever stands before or after
+    | :(?![^\W_]|[ /])         # with a backslash after it, would pass for a Windows drive
+    """,
+    re.VERBOSE,
+)
+_LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?=\s|&#|\Z)")
+
+_PLAIN = r"""[^\s\x00-\x1f<>()\[\]{}"`\\|«»“”‘’…，。、；：！？（）【】「」]"""
+_BRACKETED = rf"\((?:{_PLAIN}|\({_PLAIN}*+\))*+\)|\[{_PLAIN}*+\]"
+URL = re.compile(rf"(?i:https?)://(?:{_PLAIN}|{_BRACKETED})+(?<![.,;:!?'*~])")
+
+
+def escape(text: str) -> str:
+    """Return one line of Markdown that renders as exactly `text`."""
+    return _LIST_NUMBER.sub(r"\1\\\2", _SPECIAL.sub(_escape_character, text))
+
+
+def _escape_character(match: re.Match[str]) -> str:
+    character = match[0]
+    # White space has no backslash escape, and a doubled backslash would pass for a network path.
+    if character.isspace() or character == "\\":
+        # Markdown has no way to name these control characters.
+        return character if character in "\v\x1c\x1d\x1e\x1f\x85" else f"&#{ord(character)};"
+    return "\\" + character
+
+
+def fence(text: str, language: str = "") -> str:
+    """Return a code block that holds `text`, whatever is in it."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    ticks = "`" * max(3, longest + 1)
+    language = re.sub(r"[^\w+#.-]", "", language)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def find_urls(text: str) -> list[str]:
+    """Return the http(s) URLs in `text`, without the punctuation of the sentence around them."""
+    return URL.findall(text)
