@@ -1,0 +1,173 @@
+"""Fetches from the public internet, and from no private address that the owner has not listed."""
+
+import asyncio
+import socket
+import zlib
+from collections.abc import Collection, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+import httpx
+
+from localgem.errors import Problem
+
+MAX_REDIRECTS = 10
+
+_PORTS = {"http": 80, "https": 443}
+_HEADERS = {"user-agent": "Mozilla/5.0 (compatible; LocalGem)", "accept": "*/*"}
+# Any other header may be a credential, and stays with the site that it was meant for.
+_SHAREABLE_HEADERS = ("user-agent", "accept", "accept-language")
+_SECONDS_PER_ADDRESS = 4
+
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_IPV6 = ip_network("2000::/3")
+# Older releases of Python count most of this reserved block as global.
+_PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    status: int
+    content_type: str
+    charset: str | None
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def is_public(address: str) -> bool:
+    """Say whether this is the usual spelling of an address on the public internet."""
+    try:
+        ip = ip_address(address)
+    except ValueError:
+        return False
+    if isinstance(ip, IPv6Address):
+        inner = IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
+        return is_public(str(inner)) if inner else ip in _GLOBAL_IPV6 and ip.is_global
+    return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
+
+
+class Network:
+    def __init__(self, allow_hosts: Collection[str]) -> None:
+        self._allow_hosts = allow_hosts
+        self._transport: httpx.AsyncHTTPTransport | None = None
+        self._opening = asyncio.Lock()
+
+    async def resolve(self, host: str, port: int) -> list[str]:
+        """Return the addresses of `host`, if all are public or the owner has listed it."""
+        host = host.lower().strip("[]")
+        name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        if not 0 < port < 65536:
+            raise Problem(f"{name} has no valid port. Check the address.")
+        loop = asyncio.get_running_loop()
+        try:
+            # The resolver also turns spellings such as 0x7f.1 into the address that they mean.
+            found = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except (OSError, ValueError) as error:
+            raise Problem(
+                f"Could not find the host {host}. Check its spelling and the internet connection."
+            ) from error
+        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        if name not in self._allow_hosts and not all(map(is_public, addresses)):
+            raise Problem(
+                f"{name} is a private address. "
+                f"To allow it, the owner can add {name} to LOCALGEM_ALLOW_HOSTS."
+            )
+        return addresses
+
+    async def get(
+        self,
+        url: str,
+        *,
+        params: Mapping[str, str | int | float] | None = None,
+        headers: Mapping[str, str] | None = None,
+        max_bytes: int = 25_000_000,
+        timeout: float = 30,
+    ) -> Page:
+        """Fetch `url`, following redirects, within `timeout` seconds in all."""
+        # Messages name only the host, because the rest of a URL can hold a key.
+        host = "The site"
+        try:
+            target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
+            sent = {name.lower(): value for name, value in (headers or {}).items()}
+            async with asyncio.timeout(timeout):
+                for _ in range(MAX_REDIRECTS + 1):
+                    host = target.host
+                    async with aclosing(await self._send(target, sent)) as response:
+                        if not response.has_redirect_location:
+                            return await _read(target, response, max_bytes)
+                    previous, target = target, target.join(response.headers["location"])
+                    if (target.scheme, target.netloc) != (previous.scheme, previous.netloc):
+                        sent = {name: sent[name] for name in _SHAREABLE_HEADERS if name in sent}
+        except (TimeoutError, httpx.TimeoutException) as error:
+            raise Problem(f"{host} took more than {timeout:g} s. Try again later.") from error
+        except (httpx.HTTPError, OSError, zlib.error) as error:
+            cause = str(error) or "the connection was lost"
+            raise Problem(f"Could not fetch from {host}: {cause}. Try another source.") from error
+        except (httpx.InvalidURL, ValueError) as error:
+            raise Problem(f"The URL is not valid: {error}. Check it and try again.") from error
+        raise Problem(f"{host} redirected more than {MAX_REDIRECTS} times. Try another source.")
+
+    async def aclose(self) -> None:
+        if self._transport is not None:
+            await self._transport.aclose()
+
+    async def _send(self, url: httpx.URL, headers: Mapping[str, str]) -> httpx.Response:
+        if url.scheme not in _PORTS or not url.host:
+            raise Problem("Only a web address can be fetched. Give a full http(s):// URL.")
+        host = url.raw_host.decode()
+        *others, last = await self.resolve(host, url.port or _PORTS[url.scheme])
+        transport = await self._open()
+
+        # The URL holds the checked address, so no second look-up can give another answer.
+        def request(address: str, patience: float | None) -> httpx.Request:
+            return httpx.Request(
+                "GET",
+                url.copy_with(host=address),
+                headers={
+                    **_HEADERS,
+                    **headers,
+                    "host": url.netloc.decode(),
+                    "accept-encoding": "gzip",
+                },
+                extensions={"sni_hostname": host, "timeout": {"connect": patience}},
+            )
+
+        for address in others:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await transport.handle_async_request(request(address, _SECONDS_PER_ADDRESS))
+        return await transport.handle_async_request(request(last, None))
+
+    async def _open(self) -> httpx.AsyncHTTPTransport:
+        """Unlike a client, a bare transport keeps no cookies and takes no proxy from outside."""
+        async with self._opening:
+            if self._transport is None:
+                # Connections are pooled by address, so a kept one could serve a second name
+                # without its certificate being checked.
+                limits = httpx.Limits(max_keepalive_connections=0)
+                # Loading the certificates is slow.
+                self._transport = await asyncio.to_thread(httpx.AsyncHTTPTransport, limits=limits)
+            return self._transport
+
+
+async def _read(url: httpx.URL, response: httpx.Response, max_bytes: int) -> Page:
+    status = response.status_code
+    if response.is_error:
+        advice = "Try again later" if status == 429 or status >= 500 else "Try another address"
+        reason = httpx.codes.get_reason_phrase(status)
+        raise Problem(f"{url.host} answered HTTP {status} {reason}".rstrip() + f". {advice}.")
+    encoding = response.headers.get("content-encoding", "").lower()
+    # httpx would inflate each chunk in full before its size could be checked.
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    compressed = encoding not in ("", "identity")
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += inflater.decompress(chunk, max_bytes + 1 - len(body)) if compressed else chunk
+        if len(body) + len(inflater.unused_data) > max_bytes:
+            raise Problem(f"{url.host} sent more than {max_bytes:,} bytes. Try a smaller file.")
+    if compressed and body and not inflater.eof:
+        raise Problem(f"The answer from {url.host} was cut short. Try again.")
+    content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    charset = response.charset_encoding
+    return Page(str(url), status, content_type, charset, response.headers, bytes(body))
