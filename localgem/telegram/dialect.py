@@ -10,6 +10,7 @@ from markdown_it.rules_inline import StateInline
 from localgem.markup import URL
 
 MAX_NESTING = 40
+_LONGEST_URL = 4096
 
 _LITERAL = re.compile(
     r"""
@@ -37,12 +38,13 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     if not state.src.startswith("://", state.pos):
         return False
     scheme = 5 if state.src.endswith("s", 0, state.pos) else 4
-    match = URL.match(state.src, state.pos - scheme, state.posMax)
+    # A character reference still counts, and a last underscore may close emphasis.
+    end = min(state.posMax, state.pos + _LONGEST_URL)
+    reference = state.src.find("&#", state.pos, end)
+    match = URL.match(state.src, state.pos - scheme, end if reference < 0 else reference)
     if match is None or match.end() <= state.pos:
         return False
-    # A character reference still counts, and a last underscore may close emphasis.
-    rest = state.src[state.pos : match.end()].partition("&#")[0].rstrip("_")
-    return _keep(state, rest, silent)
+    return _keep(state, state.src[state.pos : match.end()].rstrip("_"), silent)
 
 
 def _keep(state: StateInline, text: str, silent: bool) -> bool:
