@@ -1,0 +1,5 @@
+import sys
+
+from localgem.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,67 @@
+"""One model call for a turn, narrowing the request if Gemini refuses it."""
+
+from dataclasses import replace
+
+from sqlalchemy import select, update
+
+from localgem.agent import history, prompts
+from localgem.agent.activity import Activity
+from localgem.agent.history import History, Limits
+from localgem.gemini.client import Request
+from localgem.gemini.failures import GeminiFailure, Trouble
+from localgem.gemini.steps import Reply
+from localgem.markup import escape
+from localgem.registry.catalogue import Catalogue
+from localgem.skill import Context
+from localgem.store.tables import Call, Item, Turn
+
+SMALLEST_BUDGET = 5000
+
+
+async def ask_model(
+    ctx: Context, turn: Turn, catalogue: Catalogue, activity: Activity
+) -> tuple[Reply, History]:
+    limits = Limits()
+    system = prompts.AGENT + catalogue.for_prompt(ctx)
+    purpose = "jobs" if ctx.in_job else "chat"
+    while True:
+        seen = await history.build(ctx, turn, limits)
+        request = Request(purpose, seen.steps, "main", system, [prompts.EXECUTE_SKILL])
+        try:
+            reply = await ctx.gemini.generate(
+                replace(request, turn_id=turn.id),
+                on_text=activity.draft,
+                notify=lambda news: ctx.say(escape(news)),
+            )
+        except GeminiFailure as failure:
+            narrower = _narrower(limits, seen, failure.trouble)
+            if narrower is None:
+                raise
+            limits = narrower
+        else:
+            _set_aside(ctx, turn, limits)
+            return reply, seen
+
+
+def _narrower(limits: Limits, seen: History, trouble: Trouble) -> Limits | None:
+    if trouble is Trouble.TOO_LONG and limits.budget > SMALLEST_BUDGET:
+        return replace(limits, budget=limits.budget // 4)
+    if trouble not in (Trouble.TOO_LONG, Trouble.REJECTED):
+        return None
+    if seen.media:
+        return replace(limits, media=False)
+    return replace(limits, earlier_turns=False) if seen.turns else None
+
+
+def _set_aside(ctx: Context, turn: Turn, limits: Limits) -> None:
+    """Keep out for good whatever had to be left out, so that it cannot break later turns."""
+    conversation = ctx.log.conversation(turn.conversation)
+    if not limits.earlier_turns:
+        ctx.db.change(conversation, starts_at=max(turn.id, conversation.starts_at))
+        ctx.say("Gemini rejected something earlier in this chat, so I've set that part aside.")
+    elif not limits.media:
+        turns = select(Turn.id).filter_by(conversation=turn.conversation)
+        in_view = turns.where(Turn.id.between(min(conversation.starts_at, turn.id), turn.id))
+        for table in (Item, Call):
+            ctx.db.run(update(table).where(table.turn_id.in_(in_view)).values(media=[]))
+        ctx.say("Gemini rejected a picture or file in this chat, so I'm going on without it.")

@@ -1,0 +1,1 @@
+"""The core's slash commands and buttons."""

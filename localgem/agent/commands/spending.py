@@ -1,0 +1,52 @@
+"""What the model costs, and which one it is: /usage and /model."""
+
+from datetime import datetime
+
+from localgem.agent.setbacks import extend_button, model_buttons
+from localgem.agent.turns import Turns
+from localgem.gemini.models import Role
+from localgem.markup import escape
+from localgem.skill import Context, Problem, Skill
+from localgem.words import count, dollars
+
+
+def install(core: Skill, turns: Turns) -> None:
+    @core.command("usage", "What I've cost", urgent=True)
+    async def usage(ctx: Context, argument: str) -> None:
+        budget = ctx.gemini.budget
+        parts = [
+            _section(ctx, "Today", budget.midnight, f" of {dollars(budget.cap)}"),
+            _section(ctx, "This month", budget.month_start),
+            "These are list prices; a free key is not charged.",
+        ]
+        nearly_spent = budget.left() <= budget.cap / 10
+        ctx.say("\n\n".join(parts), buttons=[extend_button(ctx)] if nearly_spent else [])
+
+    @core.button
+    async def extend_budget(ctx: Context, cap: float) -> str:
+        ctx.gemini.budget.extend(max(cap, ctx.gemini.budget.cap))
+        turns.resume_held()
+        return f"Today's cap is {dollars(ctx.gemini.budget.cap)}."
+
+    @core.command("model", "Choose the Gemini model", urgent=True)
+    async def model(ctx: Context, argument: str) -> None:
+        if not argument:
+            current = escape(ctx.gemini.model("main"))
+            text = f"I'm using {current}. Pick another below; prices are per million tokens."
+            ctx.say(text, buttons=await model_buttons(ctx, "main"))
+        elif argument in await ctx.gemini.transport.list_models():
+            await pick_model(ctx, "main", argument)
+        else:
+            raise Problem(f"Your key has no model called {argument}. Send /model to see the list.")
+
+    @core.button
+    async def pick_model(ctx: Context, role: Role, name: str) -> None:
+        ctx.gemini.choose(role, name)
+        ctx.amend(f"Now using {escape(name)}.")
+        turns.resume_held()
+
+
+def _section(ctx: Context, heading: str, start: datetime, limit: str = "") -> str:
+    rows = ctx.gemini.budget.by_purpose(start)
+    lines = [f"- {name}: {dollars(cost)}, {count(calls, 'call')}" for name, calls, cost in rows]
+    return "\n".join([f"**{heading}:** {dollars(sum(row[2] for row in rows))}{limit}", *lines])

@@ -1,0 +1,89 @@
+"""Steering work under way: /stop, /tasks, and the buttons on cards and questions."""
+
+from localgem.agent.turns import Turns
+from localgem.markup import escape
+from localgem.registry.cards import Cards, Decision
+from localgem.skill import Button, Context, Skill
+from localgem.store.tables import OPEN_TURNS, Card, Turn, TurnState, now
+from localgem.words import count, duration, shorten
+
+STATES = {
+    TurnState.RUNNING: "under way",
+    TurnState.WAITING: "waiting for your tap",
+    TurnState.HELD: "kept for later",
+}
+MOST_TASKS = 20
+
+
+def install(core: Skill, turns: Turns, cards: Cards) -> None:
+    @core.command("stop", "Stop what I'm doing", urgent=True)
+    async def stop(ctx: Context, argument: str) -> str | None:
+        queued = []
+        for pending in ctx.inbox.pending(ctx.conversation):
+            command = pending.message.command
+            if command and command[0] == "stop":
+                break
+            if not command and not pending.message.tap:
+                queued.append(pending)
+        ctx.inbox.finish(*queued)
+        open_turns = ctx.log.open_turns(ctx.conversation)
+        await turns.stop(open_turns)
+        if queued:
+            return f"⏹ Dropped {count(len(queued), 'message')} that I hadn't started on."
+        return None if open_turns else "Nothing is running."
+
+    @core.command("tasks", "What I'm working on", urgent=True)
+    async def tasks(ctx: Context, argument: str) -> None:
+        listed = ctx.log.open_turns()[-MOST_TASKS:]
+        lines = [
+            f"{n}. {escape(turn.title or 'Your file or forward')}: {STATES[turn.state]}, "
+            f"{duration(now() - turn.asked_at)}"
+            for n, turn in enumerate(listed, 1)
+        ]
+        buttons = [
+            Button(f"Stop {n}: {shorten(turn.title, 24)}", "stop_task", (turn.id,))
+            for n, turn in enumerate(listed, 1)
+        ]
+        ctx.amend("\n".join(lines) or "No tasks are open.", buttons=buttons)
+
+    @core.button
+    async def stop_task(ctx: Context, turn_id: int) -> str:
+        turn = ctx.db.get(Turn, turn_id)
+        if turn is None or turn.state not in OPEN_TURNS:
+            return "That task has already ended."
+        await turns.stop([turn])
+        return "Stopped."
+
+    @core.button
+    async def retry(ctx: Context, turn_id: int) -> str:
+        turn = ctx.db.get(Turn, turn_id)
+        if not turn or turn.state not in (TurnState.HELD, TurnState.FAILED, TurnState.SET_ASIDE):
+            return "That has already gone ahead."
+        ctx.db.change(turn, asked_at=now(), held_for="", late=False)
+        turns.resume(turn)
+        return "Trying again."
+
+    @core.button
+    async def decide(ctx: Context, card_id: int, decision: Decision) -> str:
+        card = ctx.db.get(Card, card_id)
+        if card is None or card.decision:
+            return f"This was already {card.decision if card else 'closed'}."
+        if card.expires_at < now() and decision != "denied":
+            cards.expire(card)
+            return "This card has expired, so nothing was run."
+        cards.decide(card, decision)
+        if card.turn_id:
+            turns.resume(ctx.log.turn(card.turn_id))
+        return "Denied." if decision == "denied" else "Approved."
+
+    @core.button
+    async def ask_again(ctx: Context, card_id: int) -> str:
+        card = ctx.db.get(Card, card_id)
+        if card is None or card.decision:
+            return "This was already decided."
+        cards.renew(card)
+        return "Check it once more, then approve or deny."
+
+    @core.button
+    async def answer(ctx: Context, slot: str, choice: str) -> str:
+        return choice if ctx.questions.choose(slot, choice) else "That question is closed."

@@ -1,0 +1,73 @@
+"""Summarising the old part of a long chat, off the reply path. The log keeps the originals."""
+
+import logging
+
+from sqlalchemy import select, update
+
+from localgem.agent import prompts
+from localgem.agent.history import Builder, History, Limits
+from localgem.context import Services
+from localgem.errors import Problem
+from localgem.gemini import steps
+from localgem.gemini.client import Request
+from localgem.store.tables import Conversation, Turn, now
+from localgem.words import MINUTE
+
+logger = logging.getLogger(__name__)
+
+LONG_CHAT = 40
+KEPT_TURNS = 10
+LONGEST_SUMMARY = 3000
+PAUSE_AFTER_FAILURE = 10 * MINUTE
+
+
+class Compactor:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._not_before: dict[str, float] = {}
+
+    def is_due(self, conversation: str, seen: History) -> bool:
+        long = seen.overflowed or seen.turns >= LONG_CHAT
+        return long and self._not_before.get(conversation, 0) <= now()
+
+    async def compact(self, name: str, seen: History) -> None:
+        self._not_before[name] = now() + PAUSE_AFTER_FAILURE
+        db, conversation = self._services.db, self._services.log.conversation(name)
+        newest = select(Turn.id).filter_by(conversation=name).order_by(Turn.id.desc())
+        keep_from = db.first(newest.offset(min(KEPT_TURNS, seen.turns // 2))) or 0
+        # Only untainted text goes in, so a summary can stay in the context without tainting it.
+        old = Builder(self._services, Limits()).untainted(name, conversation.starts_at, keep_from)
+        if not old.steps:
+            return
+        material = (
+            f"Old summary:\n{conversation.summary or 'none'}\n\nNew part:\n{_transcript(old)}"
+        )
+        request = Request(
+            "summaries",
+            [steps.user_input(material)],
+            "lite",
+            prompts.SUMMARISE,
+            max_output_tokens=4096,
+        )
+        try:
+            summary = (await self._services.gemini.generate(request)).text[:LONGEST_SUMMARY]
+        except Problem as problem:
+            logger.info("No summary this time: %s", problem)
+            return
+        # /new or forgetting may have changed the conversation meanwhile; then this one is stale.
+        unchanged = update(Conversation).filter_by(
+            name=name, starts_at=conversation.starts_at, summary=conversation.summary
+        )
+        db.run(unchanged.values(starts_at=keep_from, summary=summary))
+        del self._not_before[name]
+
+
+def _transcript(history: History) -> str:
+    speakers = {"user_input": "Owner", "model_output": "Assistant", "function_result": "Result"}
+    return "\n".join(
+        f"{speakers[step['type']]}: {block['text']}"
+        for step in history.steps
+        if step["type"] in speakers
+        for block in step.get("content") or step.get("result") or []
+        if block["type"] == "text"
+    )

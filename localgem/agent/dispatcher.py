@@ -1,0 +1,138 @@
+"""Deciding what in the inbox is handled next.
+
+A conversation has one turn in the foreground at a time. Taps and urgent commands go around it.
+"""
+
+from itertools import takewhile
+
+from sqlalchemy import func, select
+
+from localgem.agent.controls import Controls
+from localgem.agent.intake import LATE
+from localgem.agent.turns import Turns
+from localgem.context import Services
+from localgem.store.inbox import Incoming, Pending
+from localgem.store.tables import Item, Kind, Origin, Received, Turn, TurnState, now
+from localgem.tasks import Tasks
+
+MOST_MESSAGES = 20
+
+
+class Dispatcher:
+    def __init__(self, services: Services, turns: Turns, controls: Controls, tasks: Tasks) -> None:
+        self._services, self._inbox, self._db = services, services.inbox, services.db
+        self._turns, self._controls, self._tasks = turns, controls, tasks
+        # Inbox rows whose command or tap is being handled, by conversation.
+        self._handling: dict[int, str] = {}
+        self._due: set[str] = set()
+        services.inbox.on_put = turns.on_free = self.wake
+
+    def receive(self, message: Incoming) -> None:
+        """Store what a channel brought. Once this returns, the channel may confirm it."""
+        if self._inbox.has(message.key):
+            return
+        typed = "" if self._controls.knows(message) else self._services.questions.take(message)
+        if not typed:
+            self._inbox.put(message)
+            return
+        self._inbox.put_key_only(message.key, message.conversation)
+        if typed == "secret":
+            self._services.channel.erase(message)
+
+    def recover(self) -> None:
+        for conversation in self._inbox.waiting_conversations():
+            self.wake(conversation)
+
+    def wake(self, conversation: str) -> None:
+        if conversation not in self._due:
+            self._due.add(conversation)
+            self._tasks.soon(self._advance, conversation)
+
+    def is_busy(self, conversation: str) -> bool:
+        working = (live.turn.conversation for live in self._turns.live.values())
+        return conversation in working or bool(self._inbox.pending(conversation))
+
+    def _advance(self, conversation: str) -> None:
+        self._due.discard(conversation)
+        if self._services.channel.reach(conversation) != conversation:
+            return
+        queue = []
+        for pending in self._inbox.pending(conversation):
+            if pending.message.job:
+                self._start_job(pending)
+            elif self._controls.is_urgent(pending.message):
+                self._handle(pending)
+            else:
+                queue.append(pending)
+        if not queue or conversation in self._handling.values():
+            return
+        if not queue[0].message.command:
+            self._start_turn(list(takewhile(lambda pending: not pending.message.command, queue)))
+        elif not self._turns.foreground(conversation):
+            self._handle(queue[0])
+
+    def _handle(self, pending: Pending) -> None:
+        row = pending.row
+
+        async def handle() -> None:
+            try:
+                await self._controls.handle(pending)
+            finally:
+                del self._handling[row.id]
+            self.wake(row.conversation)
+
+        if row.id not in self._handling:
+            self._handling[row.id] = row.conversation
+            self._tasks.spawn(handle())
+
+    def _start_job(self, pending: Pending) -> None:
+        job = pending.message
+        with self._db.transaction():
+            turn = self._services.log.begin(
+                job.conversation, Origin.JOB, title=job.job, source=job.key, background=True
+            )
+            self._inbox.claim([pending], turn.id)
+        self._turns.start(turn, committed=True)
+
+    def _start_turn(self, batch: list[Pending]) -> None:
+        """Begin a turn, or add to one that has shown and done nothing yet."""
+        conversation, last = batch[0].row.conversation, batch[-1]
+        if (wait := last.row.at + last.message.settle - now()) > 0:
+            self._tasks.soon(self.wake, conversation, delay=min(wait, last.message.settle))
+            return
+        live = self._turns.foreground(conversation)
+        if live and (live.activity.committed or live.task.done()):
+            return
+        turn = live.turn if live else self._unanswered(conversation)
+        room = MOST_MESSAGES - (self._size(turn) if turn else 0)
+        if live and room <= 0:
+            return
+        if room <= 0:
+            turn, room = None, MOST_MESSAGES
+        batch = batch[:room]
+        first = batch[0].message
+        late = not first.edited and now() - first.sent_at > LATE
+        with self._db.transaction():
+            source = f"{conversation}/{first.message_id or first.key}"
+            turn = turn or self._services.log.begin(conversation, source=source, late=late)
+            if turn.state is TurnState.HELD:
+                late = turn.late or now() - turn.asked_at > LATE
+                fresh = {"held_for": "", "background": False, "late": late}
+                self._db.change(turn, state=TurnState.RUNNING, **fresh)
+            self._inbox.claim(batch, turn.id)
+        if not (live and live.reading):
+            self._turns.start(turn)
+
+    def _unanswered(self, conversation: str) -> Turn | None:
+        """The last turn, if it is still waiting for Gemini's first word."""
+        log = self._services.log
+        turn = log.last_turn(conversation)
+        if turn is None or turn.state is not TurnState.HELD or turn.origin is not Origin.OWNER:
+            return None
+        begun = self._db.first(select(Item.id).filter_by(turn_id=turn.id, kind=Kind.MODEL))
+        return None if begun or turn.id < log.conversation(conversation).starts_at else turn
+
+    def _size(self, turn: Turn) -> int:
+        read = select(func.count(Item.message_id.distinct())).filter_by(turn_id=turn.id)
+        unread = select(func.count(Received.id)).filter_by(handled=False, turn_id=turn.id)
+        return (self._db.first(read) or 0) + (self._db.first(unread) or 0)

@@ -1,0 +1,26 @@
+"""Keeping the data folder bounded. The log of what was said and done is never pruned."""
+
+from sqlalchemy import delete, select
+
+from localgem.context import Services
+from localgem.store.tables import Delivery, Outgoing, Received, now
+from localgem.words import DAY
+
+# Telegram repeats an update for a day, and allows edits for two.
+INBOX_DAYS = 7
+# After this, a message's buttons stop working and a reply to it counts as outside text.
+OUTBOX_DAYS = 90
+MEDIA_DAYS = 30
+
+
+def tidy(services: Services) -> None:
+    db = services.db
+    db.run(delete(Received).where(Received.handled, Received.at < now() - INBOX_DAYS * DAY))
+    delivered = Outgoing.state != Delivery.QUEUED
+    db.run(delete(Outgoing).where(delivered, Outgoing.at < now() - OUTBOX_DAYS * DAY))
+    services.trash.empty_old()
+    unsent = {file["stored"] for file in db.all(select(Outgoing.file).where(~delivered)) if file}
+    for folder, days in ((services.outbox.folder, 1), (services.blobs.folder, MEDIA_DAYS)):
+        for path in folder.glob("*"):
+            if path.name not in unsent and path.stat().st_mtime < now() - days * DAY:
+                path.unlink()

@@ -1,0 +1,179 @@
+"""Turning what arrived into log items: the owner's words apart from everything else."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import delete, update
+
+from localgem.agent import prompts
+from localgem.errors import Problem, explain, is_storage_failure
+from localgem.gemini import steps
+from localgem.gemini.client import Request
+from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
+from localgem.host.media import LARGEST_INLINE, SOUND_TYPES, picture_for_model, sniff
+from localgem.markup import escape
+from localgem.registry.catalogue import permissions
+from localgem.registry.gate import LONGEST_RESULT, Gate
+from localgem.skill import Context, Result, invoke
+from localgem.store.inbox import Incoming, Pending, Upload
+from localgem.store.tables import Item, Json, Kind, Turn, TurnState, now
+from localgem.words import HOUR, duration, moment, shorten, size
+
+LATE = HOUR
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    label: str
+    text: str = ""
+    tainted: bool = True
+    media: list[Json] = field(default_factory=list)
+
+
+class Intake:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    async def read(self, turn: Turn) -> None:
+        """Log every message that the turn has claimed, including those claimed meanwhile."""
+        ctx = self._gate.context(turn.conversation, turn=turn)
+        while batch := ctx.inbox.pending(turn.conversation, turn.id):
+            # An album's files download side by side, and are logged in order.
+            reading = [asyncio.create_task(self._entries(ctx, p.message)) for p in batch]
+            try:
+                for pending, entries in zip(batch, reading, strict=True):
+                    self._record(ctx, turn, pending, await entries)
+            finally:
+                for unfinished in reading:
+                    unfinished.cancel()
+
+    def _record(self, ctx: Context, turn: Turn, pending: Pending, entries: list[Entry]) -> None:
+        message = pending.message
+        with ctx.db.transaction():
+            if message.edited:
+                earlier = delete(Item).filter_by(turn_id=turn.id, message_id=message.message_id)
+                ctx.db.run(earlier.filter_by(kind=Kind.TYPED))
+            if message.reply_to and message.text:
+                self._withdraw_misheard(ctx, message.reply_to)
+            for entry in entries:
+                ctx.log.append(turn, **vars(entry), message_id=message.message_id)
+                if not turn.title and entry.kind in (Kind.TYPED, Kind.SPOKEN):
+                    ctx.db.change(turn, title=shorten(entry.text))
+            ctx.inbox.finish(pending)
+
+    def _withdraw_misheard(self, ctx: Context, reply_to: int) -> None:
+        """A reply to a waiting voice note, or to its card, takes the transcript's place."""
+        card = ctx.outbox.sent_as(ctx.conversation, reply_to)
+        for turn in ctx.log.open_turns(ctx.conversation):
+            spoken = [item for item in ctx.log.items(turn.id) if item.kind is Kind.SPOKEN]
+            meant = (card and card.turn_id == turn.id) or reply_to in [i.message_id for i in spoken]
+            if turn.state is TurnState.WAITING and spoken and meant:
+                self._gate.abandon(turn)
+                ctx.db.change(turn, state=TurnState.STOPPED)
+                items = update(Item).filter_by(turn_id=turn.id, kind=Kind.SPOKEN)
+                ctx.db.run(items.values(text="", label="A voice note, which the owner corrected"))
+
+    async def _entries(self, ctx: Context, message: Incoming) -> list[Entry]:
+        if message.job:
+            label = "A scheduled job that the owner approved; your answer is sent to them"
+            return [Entry(Kind.NOTE, label, message.text, tainted=False)]
+        sent = f"Sent {moment(message.sent_at, ctx.zone)}"
+        if now() - message.sent_at > LATE:
+            waited = duration(now() - message.sent_at)
+            sent += f", {waited} ago while you were offline: check that it still makes sense"
+        entries = [_quote(ctx, message)] if message.quote else []
+        if message.edited:
+            sent += ", and now edited to this. Correct what was done; don't do it twice"
+        if message.text:
+            entries.append(Entry(Kind.TYPED, sent, message.text, tainted=False))
+        if message.outside:
+            how = "forwarded" if message.forwarded else "shared"
+            entries.append(Entry(Kind.OUTSIDE, f"{sent}; {how} by the owner", message.outside))
+        if message.upload and not message.edited:
+            entries += await self._upload(ctx, message, message.upload, sent)
+        return entries
+
+    async def _upload(
+        self, ctx: Context, message: Incoming, upload: Upload, sent: str
+    ) -> list[Entry]:
+        label = f"{sent}; a file"
+        try:
+            kept = ctx.folders.received(upload.source)
+            if kept is None:
+                content = await ctx.channel.download(upload)
+                kept = await asyncio.to_thread(
+                    ctx.folders.receive, upload.name, content, upload.source
+                )
+            path = ctx.folders.workspace / kept.path
+            mime_type = await asyncio.to_thread(sniff, path)
+            facts = filter(None, [f"file:{kept.id}", mime_type, size(path.stat().st_size)])
+            label = f"{sent}; {', '.join(facts)}"
+            if upload.kind == "speech" and not message.forwarded:
+                return await _speech(ctx, path, mime_type, f"{label}; transcribed from voice")
+            shown = await self._preview(ctx, upload, path, mime_type)
+            media = [await asyncio.to_thread(ctx.blobs.keep, *piece) for piece in shown.media]
+            text = f"Name: {upload.name}\n{shown.data or ''}"[:LONGEST_RESULT].rstrip()
+            hidden = await asyncio.to_thread(ctx.gemini.vault.hide, text)
+            return [Entry(Kind.OUTSIDE, label, hidden, media=media)]
+        except Exception as error:
+            passing = isinstance(error, GeminiFailure) and error.trouble in PASSING
+            if passing or is_storage_failure(error) or isinstance(error, ConnectionError):
+                raise
+            why = explain(error)
+        ctx.say(f"❌ I couldn't read {escape(upload.name)}. {escape(why)}", tainted=True)
+        unread = f"{label} that could not be read; the owner was told"
+        return [Entry(Kind.OUTSIDE, unread, f"Name: {upload.name}\n{why}")]
+
+    async def _preview(self, ctx: Context, upload: Upload, path: Path, mime_type: str) -> Result:
+        if mime_type.startswith("image/"):
+            return Result(media=[await asyncio.to_thread(picture_for_model, path)])
+        playable = mime_type in SOUND_TYPES and path.stat().st_size <= LARGEST_INLINE
+        if playable and upload.kind != "file":
+            return Result(f"Transcript: {await _transcribe(ctx, path, mime_type) or 'no speech'}")
+        if playable:
+            return Result(
+                media=[(SOUND_TYPES[mime_type], await asyncio.to_thread(path.read_bytes))]
+            )
+        for skill, preview in self._gate.catalogue.hooks("preview"):
+            if skill.name not in permissions(ctx) and (shown := await invoke(preview, ctx, path)):
+                return shown  # type: ignore[no-any-return]
+        return Result("Not opened.")
+
+
+def _quote(ctx: Context, message: Incoming) -> Entry:
+    ours = ctx.outbox.sent_as(ctx.conversation, message.reply_to) if message.reply_to else None
+    clean = message.quotes_owner or (ours is not None and not ours.tainted)
+    whose = "your" if ours else "their own" if message.quotes_owner else "this"
+    label = f"The owner is replying to {whose} earlier message"
+    if kept := message.quoted_upload and ctx.folders.received(message.quoted_upload):
+        label += f", which holds file:{kept.id}"
+    return Entry(Kind.OUTSIDE, label, message.quote, tainted=not clean)
+
+
+async def _speech(ctx: Context, path: Path, mime_type: str, label: str) -> list[Entry]:
+    if mime_type not in SOUND_TYPES:
+        raise Problem("It isn't sound in a format that I know. Please record it again, or type it.")
+    if path.stat().st_size > LARGEST_INLINE:
+        raise Problem(f"A voice note can be {size(LARGEST_INLINE)} at most. Send it in parts.")
+    if heard := await _transcribe(ctx, path, mime_type):
+        return [Entry(Kind.SPOKEN, label, heard, tainted=False)]
+    ctx.say("I couldn't make out any words in that. Could you say it again, or type it?")
+    return []
+
+
+async def _transcribe(ctx: Context, path: Path, mime_type: str) -> str:
+    sound = await asyncio.to_thread(
+        lambda: steps.media_block(SOUND_TYPES[mime_type], path.read_bytes())
+    )
+    request = Request(
+        "voice", [steps.user_input(sound)], "lite", prompts.TRANSCRIBE, turn_id=ctx.turn_id
+    )
+    try:
+        heard = (await ctx.gemini.generate(request)).text.strip()
+    except GeminiFailure as failure:
+        if failure.trouble is not Trouble.EMPTY:
+            raise
+        return ""
+    return "" if prompts.NO_SPEECH in heard.lower() else heard

@@ -1,0 +1,81 @@
+"""A question about the public world, answered in one call with its sources."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from localgem.agent import prompts
+from localgem.agent.activity import Activity
+from localgem.errors import Problem
+from localgem.gemini import steps
+from localgem.gemini.client import Request
+from localgem.gemini.failures import GeminiFailure, Trouble
+from localgem.gemini.search import Grounded, grounded
+from localgem.host.websearch import Hit, keyless_search
+from localgem.markup import escape
+from localgem.skill import Button, Context
+from localgem.store.tables import now
+from localgem.words import moment, shorten
+
+logger = logging.getLogger(__name__)
+
+MOST_SOURCES = 6
+
+
+@dataclass(frozen=True)
+class Found:
+    answer: str
+    markdown: str
+    links: list[str]
+    suggestions: list[Button]
+
+
+async def look_up(ctx: Context, question: str, activity: Activity) -> Found | None:
+    """None hands the question over to the orchestrator."""
+    try:
+        request = _request(ctx, question, prompts.GROUNDED_SOURCE)
+        found = await grounded(ctx.gemini, request, activity.draft)
+        found = found or await _without_grounding(ctx, question, activity)
+    except Problem as problem:
+        if isinstance(problem, GeminiFailure) and problem.trouble is Trouble.OFFLINE:
+            raise
+        logger.info("Handing a lookup over: %s", problem)
+        return None
+    if found.reply.calls:
+        return None
+    sources = found.sources[:MOST_SOURCES]
+    cited = " · ".join(f"[{escape(shorten(hit.title, 40))}](<{hit.url}>)" for hit in sources)
+    return Found(
+        found.reply.text,
+        f"{found.reply.text}\n\nSources: {cited}" if cited else found.reply.text,
+        [hit.url for hit in sources],
+        [Button(f"🔎 {hit.title}", url=hit.url) for hit in found.suggestions],
+    )
+
+
+async def _without_grounding(ctx: Context, question: str, activity: Activity) -> Grounded:
+    hits: list[Hit] = await keyless_search(ctx.gemini.vault.hide(question))
+    results = "\n".join(f"- {hit.title}: {hit.snippet}" for hit in hits)
+    request = _request(ctx, question, prompts.KEYLESS_SOURCE)
+    asked = steps.user_input(f"Search results:\n{results}", question)
+    reply = await ctx.gemini.generate(replace(request, steps=[asked]), on_text=activity.draft)
+    return Grounded(reply, hits, [])
+
+
+def _request(ctx: Context, question: str, source: str) -> Request:
+    place = ctx.preferences.get("place")
+    system = prompts.LOOKUP.format(
+        source=source,
+        time=moment(now(), ctx.zone),
+        zone=ctx.zone,
+        place=f"They are in {place}." if place else "If you need their town, hand over.",
+    )
+    return Request(
+        "lookup",
+        [steps.user_input(question)],
+        "lookup",
+        system,
+        [prompts.HAND_OVER],
+        max_output_tokens=4096,
+        deadline=60,
+        turn_id=ctx.turn_id,
+    )

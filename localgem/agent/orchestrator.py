@@ -1,0 +1,130 @@
+"""The loop: ask the model, pass its calls to the gate, and go round until it answers."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+from localgem.agent import audit, prompts
+from localgem.agent.activity import Activity
+from localgem.agent.asking import ask_model
+from localgem.agent.history import History
+from localgem.agent.lookup import look_up
+from localgem.agent.router import route
+from localgem.gemini.steps import Reply, model_output
+from localgem.registry import receipts, signatures
+from localgem.registry.catalogue import permissions
+from localgem.registry.gate import Gate
+from localgem.skill import Button
+from localgem.store.tables import Call, Item, Json, Kind, Turn, TurnState, now
+
+trace = logging.getLogger("localgem.trace")
+
+CUT_SHORT = "⚠️ Gemini reached its length limit here. Say “continue” for the rest."
+MOST_LINK_BUTTONS = 6
+
+
+class Orchestrator:
+    """Takes one turn from wherever its log ends."""
+
+    def __init__(self, gate: Gate, turn: Turn, activity: Activity) -> None:
+        self._gate, self._turn, self._activity = gate, turn, activity
+        self._ctx = gate.context(turn.conversation, turn=turn)
+        self._db, self._log = self._ctx.db, self._ctx.log
+
+    async def run(self) -> History | None:
+        """Returns the last request, if there was one."""
+        items = self._log.items(self._turn.id)
+        if not items:
+            self._db.change(self._turn, state=TurnState.DONE)
+            return None
+        if await self._looked_up(items):
+            return None
+        while True:
+            calls = self._log.calls(self._turn.id)
+            if not await self._gate.settle(self._turn, [call for call in calls if call.item_id]):
+                self._db.change(self._turn, state=TurnState.WAITING, active_at=now())
+                return None
+            calls = self._log.calls(self._turn.id) if calls else []
+            if reason := audit.reason_to_stop(calls):
+                progress = f"{reason} So far:\n{receipts.report(calls)}\n\nTell me how to go on."
+                self._finish(progress, tainted=True)
+                return None
+            reply, seen = await ask_model(
+                self._ctx, self._turn, self._gate.catalogue, self._activity
+            )
+            self._activity.committed = True
+            self._activity.draft("")
+            with self._db.transaction():
+                if self._take(reply, seen, calls):
+                    return seen
+
+    async def _looked_up(self, items: Sequence[Item]) -> bool:
+        alone = len(items) == 1 and items[0].kind in (Kind.TYPED, Kind.SPOKEN)
+        allowed = alone and self._turn.route != "agent" and "web" not in permissions(self._ctx)
+        if allowed and route(items[0].text) == "lookup":
+            trace.debug("route lookup")
+            if found := await look_up(self._ctx, items[0].text, self._activity):
+                said = [model_output(found.answer)]
+                with self._db.transaction():
+                    self._db.change(self._turn, route="lookup")
+                    self._log.append(self._turn, Kind.MODEL, found.answer, tainted=True, steps=said)
+                    self._finish(found.markdown, found.links, found.suggestions, tainted=True)
+                return True
+            self._activity.draft("")
+        trace.debug("route agent")
+        self._db.change(self._turn, route="agent")
+        return False
+
+    def _take(self, reply: Reply, seen: History, calls: Sequence[Call]) -> bool:
+        """Log a reply and act on it. True means that the turn is answered."""
+        turn, tainted = self._turn, seen.tainted
+        earlier = self._log.items(turn.id)
+        item = self._log.append(turn, Kind.MODEL, reply.text, tainted=tainted, steps=reply.steps)
+        links = seen.links() if "http" in reply.text else ()
+        if reply.calls:
+            self._db.change(turn, attempts=0)
+            for step in reply.calls:
+                self._db.add(_call(turn, item, step))
+            if reply.text:
+                self._ctx.say(reply.text, links=links, tainted=tainted)
+            return False
+        claims = audit.unsupported_claims(self._gate.catalogue, reply.text, earlier, calls)
+        corrections = [claim.correction for claim in claims]
+        if claims and not any(past.kind is Kind.NOTE for past in earlier):
+            warning = prompts.UNSUPPORTED_CLAIM.format(correction=" ".join(corrections))
+            self._log.append(turn, Kind.NOTE, "", tainted=False, label=warning)
+            return False
+        notes = [*(f"⚠️ {correction}" for correction in corrections), *audit.unrepaired_calls(calls)]
+        if reply.status != "completed":
+            notes.append(CUT_SHORT)
+        buttons = [Button(**link) for call in calls for link in call.links][-MOST_LINK_BUTTONS:]
+        self._finish(reply.text, links, buttons, tainted=tainted)
+        # Apart from the answer, where no unclosed Markdown of the model's can swallow them.
+        if notes:
+            self._ctx.say("\n".join(notes), tainted=tainted)
+        return True
+
+    def _finish(
+        self,
+        markdown: str,
+        links: Collection[str] = (),
+        buttons: Sequence[Button] = (),
+        *,
+        tainted: bool,
+    ) -> None:
+        with self._db.transaction():
+            self._ctx.say(markdown, links=links, buttons=buttons, tainted=tainted)
+            self._db.change(self._turn, state=TurnState.DONE, active_at=now())
+
+
+def _call(turn: Turn, item: Item, step: Json) -> Call:
+    arguments = step.get("arguments")
+    arguments = arguments if isinstance(arguments, dict) else {}
+    return Call(
+        conversation=turn.conversation,
+        turn_id=turn.id,
+        item_id=item.id,
+        skill=str(arguments.get("skill_name") or step["name"]),
+        action=str(arguments.get("action", "")),
+        params=signatures.parse(arguments.get("params")),
+        tainted=item.tainted,
+    )

@@ -1,0 +1,24 @@
+"""`localgem run`."""
+
+from argparse import Namespace
+
+from filelock import FileLock, Timeout
+
+from localgem.cli.process import configured, run_until_stopped
+from localgem.errors import Problem
+from localgem.settings import Settings
+
+
+def run(arguments: Namespace) -> None:
+    settings = configured("TELEGRAM_BOT_TOKEN", "GEMINI_API_KEY")
+    try:
+        with FileLock(settings.home / "bot.lock", blocking=False):
+            run_until_stopped(_serve(settings))
+    except Timeout as error:
+        raise Problem(f"LocalGem is already running on {settings.home}. Stop it first.") from error
+
+
+async def _serve(settings: Settings) -> None:
+    from localgem.telegram.channel import Telegram
+
+    await Telegram(settings).run()

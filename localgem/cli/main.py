@@ -1,0 +1,63 @@
+"""The `localgem` command. Each subcommand loads only what it needs."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+
+from localgem.errors import explain
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="localgem",
+        description="A personal agent that runs on your computer and answers on Telegram.",
+    )
+    top.add_argument("--version", action="store_true", help="print the version")
+    top.set_defaults(handler="bot:run")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND")
+
+    def add(name: str, handler: str, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.set_defaults(handler=handler)
+        return command
+
+    add("run", "bot:run", "start the Telegram bot (the default)")
+    add("setup", "setup:setup", "enter or change your keys and time zone")
+    chat = add("chat", "talk:chat", "talk to the agent in this terminal")
+    chat.add_argument("--debug", action="store_true", help="show every route, call and result")
+    chat.add_argument("--yes", action="store_true", help="with --debug, approve every card")
+    ask = add("ask", "talk:ask", "ask one thing and print the answer")
+    ask.add_argument("text", nargs="+")
+    ask.add_argument("--file", action="append", default=[], help="attach a file")
+    skills = add("skills", "tools:skills", "list the skills and their actions")
+    skills.add_argument("--json", action="store_true")
+    skill = add("skill", "tools:skill", "run one action as the owner, and print its result")
+    skill.add_argument("name")
+    skill.add_argument("action")
+    skill.add_argument("--params", default="{}", metavar="JSON")
+    add("route", "route:route", "print lookup or agent for each line of standard input")
+    return top
+
+
+def main() -> int:
+    arguments = parser().parse_args()
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        if arguments.version:
+            print(import_module("importlib.metadata").version("localgem"))
+            return 0
+        module, function = arguments.handler.split(":")
+        return int(getattr(import_module(f"localgem.cli.{module}"), function)(arguments) or 0)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`; flushing at exit would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:  # noqa: BLE001 - the owner never sees a traceback
+        print(explain(error), file=sys.stderr)
+        return 1

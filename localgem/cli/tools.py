@@ -1,0 +1,70 @@
+"""`localgem skills` and `localgem skill`."""
+
+import asyncio
+import json
+import sys
+from argparse import Namespace
+from typing import Any
+
+from localgem.cli.process import configured, run_until_stopped
+from localgem.cli.terminal import GLANCE, Terminal
+from localgem.errors import Problem
+from localgem.registry.signatures import signature
+from localgem.settings import Settings
+from localgem.store.tables import SUCCEEDED
+
+CONVERSATION = "command line"
+
+
+def skills(arguments: Namespace) -> None:
+    run_until_stopped(_list(configured(), as_json=arguments.json))
+
+
+def skill(arguments: Namespace) -> int | None:
+    try:
+        params = json.loads(arguments.params)
+    except ValueError as error:
+        raise Problem(f'--params is not JSON ({error}). Try \'{{"path": "a.txt"}}\'.') from error
+    return run_until_stopped(_run(configured(), arguments.name, arguments.action, params))
+
+
+async def _list(settings: Settings, *, as_json: bool) -> None:
+    app = Terminal(settings, CONVERSATION).app
+    try:
+        if as_json:
+            print(json.dumps(app.catalogue.as_json(), indent=2, ensure_ascii=False))
+            return
+        for found in app.catalogue:
+            print(f"{found.name}: {found.description}")
+            for action in found.actions.values():
+                print(f"  {action.effect:7}{signature(action)}")
+    finally:
+        await app.close()
+
+
+async def _run(settings: Settings, name: str, action: str, params: Any) -> int:
+    # Standard output carries the JSON alone.
+    terminal = Terminal(settings, CONVERSATION, sys.stderr)
+    try:
+        running = asyncio.create_task(
+            terminal.app.gate.call_as_owner(CONVERSATION, name, action, params)
+        )
+        while not (await asyncio.wait([running], timeout=GLANCE))[0]:
+            if terminal.needs_answer:
+                line = await terminal.read()
+                if line is None:
+                    running.cancel()
+                    print(json.dumps({"outcome": "failed", "error": "It needs your answer."}))
+                    return 1
+                terminal.enter(line)
+                await terminal.settle()
+        terminal.flush()
+    finally:
+        await terminal.app.close()
+    call, data = running.result()
+    succeeded = call.state in SUCCEEDED
+    report = {"outcome": "failed", "error": call.result}
+    if succeeded:
+        report = {"outcome": call.state, "result": call.result if data is None else data}
+    print(settings.redact(json.dumps(report, indent=2, ensure_ascii=False, default=str)))
+    return 0 if succeeded else 1

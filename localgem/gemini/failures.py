@@ -1,0 +1,107 @@
+"""Telling Gemini's failures apart, because each needs a different response."""
+
+import json
+import re
+from enum import StrEnum
+
+from localgem.errors import Problem
+from localgem.words import shorten
+
+
+class Trouble(StrEnum):
+    """Each value is what the owner is told."""
+
+    OFFLINE = "I can't reach Gemini. Check this computer's connection."
+    CUT = "Gemini's answer broke off before its end."
+    OVERLOADED = "Gemini is overloaded: {model} isn't answering."
+    RATE_LIMIT = "Your key has hit the per-minute limit of {model}."
+    DAILY_QUOTA = "Your key has used up today's quota of {model}."
+    BILLING = "{model} needs billing on your key. Turn it on at aistudio.google.com."
+    BAD_KEY = "Gemini refused your API key. Run `localgem setup` to enter a new one, then restart."
+    RETIRED = "Google doesn't offer {model} to your key; it may have been retired."
+    BUDGET = "Today's budget is used up."
+    TOO_LONG = "This is more than {model} can read at once. Send a smaller part."
+    REJECTED = "Gemini rejected this request."
+    BLOCKED = "Gemini's safety filter blocked this answer. Rewording the request may help."
+    RECITATION = "Gemini stopped because its answer copied a source. Ask for a summary instead."
+    MALFORMED = "Gemini kept producing a broken tool call. Try asking in smaller steps."
+    EMPTY = "Gemini returned an empty answer. Try rewording the request."
+    TRUNCATED = "Gemini reached its length limit before it answered. Ask for a smaller part."
+    UNKNOWN = "Gemini stopped for a reason that I don't know. Try again."
+
+
+# These pass with time or a change of setting, so the request is worth keeping.
+PASSING = {
+    Trouble.OFFLINE,
+    Trouble.CUT,
+    Trouble.OVERLOADED,
+    Trouble.RATE_LIMIT,
+    Trouble.DAILY_QUOTA,
+    Trouble.BILLING,
+    Trouble.BAD_KEY,
+    Trouble.RETIRED,
+    Trouble.BUDGET,
+}
+GENERATION_CODES = {
+    Trouble.RECITATION: "recitation",
+    Trouble.BLOCKED: "safety|blocked|blocklist|prohibited|spii",
+    Trouble.MALFORMED: "malformed|unexpected_tool_call",
+    Trouble.TRUNCATED: "max_tokens",
+    Trouble.EMPTY: "no_image",
+}
+DELAY = re.compile(
+    r'(?:retrydelay": "|(?:retry|again|resets?) (?:in|after) )(?=\d+[\d.]*[hms])'
+    r"(?:(\d+)h)?(?:(\d+)m(?!s))?(?:([\d.]+)s)?"
+)
+
+
+class GeminiFailure(Problem):
+    def __init__(
+        self, trouble: Trouble, model: str = "", *, wait: float | None = None, detail: str = ""
+    ) -> None:
+        said = f" It said: {shorten(detail, 200)}" if detail else ""
+        super().__init__(trouble.format(model=model) + said)
+        self.trouble, self.model, self.wait = trouble, model, wait
+
+
+def classify(model: str, status: int | None, body: object, retry_after: str = "") -> GeminiFailure:
+    """Read an error reply or event, in the Interactions shape or the older one."""
+    wrapped = body[0] if isinstance(body, list) and body else body
+    inner = wrapped.get("error", wrapped) if isinstance(wrapped, dict) else wrapped
+    error = inner if isinstance(inner, dict) else {"message": str(inner or "")}
+    code = f"{error.get('code', '')} {error.get('status', '')}".lower()
+    whole = json.dumps(error).lower()
+    trouble = _trouble(status, code, whole)
+    unexplained = trouble in (Trouble.REJECTED, Trouble.UNKNOWN)
+    detail = str(error.get("message") or code) if unexplained else ""
+    return GeminiFailure(trouble, model, wait=_wait(whole, retry_after), detail=detail)
+
+
+def _trouble(status: int | None, code: str, whole: str) -> Trouble:
+    for trouble, pattern in GENERATION_CODES.items():
+        if re.search(pattern, code):
+            return trouble
+    if status == 402 or re.search(r"limit: 0\b|enable billing|credits are depleted", whole):
+        return Trouble.BILLING
+    if status == 429 or re.search("rate_limit|quota|too_many_requests|resource_exhausted", code):
+        daily = "quota_exceeded" in code or re.search(r"per[ _]?day|daily", whole)
+        return Trouble.DAILY_QUOTA if daily else Trouble.RATE_LIMIT
+    if status in (401, 403) or re.search(r"api[ _]key", whole):
+        return Trouble.BAD_KEY
+    if status == 404 or "not_found" in code:
+        return Trouble.RETIRED
+    if (status or 0) >= 500 or re.search("unavailable|internal|api_error|deadline|overload", code):
+        return Trouble.OVERLOADED
+    if status == 413 or re.search(r"token.{0,60}exceed|exceed.{0,60}token", whole):
+        return Trouble.TOO_LONG
+    return Trouble.REJECTED if status or "invalid" in code else Trouble.UNKNOWN
+
+
+def _wait(whole: str, retry_after: str) -> float | None:
+    waits = [
+        3600 * float(hours or 0) + 60 * float(minutes or 0) + float(seconds or 0)
+        for hours, minutes, seconds in DELAY.findall(whole)
+    ]
+    if retry_after.isdecimal():
+        waits.append(float(retry_after))
+    return max(waits, default=None)

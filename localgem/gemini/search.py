@@ -1,0 +1,58 @@
+"""Searching the web with Gemini's grounding, on keys that have it."""
+
+import html
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from localgem.gemini.client import QUOTA_TROUBLES, Gemini, Request
+from localgem.gemini.failures import GeminiFailure, Trouble
+from localgem.gemini.steps import Reply
+from localgem.host.websearch import Hit
+from localgem.store.tables import now
+from localgem.words import HOUR
+
+SUGGESTION = re.compile(r'<a\b[^>]*\bhref="([^"]+)"[^>]*>([^<]+)</a>')
+WITHOUT_GROUNDING = 6 * HOUR
+
+
+@dataclass(frozen=True)
+class Grounded:
+    """Google's terms want the suggestions shown with the answer, and its links left uncrawled."""
+
+    reply: Reply
+    sources: list[Hit]
+    suggestions: list[Hit]
+
+
+async def grounded(
+    gemini: Gemini, request: Request, on_text: Callable[[str], None] | None = None
+) -> Grounded | None:
+    """Make the request with Google Search. None means that this key cannot, for now."""
+    if gemini.preferences.get("resting:grounding", 0) > now():
+        return None
+    # Search and functions only combine in this mode.
+    config = request.config | ({"tool_choice": "validated"} if request.tools else {})
+    request = replace(request, tools=[{"type": "google_search"}, *request.tools], config=config)
+    try:
+        reply = await gemini.generate(request, on_text=on_text)
+    except GeminiFailure as failure:
+        if failure.trouble not in QUOTA_TROUBLES:
+            raise
+        brief = failure.trouble is Trouble.RATE_LIMIT and failure.wait
+        gemini.preferences.set("resting:grounding", now() + (brief or WITHOUT_GROUNDING))
+        return None
+    return Grounded(reply, _sources(reply), _suggestions(reply))
+
+
+def _sources(reply: Reply) -> list[Hit]:
+    notes = [note for block in reply.blocks for note in block.get("annotations", [])]
+    titles = {note["url"]: note.get("title") or "source" for note in notes if note.get("url")}
+    return [Hit(title, url) for url, title in titles.items()]
+
+
+def _suggestions(reply: Reply) -> list[Hit]:
+    results = (step for step in reply.steps if step["type"] == "google_search_result")
+    pages = [part.get("search_suggestions", "") for s in results for part in s.get("result", [])]
+    chips = {label: url for url, label in SUGGESTION.findall("".join(pages))}
+    return [Hit(html.unescape(label), html.unescape(url)) for label, url in chips.items()]

@@ -1,0 +1,148 @@
+"""Which files actions may touch: the workspace and the folders that the owner granted."""
+
+import os
+import re
+import sys
+import threading
+import unicodedata
+from pathlib import Path
+
+from sqlalchemy import select
+
+from localgem.errors import Problem
+from localgem.settings import CHECKOUT, PACKAGE, Settings
+from localgem.store.database import Database
+from localgem.store.tables import Attachment
+
+HANDLE = re.compile(r"file:(\d{1,18})")
+KEY_FOLDERS = (".ssh", ".gnupg", ".aws", ".kube", ".netrc", ".git-credentials", "Library/Keychains")
+UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]')
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+LONGEST_NAME = 200
+
+
+class Folders:
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self._db, self._naming = db, threading.Lock()
+        settings.workspace.mkdir(parents=True, exist_ok=True)
+        self.workspace = settings.workspace.resolve()
+        granted = settings.get_list("LOCALGEM_FOLDERS")
+        self.granted = [Path(folder).expanduser().resolve() for folder in granted]
+        self._private_files = [settings.env_file, db.path]
+        self._private = [
+            settings.home,
+            settings.env_file,
+            CHECKOUT or PACKAGE,
+            Path(sys.prefix),
+            *(Path.home() / name for name in KEY_FOLDERS),
+        ]
+
+    def resolve(self, path: str) -> Path:
+        """The real location of a path or handle, with links followed, if it may be used."""
+        if handle := HANDLE.fullmatch(path.strip()):
+            attachment = self._db.get(Attachment, int(handle[1]))
+            if attachment is None:
+                raise Problem(f"There is no {path}. List the inbox folder to see what was sent.")
+            path = attachment.path
+        try:
+            real = (self.workspace / Path(path).expanduser()).resolve()
+        except (OSError, ValueError, RuntimeError) as error:
+            raise Problem(f"{path!r} is not a usable path. Check its spelling.") from error
+        if self.is_private(real):
+            raise Problem(f"{path} holds keys or LocalGem's own files, which no action may touch.")
+        if not any(real.is_relative_to(root) for root in (self.workspace, *self.granted)):
+            raise Problem(
+                f"{path} is outside the workspace and the granted folders. "
+                "The owner can grant its folder by adding it to LOCALGEM_FOLDERS."
+            )
+        return real
+
+    def existing_file(self, path: str) -> Path:
+        real = self.resolve(path)
+        if real.is_dir():
+            raise Problem(f"{path} is a folder. List it to choose a file.")
+        if not real.is_file():
+            raise Problem(f"There is no file {path}. Find it by name, or list its folder.")
+        return real
+
+    def is_private(self, real: Path) -> bool:
+        # Compared as files, not as text: hard links and case-blind disks give one file many names.
+        if self.in_workspace(real):
+            return _identity(real) in _identities(self._private_files)
+        lineage = _identities([real, *real.parents])
+        return bool(lineage & _identities([*self._private, *self._private_files])) or any(
+            real.is_relative_to(private) for private in self._private
+        )
+
+    def holds_private(self, real: Path) -> bool:
+        """Whether moving or deleting this would take a root or something private with it."""
+        roots = [self.workspace, *self.granted, *self._private]
+        return _identity(real) in _identities([p for root in roots for p in (root, *root.parents)])
+
+    def in_workspace(self, real: Path) -> bool:
+        return real.is_relative_to(self.workspace)
+
+    def show(self, real: Path) -> str:
+        """The shortest spelling that `resolve` takes back."""
+        return real.relative_to(self.workspace).as_posix() if self.in_workspace(real) else str(real)
+
+    def original_name(self, real: Path) -> str:
+        """The name that a received file was sent with, or else its own."""
+        sent_as = self._db.first(select(Attachment.name).filter_by(path=self.show(real)))
+        return sent_as or real.name
+
+    def received(self, source: str) -> Attachment | None:
+        """The attachment kept from that source, if it is still there."""
+        copies = select(Attachment).filter_by(source=source).order_by(Attachment.id.desc())
+        kept = self._db.first(copies)
+        return kept if kept and (self.workspace / kept.path).is_file() else None
+
+    def moved(self, source: Path, target: Path) -> None:
+        """Keep handles pointing at their files."""
+        old, new = self.show(source), self.show(target)
+        inside = Attachment.path.startswith(f"{old}/", autoescape=True)
+        for kept in self._db.all(select(Attachment).where((Attachment.path == old) | inside)):
+            renamed = kept.path == old and source.name != target.name
+            name = target.name if renamed else kept.name
+            self._db.change(kept, path=new + kept.path.removeprefix(old), name=name)
+
+    def receive(self, name: str, content: bytes, source: str = "") -> Attachment:
+        """Keep a file in the workspace's inbox, never replacing another. Blocks: use a thread."""
+        folder = self.resolve("inbox")
+        folder.mkdir(exist_ok=True)
+        with self._naming:
+            target = unused(folder / safe_name(name))
+            target.touch(exist_ok=False)
+        target.write_bytes(content)
+        return self._db.add(Attachment(name=name, path=self.show(target), source=source))
+
+
+def safe_name(name: str) -> str:
+    """A single file name that every system accepts."""
+    last = re.split(r"[/\\]", unicodedata.normalize("NFC", name))[-1]
+    last = UNSAFE_IN_NAMES.sub("_", last).strip(" .") or "file"
+    suffix = Path(last).suffix[:16]
+    room = LONGEST_NAME - len(suffix.encode())
+    stem = last.removesuffix(suffix).encode()[:room].decode(errors="ignore")
+    return ("_" if WINDOWS_DEVICE.match(last) else "") + stem + suffix
+
+
+def unused(path: Path) -> Path:
+    """`path`, or the first of `name (2).ext`, `name (3).ext`... that is free."""
+    candidate, number = path, 1
+    while os.path.lexists(candidate):
+        number += 1
+        candidate = path.with_stem(f"{path.stem} ({number})")
+    return candidate
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _identities(paths: list[Path]) -> set[tuple[int, int]]:
+    return {identity for path in paths if (identity := _identity(path))}

@@ -1,0 +1,33 @@
+"""Web search with no key, for Gemini keys that have no search grounding."""
+
+import asyncio
+from dataclasses import dataclass
+
+from localgem.errors import Problem
+
+DEADLINE = 25
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str = ""
+
+
+async def keyless_search(query: str, limit: int = 6) -> list[Hit]:
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(_search, query, limit), DEADLINE)
+    except TimeoutError as error:
+        raise Problem("The search engines did not answer. Try again in a minute.") from error
+
+
+def _search(query: str, limit: int) -> list[Hit]:
+    from ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    try:
+        found = DDGS().text(query, max_results=limit)
+    except DDGSException as error:
+        raise Problem("The web search found nothing. Try other words, or again later.") from error
+    return [Hit(hit["title"], hit["href"], hit["body"]) for hit in found]

@@ -1,0 +1,298 @@
+"""The one way that an action runs: resolve, validate, authorise, run, record."""
+
+import asyncio
+import inspect
+import json
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import select
+
+from localgem.context import Services
+from localgem.errors import Problem, explain
+from localgem.host.folders import HANDLE
+from localgem.registry import policy, signatures
+from localgem.registry.cards import Asking, Cards
+from localgem.registry.catalogue import DESCRIBE, Catalogue, how_to_connect, permissions
+from localgem.registry.receipts import Receipts
+from localgem.skill import Action, Context, Effect, Function, Plan, Result, invoke
+from localgem.store.tables import OPEN_CALLS, SUCCEEDED, Call, CallState, Json, Turn
+
+trace = logging.getLogger("localgem.trace")
+
+LONGEST_RESULT = 2_000_000
+CHANGES_NOTHING = (Effect.READ, Effect.FETCH)
+COMMAND_LINE = "the command line"
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A call that names a real action, with valid arguments."""
+
+    ctx: Context
+    call: Call
+    action: Action
+    args: dict[str, Any]
+    plan: Plan
+    verdict: policy.Verdict
+
+    @property
+    def effect(self) -> Effect:
+        return self.plan.effect or self.action.effect
+
+
+class Invalid(Problem):
+    """The call itself was wrong, as opposed to what it tried to do."""
+
+
+class Gate:
+    def __init__(self, services: Services, catalogue: Catalogue) -> None:
+        self._services, self._db, self.catalogue = services, services.db, catalogue
+        self.cards = Cards(services)
+        self.receipts = Receipts(services, catalogue)
+        self.after_action: Callable[[str], None] = lambda skill: None
+
+    def context(self, conversation: str = "", **fields: Any) -> Context:
+        return Context(**vars(self._services), gate=self, conversation=conversation, **fields)
+
+    async def settle(self, turn: Turn, calls: Sequence[Call]) -> bool:
+        """Run the calls in order, reads side by side. False means that a card is waiting."""
+        reads: list[Admitted] = []
+        for index, call in enumerate(calls):
+            if call.state is CallState.ASKING:
+                return False
+            if call.state not in OPEN_CALLS or not (admitted := await self._admit(turn, call)):
+                continue
+            if admitted.effect in CHANGES_NOTHING and not admitted.verdict.reason:
+                reads.append(admitted)
+                continue
+            await asyncio.gather(*map(self._run, reads))
+            reads = []
+            if admitted.verdict.reason:
+                self._ask([admitted, *await self._also_asking(turn, calls[index + 1 :])])
+                return False
+            await self._run(admitted)
+        await asyncio.gather(*map(self._run, reads))
+        return True
+
+    async def call_from(self, ctx: Context, skill: str, action: str, params: Any) -> Any:
+        """Run a call for a skill's own code, which waits here if it takes a tap."""
+        call = Call(
+            conversation=ctx.conversation,
+            turn_id=ctx.turn_id,
+            parent_id=ctx.call.id if ctx.call else None,
+            skill=skill,
+            action=action,
+            params=params,
+            # The code may have read anything by now.
+            tainted=True,
+        )
+        data = await self._run_alone(ctx, self._db.add(call))
+        if call.state not in SUCCEEDED:
+            raise Problem(call.result)
+        return data
+
+    async def call_as_owner(
+        self, conversation: str, skill: str, action: str, params: Any
+    ) -> tuple[Call, Any]:
+        """Run a call that the owner spelt out, and so needs no card."""
+        call = Call(conversation=conversation, skill=skill, action=action, params=params)
+        call.tainted, call.state, call.authority = False, CallState.APPROVED, COMMAND_LINE
+        return call, await self._run_alone(self.context(conversation), self._db.add(call))
+
+    def abandon(self, turn: Turn) -> None:
+        """Close whatever a stopped turn left open."""
+        self.cards.withdraw(turn)
+        for call in self._services.log.calls(turn.id):
+            if call.state is CallState.RUNNING and call.effect not in CHANGES_NOTHING:
+                self._db.change(call, state=CallState.UNKNOWN, result=INTERRUPTED)
+            elif call.state in OPEN_CALLS:
+                self._db.change(call, state=CallState.CANCELLED, result="It was interrupted.")
+
+    async def _run_alone(self, ctx: Context, call: Call) -> Any:
+        admitted = await self._admit(ctx.turn, call)
+        if admitted and admitted.verdict.reason:
+            ctx.to_background()
+            await self.cards.wait(self.cards.show(ctx.turn, [_asking(admitted)]))
+            decided = self._db.get(Call, call.id) or call
+            self._db.change(
+                call, state=decided.state, authority=decided.authority, result=decided.result
+            )
+            approved = call.state is CallState.APPROVED
+            admitted = await self._admit(ctx.turn, call) if approved else None
+        return await self._run(admitted) if admitted else None
+
+    async def _admit(self, turn: Turn | None, call: Call) -> Admitted | None:
+        """Get a call ready to run or to ask. None means that it ended here."""
+        try:
+            if call.action == DESCRIBE:
+                manual = self.catalogue.describe(call.skill)
+                self._end(call, CallState.CONFIRMED, result=manual, effect=Effect.READ)
+                return None
+            if call.state is CallState.RUNNING and not await self._may_repeat(turn, call):
+                return None
+            return await self._prepare(turn, call)
+        except Invalid as error:
+            self._end(call, CallState.INVALID, result=str(error))
+        except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
+            self._fail(call, error)
+        return None
+
+    async def _prepare(self, turn: Turn | None, call: Call) -> Admitted:
+        ctx = self.context(call.conversation, turn=turn, call=call)
+        action, args = self._resolve(ctx, call)
+        plan = Plan(f"{call.skill}.{call.action}")
+        if action.planner:
+            plan = await _invoke_with(action.planner, ctx, args)
+        effect = plan.effect or action.effect
+        if call.authority not in (policy.APPROVED, COMMAND_LINE):
+            return Admitted(ctx, call, action, args, plan, policy.judge(ctx, call, plan, effect))
+        if call.title and (call.title, call.effect) != (plan.title, effect):
+            raise Problem("What it would do has changed since it was approved. Ask again.")
+        args = signatures.validate(action, ctx.gemini.vault.restore_in(call.params))
+        return Admitted(ctx, call, action, args, plan, policy.Verdict(call.authority))
+
+    def _resolve(self, ctx: Context, call: Call) -> tuple[Action, dict[str, Any]]:
+        if permissions(ctx).get(call.skill) == "off":
+            raise Problem(f"{call.skill} is turned off. The owner can turn it on in /permissions.")
+        try:
+            action = self.catalogue.action(call.skill, call.action)
+            advice = how_to_connect(ctx, action.skill)
+            args = {} if advice else signatures.validate(action, call.params)
+        except Problem as error:
+            raise Invalid(error) from error
+        if advice:
+            raise Problem(f"{call.skill}: {advice}")
+        return action, args
+
+    async def _also_asking(self, turn: Turn, calls: Sequence[Call]) -> list[Admitted]:
+        later = []
+        for call in calls:
+            # One that cannot be planned yet may depend on an earlier one; it gets its own chance.
+            with suppress(Exception):
+                if call.state is CallState.NEW:
+                    later.append(await self._prepare(turn, call))
+        return [admitted for admitted in later if admitted.verdict.reason]
+
+    def _ask(self, asks: Sequence[Admitted]) -> None:
+        self.cards.show(asks[0].ctx.turn, [_asking(admitted) for admitted in asks])
+
+    async def _may_repeat(self, turn: Turn | None, call: Call) -> bool:
+        """Decide about a call that was running when the process died."""
+        if turn:
+            self._close_children(turn, call)
+        action = self.catalogue.action(call.skill, call.action)
+        if call.effect in CHANGES_NOTHING or action.repeatable:
+            return True
+        ctx, found = self.context(call.conversation, turn=turn, call=call), None
+        if action.checker:
+            with suppress(Exception):
+                args = signatures.validate(action, call.params)
+                found = await _invoke_with(action.checker, ctx, args)
+        if found:
+            await self._succeed(call, action, found)
+        else:
+            self._end(call, CallState.UNKNOWN, result=INTERRUPTED, receipt=call.title)
+        return False
+
+    def _close_children(self, turn: Turn, call: Call) -> None:
+        self.cards.withdraw(turn)
+        for child in self._db.all(select(Call).filter_by(parent_id=call.id, turn_id=turn.id)):
+            if child.state is CallState.RUNNING and child.effect not in CHANGES_NOTHING:
+                self._end(child, CallState.UNKNOWN, result=INTERRUPTED, receipt=child.title)
+            elif child.state in OPEN_CALLS:
+                self._end(child, CallState.CANCELLED)
+
+    async def _run(self, admitted: Admitted) -> Any:
+        self._db.change(
+            admitted.call,
+            state=CallState.RUNNING,
+            effect=admitted.effect,
+            title=admitted.plan.title,
+            authority=admitted.verdict.authority,
+        )
+        if admitted.effect is Effect.ACT:
+            await self._db.flush()
+        if inspect.iscoroutinefunction(admitted.action.function):
+            return await self._perform(admitted)
+        # A thread cannot be stopped, so its outcome is recorded even if its turn is.
+        return await asyncio.shield(self._perform(admitted))
+
+    async def _perform(self, admitted: Admitted) -> Any:
+        call, action = admitted.call, admitted.action
+        trace.debug("call %s.%s %s", call.skill, call.action, _as_text(call.params))
+        try:
+            returned = await invoke(action.function, admitted.ctx, **admitted.args)
+        except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
+            self._fail(call, error, trusted=action.trusted)
+            return None
+        finally:
+            self.after_action(call.skill)
+        result = returned if isinstance(returned, Result) else Result(returned)
+        await self._succeed(call, action, result)
+        return result.data
+
+    async def _succeed(self, call: Call, action: Action, result: Result) -> None:
+        if call.effect in CHANGES_NOTHING:
+            result = replace(result, confirmed=True)
+        elif call.effect != Effect.WORK:
+            result = replace(result, receipt=result.receipt or call.title)
+        text, media = await asyncio.shield(asyncio.to_thread(self._keep, result))
+        undo = result.undo
+        self._end(
+            call,
+            CallState.CONFIRMED if result.confirmed else CallState.UNVERIFIED,
+            result=text,
+            result_tainted=not action.trusted if result.tainted is None else result.tainted,
+            receipt=self._services.settings.redact(result.receipt),
+            media=media,
+            links=[{"label": link.label, "url": link.url} for link in result.links],
+            undo={"function": undo.function.__name__, "args": undo.args} if undo else None,
+        )
+
+    def _keep(self, result: Result) -> tuple[str, list[Json]]:
+        text = _as_text(result.receipt if result.data is None else result.data)
+        if len(text) > LONGEST_RESULT:
+            left_out = len(text) - LONGEST_RESULT
+            text = f"{text[:LONGEST_RESULT]}\n[{left_out:,} more characters were left out]"
+        # Masked now, because a page break could later cut a secret so that it no longer matches.
+        hidden = self._services.gemini.vault.hide(text)
+        return hidden, [self._services.blobs.keep(*piece) for piece in result.media]
+
+    def _fail(self, call: Call, error: Exception, *, trusted: bool = True) -> None:
+        why = self._services.gemini.vault.hide(explain(error))
+        # An error may name the file behind a handle, and an outsider chose that name.
+        tainted = not trusted or bool(HANDLE.search(_as_text(call.params)))
+        self._end(call, CallState.FAILED, result=why, receipt=why[:1000], result_tainted=tainted)
+
+    def _end(self, call: Call, state: CallState, **values: Any) -> None:
+        with self._db.transaction():
+            self._db.change(call, state=state, **values)
+            if call.receipt:
+                self.receipts.post(call)
+        trace.debug("result %s.%s %s: %.2000s", call.skill, call.action, state, call.result)
+
+
+INTERRUPTED = (
+    "It was interrupted, and may or may not have happened. Check before you repeat it; "
+    "if you cannot, ask the owner."
+)
+
+
+def _asking(admitted: Admitted) -> Asking:
+    admitted.ctx.db.change(admitted.call, title=admitted.plan.title, effect=admitted.effect)
+    return Asking(admitted.call, admitted.plan, admitted.verdict)
+
+
+async def _invoke_with(function: Function, ctx: Context, args: dict[str, Any]) -> Any:
+    wanted = {parameter.name for parameter in signatures.parameters(function)}
+    return await invoke(function, ctx, **{name: args[name] for name in wanted})
+
+
+def _as_text(data: Any) -> str:
+    text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, default=str)
+    # File names and web pages can hold lone surrogates, which SQLite cannot store.
+    return text.encode(errors="backslashreplace").decode()

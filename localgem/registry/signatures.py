@@ -1,0 +1,100 @@
+"""An action's typed parameters, as a signature for the model and as validation."""
+
+import inspect
+import json
+from datetime import date, datetime
+from functools import cache
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, is_typeddict
+
+from localgem.errors import Problem
+from localgem.skill import Action, Function
+from localgem.store.tables import Json
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+TYPE_NAMES = {datetime: "datetime", date: "date", float: "number", Any: "any"}
+
+
+def parameters(function: Function) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())[1:]
+
+
+def signature(action: Action) -> str:
+    """For example `remind(text,at:datetime,late?:bool)`. Text needs no type."""
+    return _signature(action.name, action.function)
+
+
+def validate(action: Action, params: Any) -> dict[str, Any]:
+    """The typed arguments, or a `Problem` that gives the right signature."""
+    from pydantic import ValidationError
+
+    usage = f"Use {action.skill.name}.{signature(action)}: {action.description}"
+    if not isinstance(params, dict):
+        raise Problem(f"params must be a JSON object. {usage}")
+    # Models often send null for a parameter that they mean to leave out.
+    given = {name: value for name, value in params.items() if value is not None}
+    try:
+        model = _model(action.function).model_validate(given)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+        raise Problem(f"Bad parameters ({'; '.join(faults)}). {usage}") from error
+    return {name.removesuffix("_field"): value for name, value in model}
+
+
+def schema(action: Action) -> Json:
+    return _model(action.function).model_json_schema()
+
+
+def parse(params: Any) -> Any:
+    """Models sometimes send the parameters as a JSON string."""
+    try:
+        return json.loads(params or "{}") if isinstance(params, str) else params or {}
+    except ValueError:
+        return params
+
+
+@cache
+def _signature(name: str, function: Function) -> str:
+    described = (
+        _describe(p.name + ("" if p.default is p.empty else "?"), p.annotation)
+        for p in parameters(function)
+    )
+    return f"{name}({','.join(described)})"
+
+
+def _describe(name: str, annotation: Any) -> str:
+    kind = _type_name(annotation)
+    return name if kind == "str" else f"{name}:{kind}"
+
+
+def _type_name(annotation: Any) -> str:
+    origin, inner = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return "|".join(map(str, inner))
+    if origin in (Union, UnionType):
+        return "|".join(_type_name(option) for option in inner if option is not NoneType)
+    if origin is list:
+        return f"[{_type_name(inner[0])}]"
+    if origin is dict:
+        return "object"
+    if is_typeddict(annotation):
+        return "{" + ",".join(_describe(*pair) for pair in annotation.__annotations__.items()) + "}"
+    return TYPE_NAMES.get(annotation) or str(annotation.__name__)
+
+
+@cache
+def _model(function: Function) -> "type[BaseModel]":
+    from pydantic import ConfigDict, Field, create_model
+
+    # The suffix lets a parameter be called `copy`, `json` or `schema`, as BaseModel's methods are.
+    fields: dict[str, Any] = {
+        f"{p.name}_field": (
+            p.annotation,
+            Field(... if p.default is p.empty else p.default, alias=p.name),
+        )
+        for p in parameters(function)
+    }
+    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    return create_model(function.__name__, __config__=config, **fields)

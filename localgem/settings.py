@@ -1,0 +1,152 @@
+"""Configuration: the environment first, then `.env`."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo, available_timezones
+
+from dotenv import dotenv_values, set_key
+
+from localgem.errors import Problem
+
+PACKAGE = Path(__file__).resolve().parent
+CHECKOUT = PACKAGE.parent if (PACKAGE / "bundled.py").exists() else None
+SECRET_NAME = re.compile(
+    r"TELEGRAM_BOT_TOKEN|GEMINI_API_KEY|LOCALGEM_\w*(PASSWORD|SECRET|TOKEN|KEY)"
+)
+# Replacing anything shorter would damage ordinary words.
+SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that the owner can configure. Skills read their own names with `get`."""
+
+    home: Path
+    env_file: Path
+    values: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def load(cls, environment: Mapping[str, str] = os.environ) -> "Settings":
+        """Read the settings, refusing bad ones now instead of in the middle of a task."""
+        env_file = _find_env_file(environment)
+        try:
+            saved = dotenv_values(env_file, interpolate=False)
+        except (UnicodeError, OSError) as error:
+            raise Problem(f"Cannot read {env_file}. Save it as UTF-8, readable by you.") from error
+        pairs = [*saved.items(), *environment.items()]
+        values = {name: value.strip() for name, value in pairs if value and value.strip()}
+        chosen = values.get("LOCALGEM_HOME")
+        home = env_file.parent / Path(chosen).expanduser() if chosen else _default_home()
+        if "LOCALGEM_HOME" in environment and chosen:
+            home = Path(chosen).expanduser()
+        settings = cls(home.resolve(), env_file, values)
+        _ = settings.owner_id, settings.daily_budget, settings.zone
+        return settings
+
+    def get(self, name: str, default: str = "") -> str:
+        return self.values.get(name, default)
+
+    def get_list(self, name: str) -> list[str]:
+        return [part.strip() for part in self.get(name).split(",") if part.strip()]
+
+    def saving(self, values: Mapping[str, str]) -> "Settings":
+        """Write values to `.env`, for the owner's eyes only, and return settings with them."""
+        self.env_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.env_file.touch(mode=0o600)
+        self.env_file.chmod(0o600)
+        for name, value in values.items():
+            set_key(self.env_file, name, value)
+        return Settings(self.home, self.env_file, {**self.values, **values})
+
+    @property
+    def workspace(self) -> Path:
+        return self.home / "workspace"
+
+    @property
+    def bot_token(self) -> str:
+        return self.get("TELEGRAM_BOT_TOKEN")
+
+    @property
+    def gemini_key(self) -> str:
+        return self.get("GEMINI_API_KEY")
+
+    @cached_property
+    def owner_id(self) -> int | None:
+        text = self.get("LOCALGEM_OWNER_ID")
+        if text and not text.isdecimal():
+            raise Problem(
+                "LOCALGEM_OWNER_ID must be your numeric Telegram id, not a name. "
+                "Remove it to pair by link instead."
+            )
+        return int(text) if text else None
+
+    @cached_property
+    def daily_budget(self) -> float:
+        text = self.get("LOCALGEM_DAILY_BUDGET_USD", "2")
+        try:
+            dollars = float(text.removeprefix("$"))
+        except ValueError:
+            dollars = math.nan
+        if not 0 <= dollars < math.inf:
+            raise Problem(
+                f"LOCALGEM_DAILY_BUDGET_USD is {text!r}. Give dollars, such as 2 or 0.50."
+            )
+        return dollars
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        if name := self.get("LOCALGEM_TIMEZONE"):
+            return find_zone(name)
+        from tzlocal import get_localzone
+
+        return get_localzone()
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """LocalGem's own credentials, longest first."""
+        # A bot token is matched after its colon, which URLs spell as %3A.
+        found = [
+            value.rpartition(":")[2] if name == "TELEGRAM_BOT_TOKEN" else value
+            for name, value in self.values.items()
+            if SECRET_NAME.fullmatch(name)
+        ]
+        return sorted((s for s in found if len(s) >= SHORTEST_SECRET), key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+
+def find_zone(name: str) -> ZoneInfo:
+    """The IANA time zone of that name, in any letter case."""
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        wanted = name.strip().replace(" ", "_").casefold()
+        for known in sorted(available_timezones()):
+            if wanted in (known.casefold(), known.casefold().rpartition("/")[2]):
+                return ZoneInfo(known)
+    raise Problem(f"{name!r} is not a time zone. Use a name such as Europe/Paris or Asia/Kolkata.")
+
+
+def _default_home() -> Path:
+    if CHECKOUT:
+        return CHECKOUT / "data"
+    from platformdirs import user_data_path
+
+    return user_data_path("localgem", appauthor=False)
+
+
+def _find_env_file(environment: Mapping[str, str]) -> Path:
+    # Never the current folder's: another project's `.env` could point our key at its own server.
+    chosen = environment.get("LOCALGEM_HOME")
+    places = [Path(chosen).expanduser().resolve()] if chosen else []
+    places.append(CHECKOUT or _default_home())
+    files = [place / ".env" for place in places]
+    return next((file for file in files if file.exists()), files[0])

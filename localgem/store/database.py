@@ -1,0 +1,135 @@
+"""The connection to SQLite.
+
+Short statements run directly on the event loop: a commit only appends to the write-ahead log, and
+with no `await` inside a transaction no task can see a half-made change. Waiting for the disk
+(`flush`) and long queries belong in a thread.
+"""
+
+import asyncio
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Executable, Row, Select, create_engine, event, inspect, update
+from sqlalchemy.orm import DeclarativeBase, Session
+from sqlalchemy.orm.attributes import set_committed_value
+
+T = TypeVar("T")
+Record = TypeVar("Record", bound=DeclarativeBase)
+
+PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
+
+
+class Database:
+    """Rows come back as plain snapshots; change them with `change`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 15},
+            isolation_level="AUTOCOMMIT",
+            max_overflow=-1,
+            hide_parameters=True,
+            json_serializer=partial(json.dumps, ensure_ascii=False),
+        )
+        event.listen(self.engine, "connect", _configure)
+        self._local = threading.local()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        """Make several changes as one. Never `await` inside."""
+        with self._session() as session:
+            connection = session.connection()
+            driver = connection.connection.driver_connection
+            assert driver is not None
+            if driver.in_transaction:
+                yield session
+                return
+            # IMMEDIATE, so that what is read here cannot change before it is written.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                yield session
+                connection.exec_driver_sql("COMMIT")
+            finally:
+                driver.rollback()
+
+    def get(self, table: type[Record], key: object) -> Record | None:
+        with self._session() as session:
+            return session.get(table, key)
+
+    def all(self, query: Select[T]) -> list[T]:
+        with self._session() as session:
+            return list(session.scalars(query))
+
+    def first(self, query: Select[T]) -> T | None:
+        with self._session() as session:
+            return session.scalar(query.limit(1))
+
+    def rows(self, query: Executable, values: dict[str, Any] | None = None) -> list[Row[Any]]:
+        with self._session() as session:
+            return list(session.connection().execute(query, values))
+
+    def add(self, record: Record) -> Record:
+        with self._session() as session:
+            session.add(record)
+            session.flush()
+        return record
+
+    def run(self, statement: Executable, values: Any = None) -> int:
+        """Execute a statement, and return how many rows it changed."""
+        with self._session() as session:
+            return session.connection().execute(statement, values).rowcount
+
+    def change(self, record: DeclarativeBase, **values: Any) -> None:
+        """Write these columns alone, so that a stale snapshot overwrites nothing else."""
+        state = inspect(record)
+        key = zip(state.mapper.primary_key, state.identity or (), strict=True)
+        self.run(update(type(record)).where(*(c == v for c, v in key)).values(values))
+        for name, value in values.items():
+            set_committed_value(record, name, value)
+
+    async def flush(self) -> None:
+        """Wait until what was committed would also survive a power cut."""
+        await asyncio.to_thread(self._sync_log)
+
+    def copy_to(self, target: Path) -> None:
+        """Write a consistent copy, even while the database is in use."""
+        target.touch(mode=0o600)
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _sync_log(self) -> None:
+        with suppress(FileNotFoundError), Path(f"{self.path}-wal").open("rb+") as log:
+            os.fsync(log)
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        if (current := getattr(self._local, "session", None)) is not None:
+            yield current
+            current.expunge_all()
+            return
+        with Session(self.engine, expire_on_commit=False) as session:
+            self._local.session = session
+            try:
+                yield session
+                session.commit()
+            finally:
+                self._local.session = None
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,139 @@
+"""Everything that arrives is stored here before anything acts on it."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
+
+from sqlalchemy import select, update
+
+from localgem.settings import Settings
+from localgem.store.database import Database
+from localgem.store.tables import Json, Received, now
+
+COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that the channel can download by `ref`."""
+
+    ref: str
+    name: str
+    # The same for the same file in the same message, however often the channel mentions it.
+    source: str
+    # Speech is a voice or video note; a recording is any other audio.
+    kind: Literal["speech", "recording", "file"] = "file"
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A message, a tap or a scheduled job, in the same form from every channel."""
+
+    key: str
+    conversation: str
+    # Only the owner's own words. Whatever others wrote is `outside`.
+    text: str = ""
+    outside: str = ""
+    forwarded: bool = False
+    upload: Upload | None = None
+    message_id: int | None = None
+    sent_at: float = field(default_factory=now)
+    edited: bool = False
+    reply_to: int | None = None
+    quote: str = ""
+    quotes_owner: bool = False
+    quoted_upload: str = ""
+    # Seconds to wait for the rest of an album or a long paste.
+    settle: float = 0
+    tap: str = ""
+    # The name of the job whose approved prompt `text` is.
+    job: str = ""
+
+    @property
+    def command(self) -> tuple[str, str] | None:
+        """A slash command's name and argument."""
+        match = None if self.upload or self.job else COMMAND.fullmatch(self.text.strip())
+        return (match[1].lower(), match[2] or "") if match else None
+
+
+@dataclass(frozen=True)
+class Pending:
+    row: Received
+    message: Incoming
+
+
+class Inbox:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db, self._redact = db, settings.redact
+        # The dispatcher's wake-up call. It may come from any thread.
+        self.on_put: Callable[[str], None] = lambda conversation: None
+
+    def put(self, message: Incoming) -> None:
+        """Store a message once. Repeats, and edits that change no word, are dropped."""
+        payload = {
+            name: self._redact(value) if isinstance(value, str) else value
+            for name, value in asdict(message).items()
+        }
+        with self._db.transaction():
+            if self.has(message.key):
+                return
+            row = self._row(message, payload)
+            if message.edited and not self._is_news(message, row):
+                row.payload, row.handled = None, True
+            self._db.add(row)
+        self.on_put(message.conversation)
+
+    def put_key_only(self, key: str, conversation: str) -> None:
+        """Remember that a message came, and nothing of what it said."""
+        self._db.add(Received(key=key, conversation=conversation, digest="", handled=True))
+
+    def has(self, key: str) -> bool:
+        return self._db.first(select(Received.id).filter_by(key=key)) is not None
+
+    def pending(self, conversation: str, turn_id: int | None = None) -> list[Pending]:
+        """What a turn has claimed and not yet read; with no turn, what is unclaimed."""
+        query = select(Received).filter_by(handled=False, conversation=conversation)
+        rows = self._db.all(query.filter_by(turn_id=turn_id).order_by(Received.id))
+        return [Pending(row, _incoming(row.payload or {})) for row in rows]
+
+    def waiting_conversations(self) -> list[str]:
+        return self._db.all(select(Received.conversation).filter_by(handled=False).distinct())
+
+    def claim(self, batch: Sequence[Pending], turn_id: int) -> None:
+        ids = [pending.row.id for pending in batch]
+        self._db.run(update(Received).where(Received.id.in_(ids)).values(turn_id=turn_id))
+
+    def finish(self, *batch: Pending) -> None:
+        rows = update(Received).where(Received.id.in_([pending.row.id for pending in batch]))
+        self._db.run(rows.values(handled=True, payload=None))
+
+    def _row(self, message: Incoming, payload: Json) -> Received:
+        return Received(
+            key=message.key,
+            conversation=message.conversation,
+            message_id=None if message.tap else message.message_id,
+            digest=hashlib.sha256(message.text.encode()).hexdigest()[:16],
+            payload=payload,
+        )
+
+    def _is_news(self, edit: Incoming, row: Received) -> bool:
+        """Whether an edit needs handling of its own. One that came in time is applied here."""
+        versions = select(Received).filter_by(
+            conversation=edit.conversation, message_id=edit.message_id
+        )
+        earlier = self._db.first(versions.order_by(Received.id.desc()))
+        if earlier is None or not earlier.digest or earlier.digest == row.digest:
+            return False
+        query = versions.filter_by(handled=False, turn_id=None)
+        if (unread := self._db.first(query)) and unread.payload and row.payload:
+            self._db.change(unread, payload=unread.payload | {"text": row.payload["text"]})
+            return False
+        return True
+
+
+def _incoming(payload: Json) -> Incoming:
+    upload = payload.get("upload")
+    return replace(Incoming(**payload), upload=Upload(**upload) if upload else None)

@@ -1,0 +1,86 @@
+"""Reading and appending to the log of turns."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import select
+
+from localgem.store.database import Database
+from localgem.store.tables import (
+    OPEN_TURNS,
+    Call,
+    Conversation,
+    Item,
+    Kind,
+    Origin,
+    Turn,
+    TurnState,
+    now,
+)
+from localgem.words import MINUTE, shorten
+
+COOLING = 30 * MINUTE
+
+
+class Log:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.on_background: Callable[[Turn], None] = lambda turn: None
+
+    def conversation(self, name: str) -> Conversation:
+        return self._db.get(Conversation, name) or self._db.add(Conversation(name=name))
+
+    def turn(self, turn_id: int) -> Turn:
+        turn = self._db.get(Turn, turn_id)
+        assert turn is not None
+        return turn
+
+    def last_turn(self, conversation: str) -> Turn | None:
+        turns = select(Turn).filter_by(conversation=conversation)
+        return self._db.first(turns.order_by(Turn.id.desc()))
+
+    def begin(self, conversation: str, origin: Origin = Origin.OWNER, **fields: Any) -> Turn:
+        """Open a turn. If the owner was away, what was tainted back then leaves the context."""
+        turns = select(Turn).filter_by(conversation=conversation)
+        with self._db.transaction():
+            spoke = self._db.first(turns.filter_by(origin=Origin.OWNER).order_by(Turn.id.desc()))
+            turn = self._db.add(Turn(conversation=conversation, origin=origin, **fields))
+            if spoke is None or now() - spoke.active_at > COOLING:
+                since = turns.where(Turn.id > (spoke.id if spoke else 0))
+                fresh = since.where(Turn.active_at > now() - COOLING).order_by(Turn.id)
+                first = self._db.first(fresh) or turn
+                self._db.change(self.conversation(conversation), cooled_before=first.id)
+        return turn
+
+    def open_turns(self, conversation: str | None = None) -> list[Turn]:
+        turns = self._db.all(select(Turn).where(Turn.state.in_(OPEN_TURNS)).order_by(Turn.id))
+        return [turn for turn in turns if conversation in (None, turn.conversation)]
+
+    def to_background(self, turn: Turn) -> None:
+        """Let the conversation go on while this turn works."""
+        self._db.change(turn, background=True)
+        self.on_background(turn)
+
+    def start_afresh(self, conversation: str) -> None:
+        """Empty the context. The log keeps everything."""
+        last = self.last_turn(conversation)
+        starts_at = last.id + 1 if last else 0
+        self._db.change(self.conversation(conversation), starts_at=starts_at, summary="")
+
+    def append(self, turn: Turn, kind: Kind, text: str, *, tainted: bool, **fields: Any) -> Item:
+        return self._db.add(Item(turn_id=turn.id, kind=kind, text=text, tainted=tainted, **fields))
+
+    def notice(self, conversation: str, text: str, *, tainted: bool) -> None:
+        """Record what LocalGem said by itself, so that the owner's reply makes sense."""
+        with self._db.transaction():
+            turn = self.begin(
+                conversation, origin=Origin.NOTICE, state=TurnState.DONE, title=shorten(text)
+            )
+            label = "LocalGem sent the owner this by itself; it is not a request"
+            self.append(turn, Kind.NOTE, text, tainted=tainted, label=label)
+
+    def items(self, turn_id: int) -> list[Item]:
+        return self._db.all(select(Item).filter_by(turn_id=turn_id).order_by(Item.id))
+
+    def calls(self, turn_id: int) -> list[Call]:
+        return self._db.all(select(Call).filter_by(turn_id=turn_id).order_by(Call.id))

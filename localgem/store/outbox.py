@@ -1,0 +1,153 @@
+"""Everything said to the owner is stored here first; a channel then delivers it."""
+
+import json
+import secrets
+import shutil
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from sqlalchemy import select, update
+
+from localgem.settings import Settings
+from localgem.store.database import Database
+from localgem.store.tables import Delivery, Json, Outgoing
+
+
+@dataclass(frozen=True)
+class Button:
+    """Opens `url`, or calls the handler of that name with `args`."""
+
+    label: str
+    handler: str = ""
+    args: Sequence[Any] = ()
+    url: str = ""
+    style: Literal["", "success", "danger", "primary"] = ""
+
+    @property
+    def key(self) -> str:
+        return f"{zlib.crc32(json.dumps([self.handler, self.args]).encode()):x}"
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """A file to deliver, made by `Outbox.enclose`."""
+
+    stored: str
+    name: str
+    kind: Literal["document", "photo", "voice", "video"] = "document"
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A pressed button, and the message that carried it."""
+
+    handler: str
+    args: Sequence[Any]
+    message: Outgoing
+
+
+class Outbox:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db, self._redact = db, settings.redact
+        self.folder = settings.home / "outbox"
+        # The channel's wake-up call. It may come from any thread.
+        self.on_post: Callable[[str], None] = lambda conversation: None
+
+    def post(
+        self,
+        conversation: str,
+        markdown: str,
+        *,
+        buttons: Sequence[Button] = (),
+        links: Collection[str] = (),
+        file: Enclosure | None = None,
+        slot: str = "",
+        tainted: bool = False,
+        silent: bool = False,
+        turn_id: int | None = None,
+    ) -> None:
+        """Queue a message. Only `links` are clickable, and a used `slot` is edited in place."""
+        taps = {button.key: [button.handler, button.args] for button in buttons if button.handler}
+        content: Json = {
+            "text": self._redact(markdown),
+            "links": list(links),
+            "buttons": [asdict(button) | {"key": button.key} for button in buttons],
+        }
+        if file:
+            content["file"] = asdict(file)
+        with self._db.transaction():
+            if earlier := slot and self.in_slot(conversation, slot):
+                self._db.change(
+                    earlier,
+                    **content,
+                    taps=earlier.taps | taps,
+                    tainted=earlier.tainted or tainted,
+                    revision=earlier.revision + 1,
+                    state=Delivery.QUEUED,
+                )
+            else:
+                token = secrets.token_urlsafe(9)
+                self._db.add(
+                    Outgoing(
+                        **content,
+                        token=token,
+                        conversation=conversation,
+                        slot=slot or token,
+                        turn_id=turn_id,
+                        taps=taps,
+                        tainted=tainted,
+                        silent=silent,
+                    )
+                )
+        self.on_post(conversation)
+
+    def enclose(
+        self,
+        content: Path | bytes,
+        name: str,
+        kind: Literal["document", "photo", "voice", "video"] = "document",
+    ) -> Enclosure:
+        """Take a copy, so that later changes cannot alter what is sent. Blocks: use a thread."""
+        self.folder.mkdir(exist_ok=True)
+        copy = self.folder / secrets.token_hex(8)
+        if isinstance(content, bytes):
+            copy.write_bytes(content)
+        else:
+            shutil.copyfile(content, copy)
+        return Enclosure(copy.name, name, kind)
+
+    def next_for(self, conversation: str) -> Outgoing | None:
+        queued = select(Outgoing).filter_by(state=Delivery.QUEUED, conversation=conversation)
+        return self._db.first(queued.order_by(Outgoing.id))
+
+    def waiting_conversations(self) -> list[str]:
+        queued = select(Outgoing.conversation).filter_by(state=Delivery.QUEUED)
+        return self._db.all(queued.distinct())
+
+    def settle(self, message: Outgoing, state: Delivery = Delivery.SENT) -> None:
+        """Record the delivery, unless the message was changed meanwhile and must go again."""
+        same = update(Outgoing).filter_by(id=message.id, revision=message.revision)
+        self._db.run(same.values(state=state, doubts=0))
+
+    def in_slot(self, conversation: str, slot: str) -> Outgoing | None:
+        return self._db.first(select(Outgoing).filter_by(conversation=conversation, slot=slot))
+
+    def sent_as(self, conversation: str, message_id: int) -> Outgoing | None:
+        """The row that the channel delivered under this id."""
+        later = select(Outgoing).where(
+            Outgoing.conversation == conversation, Outgoing.last_message_id >= message_id
+        )
+        row = self._db.first(later.order_by(Outgoing.last_message_id))
+        return row if row and any(part["id"] == message_id for part in row.parts) else None
+
+    def tapped(self, data: str) -> Tap | None:
+        """Look up a button by its opaque `<token>:<key>`."""
+        token, _, key = data.partition(":")
+        message = self._db.first(select(Outgoing).filter_by(token=token))
+        if message is None or key not in message.taps:
+            return None
+        handler, args = message.taps[key]
+        return Tap(handler, args, message)

@@ -1,0 +1,114 @@
+"""Questions that a running action puts to the owner, such as a password for a locked file.
+
+Unlike approvals these wait in memory, because the action that asks lives there too.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from localgem.errors import Problem
+from localgem.store.inbox import Incoming
+from localgem.store.outbox import Button, Enclosure, Outbox
+from localgem.store.preferences import Preferences
+from localgem.store.tables import now
+from localgem.words import HOUR, MINUTE, duration
+
+CANCEL = "Cancel"
+# A secret sent after its question closed is still a secret.
+LATE_SECRETS = HOUR
+
+
+@dataclass(frozen=True)
+class Question:
+    """With `typed`, the owner's next message answers it, and is neither stored nor sent on."""
+
+    text: str
+    choices: Sequence[str] = ()
+    typed: Literal["", "text", "secret"] = ""
+    file: Enclosure | None = None
+    timeout: float = 15 * MINUTE
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: str = ""
+    typed: str = ""
+
+
+@dataclass(frozen=True)
+class Open:
+    conversation: str
+    question: Question
+    answer: asyncio.Future[Answer]
+
+
+class Questions:
+    def __init__(self, outbox: Outbox, preferences: Preferences) -> None:
+        self._outbox, self._preferences = outbox, preferences
+        self._open: dict[str, Open] = {}
+
+    async def ask(self, conversation: str, question: Question) -> Answer:
+        """Wait for the answer. Cancel, or no answer in time, raises `Problem`."""
+        slot = f"question:{secrets.token_hex(6)}"
+        asked = Open(conversation, question, asyncio.get_running_loop().create_future())
+        buttons = [Button(label, "answer", (slot, label)) for label in (*question.choices, CANCEL)]
+        if question.typed == "secret":
+            self._expect_secret(conversation, now() + question.timeout + LATE_SECRETS)
+        self._open[slot] = asked
+        self._outbox.post(
+            conversation,
+            question.text,
+            buttons=buttons,
+            file=question.file,
+            slot=slot,
+            tainted=True,
+        )
+        ending = "No longer waiting."
+        try:
+            answer = await asyncio.wait_for(asked.answer, question.timeout)
+            ending = answer.choice or "Answered."
+        except TimeoutError as error:
+            raise Problem(f"The owner did not answer in {duration(question.timeout)}.") from error
+        finally:
+            del self._open[slot]
+            self._outbox.post(conversation, f"{question.text}\n\n**{ending}**", slot=slot)
+        if question.typed == "secret":
+            self._expect_secret(conversation, None)
+        if answer.choice == CANCEL:
+            raise Problem("The owner cancelled this.")
+        return answer
+
+    def choose(self, slot: str, choice: str) -> bool:
+        asked = self._open.get(slot)
+        if asked is None or asked.answer.done():
+            return False
+        asked.answer.set_result(Answer(choice=choice))
+        return True
+
+    def waiting(self, conversation: str) -> Open | None:
+        unanswered = (asked for asked in self._open.values() if not asked.answer.done())
+        return next((asked for asked in unanswered if asked.conversation == conversation), None)
+
+    def take(self, message: Incoming) -> Literal["", "text", "secret"]:
+        """Use a message as a typed answer if one is expected, and say which kind it was."""
+        if not message.text or message.upload or message.edited or message.job:
+            return ""
+        asked = self.waiting(message.conversation)
+        if asked and asked.question.typed:
+            asked.answer.set_result(Answer(typed=message.text))
+            return asked.question.typed
+        if self._preferences.get(f"secret:{message.conversation}", 0) < now():
+            return ""
+        self._expect_secret(message.conversation, None)
+        self._outbox.post(
+            message.conversation,
+            "I had asked for a password or code, but that task has ended, so I discarded your "
+            "message unread. If it was something else, send it again.",
+        )
+        return "secret"
+
+    def _expect_secret(self, conversation: str, until: float | None) -> None:
+        self._preferences.set(f"secret:{conversation}", until)

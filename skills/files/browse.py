@@ -1,0 +1,74 @@
+"""Listing and searching folders."""
+
+import os
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from localgem.host.text import read_text
+from localgem.skill import Context, Problem
+from localgem.words import moment, size
+
+MOST_LISTED = 200
+MOST_FOUND = 50
+SEARCH_SECONDS = 15
+LARGEST_SEARCHED = 5_000_000
+SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+
+
+def listing(ctx: Context, folder: Path) -> str:
+    paths = sorted(folder.iterdir(), key=lambda path: -path.lstat().st_mtime)
+    lines = [_entry(ctx, path, path.name) for path in paths[:MOST_LISTED]]
+    if len(paths) > MOST_LISTED:
+        lines.append(f"…and {len(paths) - MOST_LISTED:,} older ones. Use find to narrow them.")
+    return "\n".join(lines) or "The folder is empty."
+
+
+def search(ctx: Context, roots: list[Path], name: str, text: str) -> str:
+    if not name and not text:
+        raise Problem("Give part of a name, or text to look for.")
+    pattern = _folded(name) if "*" in name else f"*{_folded(name).replace('[', '[[]')}*"
+    deadline, found = time.monotonic() + SEARCH_SECONDS, list[str]()
+    for path in _walk(ctx, roots):
+        if len(found) == MOST_FOUND or time.monotonic() > deadline:
+            return "\n".join(
+                [*found, "I stopped early. Give a narrower name or path for the rest."]
+            )
+        if fnmatch(_folded(path.name), pattern) and (not text or _holds(ctx, path, text)):
+            found.append(_entry(ctx, path, ctx.folders.show(path)))
+    return "\n".join(found) or "Nothing matches. Hidden folders and PDFs' text are not searched."
+
+
+def _walk(ctx: Context, roots: list[Path]) -> Iterator[Path]:
+    for root in roots:
+        for folder, children, files in os.walk(root):
+            children[:] = [
+                child
+                for child in sorted(children)
+                if not child.startswith(".")
+                and child not in SKIPPED_FOLDERS
+                and Path(folder, child) not in roots
+                and not ctx.folders.is_private(Path(folder, child))
+            ]
+            yield from (Path(folder, entry) for entry in (*children, *sorted(files)))
+
+
+def _holds(ctx: Context, path: Path, text: str) -> bool:
+    with suppress(Problem, OSError):
+        real = ctx.folders.existing_file(str(path))
+        return real.stat().st_size <= LARGEST_SEARCHED and _folded(text) in _folded(read_text(real))
+    return False
+
+
+def _entry(ctx: Context, path: Path, shown: str) -> str:
+    status = path.lstat()
+    if path.is_dir():
+        return f"{shown}/"
+    return f"{shown} ({size(status.st_size)}, {moment(status.st_mtime, ctx.zone)})"
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -1,0 +1,64 @@
+import ipaddress
+import os
+import socket
+import time
+
+import pytest
+import time_machine
+
+from tests.standins.gemini import FakeGemini
+from tests.standins.telegram import FakeTelegram
+from tests.world import DEAD_END, World
+
+
+@pytest.fixture
+async def world(tmp_path):
+    """The stand-ins and an empty data folder. Anything that they refuse fails the test."""
+    async with FakeTelegram() as tg, FakeGemini() as gm:
+        world = World(tg, gm, tmp_path)
+        try:
+            yield world
+        finally:
+            await world.stop()
+        assert tg.violations == []
+        assert gm.violations == []
+        assert "Unexpected" not in world.log, world.log
+
+
+@pytest.fixture
+async def bot(world):
+    """The bot, running in this process."""
+    return await world.start()
+
+
+@pytest.fixture
+def clock():
+    """The wall clock, still ticking: `clock.move_to(...)` and `clock.shift(seconds)`."""
+    with time_machine.travel(time.time(), tick=True) as traveller:
+        yield traveller
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        name = host.decode() if isinstance(host, bytes) else host
+        if name not in (None, "localhost"):
+            # Numbers are converted without asking anyone; names are refused.
+            found = resolve(host, None, flags=socket.AI_NUMERICHOST)
+            if not all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found):
+                raise socket.gaierror(f"a test asked for {name}")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    monkeypatch.setenv("DDGS_PROXY", DEAD_END)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a skipped test is a failure, unless it is for another system."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and "only on" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,171 @@
+"""LocalGem between its two stand-ins, in this process or in one of its own."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import sys
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from localgem.logs import start_logging
+from localgem.settings import Settings
+from localgem.telegram.channel import Telegram
+from tests.standins.gemini import KEY, call
+from tests.standins.server import until
+from tests.standins.telegram import OWNER, TOKEN
+
+HOME_CHAT = f"telegram:{OWNER}"
+# Nothing listens here, so a library that would search the real web fails at once instead.
+DEAD_END = "http://127.0.0.1:9"
+FORWARDED = {"type": "hidden_user", "date": 1_790_000_000, "sender_user_name": "Sam"}
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class World:
+    def __init__(self, tg, gm, folder):
+        self.tg, self.gm, self.folder = tg, gm, folder
+        self.home = folder / "home"
+        self.workspace = self.home / "workspace"
+        self.workspace.mkdir(parents=True)
+        # Found first, so that a developer's own .env is never read.
+        (self.home / ".env").touch()
+        self.env = {
+            "LOCALGEM_HOME": str(self.home),
+            "LOCALGEM_OWNER_ID": str(OWNER),
+            "LOCALGEM_TIMEZONE": "UTC",
+            "TELEGRAM_BOT_TOKEN": TOKEN,
+            "LOCALGEM_TELEGRAM_URL": tg.url,
+            "GEMINI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": gm.url,
+        }
+        self.skills = []
+        self.app = self.process = self._serving = None
+
+    async def start(self, **env):
+        """Run the bot in this process, where a test can also move the clock."""
+        self.env |= env
+        settings = Settings.load(self.env)
+        start_logging(settings)
+        channel = Telegram(settings, self.skills)
+        self.app, self._serving = channel.app, asyncio.create_task(channel.run())
+        await asyncio.sleep(0)
+        return self
+
+    async def launch(self, **env):
+        """Run the real `localgem run`."""
+        self.env |= env
+        polls = self.tg.polls
+        with (self.folder / "output").open("ab") as output:
+            self.process = await self.spawn("run", stdout=output, stderr=output)
+        await until(lambda: self.tg.polls > polls or self.process.returncode is not None, 60)
+        assert self.process.returncode is None, self.output
+        return self
+
+    async def spawn(self, *arguments, stdin=asyncio.subprocess.DEVNULL, **streams):
+        inherited = {
+            name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ
+        }
+        env = inherited | {"HOME": str(self.folder), "DDGS_PROXY": DEAD_END} | self.env
+        command = [sys.executable, "-m", "localgem", *arguments]
+        return await asyncio.create_subprocess_exec(
+            *command, env=env, cwd=self.folder, stdin=stdin, **streams
+        )
+
+    async def cli(self, *arguments, stdin=""):
+        pipe = asyncio.subprocess.PIPE
+        process = await self.spawn(*arguments, stdin=pipe, stdout=pipe, stderr=pipe)
+        out, err = await process.communicate(stdin.encode())
+        return Ran(process.returncode, out.decode(), err.decode())
+
+    async def kill(self):
+        self.process.kill()
+        await self.process.wait()
+
+    async def stop(self):
+        if self._serving:
+            self._serving.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._serving
+        if self.process and self.process.returncode is None:
+            self.process.terminate()
+            await self.process.wait()
+        self.app = self.process = self._serving = None
+
+    async def restart(self, **env):
+        await self.stop()
+        await self.start(**env)
+
+    async def idle(self, timeout=30):
+        """Wait until all that was sent has been handled, and all that was said delivered."""
+        busy = """
+            SELECT 1 FROM inbox WHERE NOT handled UNION ALL
+            SELECT 1 FROM turns WHERE state = 'RUNNING' UNION ALL
+            SELECT 1 FROM outbox WHERE state = 'QUEUED'
+        """
+        await until(lambda: not self.tg.pending and not self.sql(busy), timeout)
+
+    async def exchange(self, text, *replies, **fields):
+        """Send a message, let the model answer as scripted, and return the bot's new messages."""
+        self.gm.script(*replies)
+        before = len(self.tg.sent)
+        self.tg.say(text, **fields)
+        await self.idle()
+        return self.tg.sent[before:]
+
+    async def tap(self, message, label, *replies):
+        """Press a button, and return what the bot flashed in answer."""
+        self.gm.script(*replies)
+        query = self.tg.tap(message, label)
+        await until(lambda: query in self.tg.answers)
+        await self.idle()
+        return self.tg.answers[query]
+
+    async def attempt(self, skill, action, /, **params):
+        """Have the model make one call, and return the bot's new messages."""
+        self.gm.script(call(skill, action, **params))
+        return await self.exchange("Please do it")
+
+    async def run(self, skill, action, /, **params):
+        """Run an action as `localgem skill` does. Returns its row in the log, and its data."""
+        return await self.app.gate.call_as_owner(HOME_CHAT, skill, action, params)
+
+    async def taint(self):
+        await self.exchange("Some outside text", "Noted.", forward_origin=FORWARDED)
+
+    def wake(self):
+        """Run the background checks now, after the clock was moved."""
+        self.app.alarms.wake_all()
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.home / "localgem.db", timeout=15)) as db:
+            return db.execute(query, values).fetchall()
+
+    @property
+    def cards(self):
+        return [message for message in self.tg.sent if message.text.startswith("🔐")]
+
+    @property
+    def last_result(self):
+        """The text of the last function result that the model got."""
+        results = next(r.results for r in reversed(self.gm.requests) if r.results)
+        return results[-1]["result"][0]["text"]
+
+    @property
+    def output(self):
+        return (self.folder / "output").read_text()
+
+    @property
+    def log(self):
+        path = self.home / "localgem.log"
+        return path.read_text() if path.exists() else ""
