@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from localgem.context import Context
 from localgem.errors import Problem
@@ -22,6 +22,7 @@ __all__ = [
     "Claim",
     "Context",
     "Effect",
+    "Finding",
     "Plan",
     "Problem",
     "Question",
@@ -55,6 +56,8 @@ class Plan:
     effect: Effect | None = None
     # What a fetch opens. It needs no tap if the owner typed or approved all of these.
     urls: Sequence[str] = ()
+    # What a fetch sets out to do. It needs no tap if these are the owner's very words.
+    task: str = ""
     # What "Allow for this task" would grant. With none, the card has no such button.
     scopes: Sequence[str] = ()
     warning: str = ""
@@ -96,6 +99,16 @@ class Claim:
     correction: str
     # Words by which the owner asks for it, so that any statement in reply is a claim.
     asked: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `localgem doctor`. `off` is for what is optional and not set up."""
+
+    name: str
+    state: Literal["ok", "off", "failed"]
+    detail: str
+    fix: str = ""
 
 
 @dataclass
@@ -218,6 +231,22 @@ class Skill:
     def close(self, function: F) -> F:
         """Declare `(ctx)`, which releases what the skill holds when LocalGem stops."""
         return self._hook("close", function)
+
+    def answered(self, function: F) -> F:
+        """Declare `(ctx, markdown)`, which runs after a turn's answer has been queued."""
+        return self._hook("answered", function)
+
+    def terminal(self, function: F) -> F:
+        """Declare `(ctx, arguments: list[str]) -> int`, run by `localgem <skill> ...`."""
+        return self._hook("terminal", function)
+
+    def setup(self, function: F) -> F:
+        """Declare `def (settings) -> Settings`: the dialogue of `localgem setup <skill>`."""
+        return self._hook("setup", function)
+
+    def doctor(self, function: F) -> F:
+        """Declare `(ctx) -> list[Finding]`: `localgem doctor`'s checks, with no model call."""
+        return self._hook("doctor", function)
 
     def _hook(self, name: str, function: F) -> F:
         self.hooks[name] = function

@@ -12,7 +12,7 @@ from localgem.agent.intake import LATE
 from localgem.agent.turns import Turns
 from localgem.context import Services
 from localgem.store.inbox import Incoming, Pending
-from localgem.store.tables import Item, Kind, Origin, Received, Turn, TurnState, now
+from localgem.store.tables import Call, Item, Kind, Origin, Received, Turn, TurnState, now
 from localgem.tasks import Tasks
 
 MOST_MESSAGES = 20
@@ -92,6 +92,11 @@ class Dispatcher:
                 job.conversation, Origin.JOB, title=job.job, source=job.key, background=True
             )
             self._inbox.claim([pending], turn.id)
+            if job.call:
+                self._db.change(turn, route="direct")
+                call = Call(conversation=job.conversation, turn_id=turn.id, **job.call)
+                call.tainted = False
+                self._db.add(call)
         self._turns.start(turn, committed=True)
 
     def _start_turn(self, batch: list[Pending]) -> None:

@@ -10,11 +10,12 @@ from localgem.agent.history import History
 from localgem.agent.lookup import look_up
 from localgem.agent.router import route
 from localgem.gemini.steps import Reply, model_output
+from localgem.markup import escape, find_urls
 from localgem.registry import receipts, signatures
 from localgem.registry.catalogue import permissions
 from localgem.registry.gate import Gate
 from localgem.skill import Button
-from localgem.store.tables import Call, Item, Json, Kind, Turn, TurnState, now
+from localgem.store.tables import SUCCEEDED, Call, CallState, Item, Json, Kind, Turn, TurnState, now
 
 trace = logging.getLogger("localgem.trace")
 
@@ -29,12 +30,16 @@ class Orchestrator:
         self._gate, self._turn, self._activity = gate, turn, activity
         self._ctx = gate.context(turn.conversation, turn=turn)
         self._db, self._log = self._ctx.db, self._ctx.log
+        self.answer = ""
 
     async def run(self) -> History | None:
         """Returns the last request, if there was one."""
         items = self._log.items(self._turn.id)
         if not items:
             self._db.change(self._turn, state=TurnState.DONE)
+            return None
+        if self._turn.route == "direct":
+            await self._run_direct()
             return None
         if await self._looked_up(items):
             return None
@@ -56,6 +61,23 @@ class Orchestrator:
             with self._db.transaction():
                 if self._take(reply, seen, calls):
                     return seen
+
+    async def _run_direct(self) -> None:
+        """A job that is one approved call. What the call returns is the message."""
+        turn = self._turn
+        if not await self._gate.settle(turn, self._log.calls(turn.id)[:1]):
+            self._db.change(turn, state=TurnState.WAITING)
+            return
+        call = self._log.calls(turn.id)[0]
+        said = "" if call.result == call.receipt else call.result
+        with self._db.transaction():
+            if call.state in SUCCEEDED and said:
+                self._log.append(turn, Kind.NOTE, said, tainted=True, label="What the job sent")
+                self._ctx.say(said, links=find_urls(said), tainted=True)
+            elif call.state is CallState.INVALID:
+                self._ctx.say(f"❌ {escape(turn.title)} failed: {escape(call.result)}")
+            state = TurnState.DONE if call.state in SUCCEEDED else TurnState.FAILED
+            self._db.change(turn, state=state, active_at=now())
 
     async def _looked_up(self, items: Sequence[Item]) -> bool:
         alone = len(items) == 1 and items[0].kind in (Kind.TYPED, Kind.SPOKEN)
@@ -114,6 +136,7 @@ class Orchestrator:
         with self._db.transaction():
             self._ctx.say(markdown, links=links, buttons=buttons, tainted=tainted)
             self._db.change(self._turn, state=TurnState.DONE, active_at=now())
+        self.answer = markdown
 
 
 def _call(turn: Turn, item: Item, step: Json) -> Call:

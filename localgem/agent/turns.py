@@ -13,6 +13,7 @@ from localgem.context import Services
 from localgem.errors import DISK_FULL, is_storage_failure
 from localgem.markup import escape
 from localgem.registry.gate import Gate
+from localgem.skill import invoke
 from localgem.store.tables import Origin, Turn, TurnState, now
 from localgem.tasks import Tasks
 
@@ -112,7 +113,12 @@ class Turns:
         try:
             await self._intake.read(turn)
             live.reading = False
-            seen = await Orchestrator(self._gate, turn, live.activity).run()
+            orchestrator = Orchestrator(self._gate, turn, live.activity)
+            seen = await orchestrator.run()
+            if orchestrator.answer:
+                ctx = self._gate.context(turn.conversation, turn=turn)
+                for _, answered in self._gate.catalogue.hooks("answered"):
+                    self._tasks.spawn(invoke(answered, ctx, orchestrator.answer))
             if seen and self._compactor.is_due(turn.conversation, seen):
                 self._tasks.spawn(self._compactor.compact(turn.conversation, seen))
         except Exception as error:  # noqa: BLE001 - the owner is told, whatever it was

@@ -24,7 +24,8 @@ def parser() -> argparse.ArgumentParser:
         return command
 
     add("run", "bot:run", "start the Telegram bot (the default)")
-    add("setup", "setup:setup", "enter or change your keys and time zone")
+    setup = add("setup", "setup:setup", "enter your keys and time zone, or connect an account")
+    setup.add_argument("skill", nargs="?", help="the skill to connect, such as mail")
     chat = add("chat", "talk:chat", "talk to the agent in this terminal")
     chat.add_argument("--debug", action="store_true", help="show every route, call and result")
     chat.add_argument("--yes", action="store_true", help="with --debug, approve every card")
@@ -33,6 +34,11 @@ def parser() -> argparse.ArgumentParser:
     ask.add_argument("--file", action="append", default=[], help="attach a file")
     skills = add("skills", "tools:skills", "list the skills and their actions")
     skills.add_argument("--json", action="store_true")
+    skills.add_argument("words", nargs=argparse.REMAINDER, help="`new NAME` scaffolds a skill")
+    memory = add("memory", "tools:memory", "import, search or export what LocalGem remembers")
+    memory.add_argument("words", nargs=argparse.REMAINDER, help="import, search or export")
+    console = add("console", "console:console", "open the local page")
+    console.add_argument("--no-open", action="store_true", help="only print its address")
     skill = add("skill", "tools:skill", "run one action as the owner, and print its result")
     skill.add_argument("name")
     skill.add_argument("action")

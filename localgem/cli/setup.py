@@ -12,6 +12,8 @@ from getpass import getpass
 from localgem.errors import Problem
 from localgem.settings import Settings, find_zone
 
+STOPPED = "\nSet-up stopped. Run `localgem setup` to finish it."
+
 
 @dataclass(frozen=True)
 class Key:
@@ -71,7 +73,22 @@ KEYS = {
 
 
 def setup(arguments: Namespace) -> None:
-    guide(Settings.load(), list(KEYS), again=True)
+    from localgem.registry.catalogue import bundled_skills
+
+    settings = Settings.load()
+    accounts = {s.name: s.hooks["setup"] for s in bundled_skills() if "setup" in s.hooks}
+    if arguments.skill and arguments.skill not in accounts:
+        raise Problem(f"{arguments.skill} needs no set-up. These do: {', '.join(accounts)}.")
+    if not arguments.skill:
+        settings = guide(settings, list(KEYS), again=True)
+    try:
+        if arguments.skill:
+            accounts[arguments.skill](settings)
+        question = f"\nConnect an account? Type {', '.join(accounts)}, or Enter to finish: "
+        while not arguments.skill and (name := input(question).strip().lower()):
+            settings = accounts[name](settings) if name in accounts else settings
+    except EOFError as error:
+        raise Problem(STOPPED) from error
     print("Start LocalGem with `localgem`, or restart it if it is running.")
 
 
@@ -88,7 +105,7 @@ def guide(settings: Settings, names: Sequence[str], *, again: bool = False) -> S
         if again or not settings.get("LOCALGEM_TIMEZONE"):
             settings = _ask_zone(settings)
     except EOFError as error:
-        raise Problem("\nSet-up stopped. Run `localgem setup` to finish it.") from error
+        raise Problem(STOPPED) from error
     print(f"\nSaved in {settings.env_file}, which only you can read.")
     return settings
 

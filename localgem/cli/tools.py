@@ -11,13 +11,20 @@ from localgem.cli.terminal import GLANCE, Terminal
 from localgem.errors import Problem
 from localgem.registry.signatures import signature
 from localgem.settings import Settings
+from localgem.skill import invoke
 from localgem.store.tables import SUCCEEDED
 
 CONVERSATION = "command line"
 
 
-def skills(arguments: Namespace) -> None:
-    run_until_stopped(_list(configured(), as_json=arguments.json))
+def skills(arguments: Namespace) -> int | None:
+    if arguments.words:
+        return run_until_stopped(_delegate(configured(), "skills", arguments.words))
+    return run_until_stopped(_list(configured(), as_json=arguments.json))
+
+
+def memory(arguments: Namespace) -> int | None:
+    return run_until_stopped(_delegate(configured(), "memory", arguments.words))
 
 
 def skill(arguments: Namespace) -> int | None:
@@ -26,6 +33,15 @@ def skill(arguments: Namespace) -> int | None:
     except ValueError as error:
         raise Problem(f'--params is not JSON ({error}). Try \'{{"path": "a.txt"}}\'.') from error
     return run_until_stopped(_run(configured(), arguments.name, arguments.action, params))
+
+
+async def _delegate(settings: Settings, name: str, words: list[str]) -> int:
+    app = Terminal(settings, CONVERSATION, sys.stderr).app
+    try:
+        command = app.catalogue.skill(name).hooks["terminal"]
+        return int(await invoke(command, app.gate.context(CONVERSATION), words) or 0)
+    finally:
+        await app.close()
 
 
 async def _list(settings: Settings, *, as_json: bool) -> None:

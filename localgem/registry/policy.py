@@ -55,7 +55,7 @@ def _trust_reason(ctx: Context, call: Call, plan: Plan, effect: Effect) -> str:
     if effect is Effect.READ:
         return ""
     if effect is Effect.FETCH:
-        if not call.tainted or (plan.urls and all(_owner_gave(ctx, url) for url in plan.urls)):
+        if not call.tainted or _is_owners_own(ctx, plan):
             return ""
         return "This goes out to the web after I read outside content, and isn't what you typed."
     if effect is Effect.ACT:
@@ -67,6 +67,15 @@ def _trust_reason(ctx: Context, call: Call, plan: Plan, effect: Effect) -> str:
     if effect is Effect.CHANGE and call.tainted:
         return "I've read outside content in this chat, and it could have steered me."
     return ""
+
+
+def _is_owners_own(ctx: Context, plan: Plan) -> bool:
+    if plan.task:
+        items = ctx.log.items(ctx.turn.id) if ctx.turn else []
+        said = (item.text for item in items if item.kind is not Kind.MODEL and not item.tainted)
+        if not any(plan.task.strip().casefold() in text.casefold() for text in said):
+            return False
+    return bool(plan.task or plan.urls) and all(_owner_gave(ctx, url) for url in plan.urls)
 
 
 def _owner_gave(ctx: Context, url: str) -> bool:

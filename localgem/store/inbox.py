@@ -51,6 +51,8 @@ class Incoming:
     tap: str = ""
     # The name of the job whose approved prompt `text` is.
     job: str = ""
+    # For a job that needs no model: its approved `skill`, `action` and `params`.
+    call: Json | None = None
 
     @property
     def command(self) -> tuple[str, str] | None:
