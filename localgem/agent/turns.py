@@ -59,17 +59,23 @@ class Turns:
             return
         late = turn.late or now() - turn.asked_at > LATE
         self._db.change(turn, state=TurnState.RUNNING, late=late, retry_at=None)
-        self.start(turn, committed=True)
+        # Another process's turn is taken up by that process's `recover`.
+        if self._is_ours(turn):
+            self.start(turn, committed=True)
 
     def resume_held(self, *, only_untimed: bool = False) -> None:
         """Try every kept request now, because something that held them has changed."""
-        for turn in self._open():
+        for turn in self._services.log.open_turns():
             if turn.state is TurnState.HELD and not (only_untimed and turn.retry_at):
                 self.resume(turn)
 
     def recover(self) -> float | None:
         """Take up what a crash left and what has waited long enough. Returns when to look again."""
-        turns = [turn for turn in self._open() if turn.id not in self.live]
+        for live in self.live.values():
+            if self._services.log.turn(live.turn.id).state is TurnState.STOPPED:
+                live.task.cancel()
+        ours = filter(self._is_ours, self._services.log.open_turns())
+        turns = [turn for turn in ours if turn.id not in self.live]
         for turn in turns:
             if turn.state is TurnState.RUNNING and turn.attempts >= MOST_ATTEMPTS:
                 what = f"“{escape(turn.title)}”" if turn.title else "one of your messages"
@@ -100,10 +106,8 @@ class Turns:
         for live in self.live.values():
             self._db.change(live.turn, attempts=0)
 
-    def _open(self) -> list[Turn]:
-        reach = self._services.channel.reach
-        turns = self._services.log.open_turns()
-        return [turn for turn in turns if reach(turn.conversation) == turn.conversation]
+    def _is_ours(self, turn: Turn) -> bool:
+        return self._services.channel.reach(turn.conversation) == turn.conversation
 
     async def _run(self, live: Live) -> None:
         turn, loop = live.turn, asyncio.get_running_loop()

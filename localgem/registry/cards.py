@@ -19,6 +19,7 @@ from localgem.words import DAY, moment
 Decision = Literal["approved", "allowed", "denied", "withdrawn"]
 
 LIFETIME = DAY
+GLANCE = 0.25
 # Past this, the whole action goes in a file beside the card.
 LONGEST_CARD = 7000
 # These would let a card show something other than what runs.
@@ -43,7 +44,8 @@ class Asking:
 class Cards:
     def __init__(self, services: Services) -> None:
         self._services, self._db = services, services.db
-        self._waiting: dict[int, asyncio.Event] = {}
+        # Where new cards are shown besides their own conversation.
+        self.mirror = ""
 
     def show(self, turn: Turn | None, asks: Sequence[Asking]) -> Card:
         """One card for calls that came together."""
@@ -56,12 +58,14 @@ class Cards:
             if len(actions) > LONGEST_CARD:
                 whole = self._services.settings.redact("\n\n".join(map(_plain, asks)))
                 file = outbox.enclose(whole.encode(), "action.txt")
-                outbox.post(conversation, "The whole action:", file=file, tainted=True)
+                for place in filter(None, {conversation, self.mirror}):
+                    outbox.post(place, "The whole action:", file=file, tainted=True)
                 titles = "\n".join(f"**{_shown(ask.plan.title[:200])}**" for ask in asks)
                 actions = f"{titles}\nIt is too long for a message: read action.txt above."
             text = "\n\n".join([actions, *self._explanation(turn, asks, grantable)])
             turn_id = turn.id if turn else None
             card = Card(conversation=conversation, turn_id=turn_id, text=text, expires_at=0)
+            card.mirror = self.mirror
             self._db.add(card)
             for ask in asks:
                 scopes = [f"{ask.call.skill}: {scope}" for scope in ask.plan.scopes]
@@ -115,16 +119,12 @@ class Cards:
                     state=TurnState.RUNNING if turn.state is TurnState.WAITING else turn.state,
                 )
             self._post(card, f"**{ENDINGS[decision]}**")
-        if waiter := self._waiting.get(card.id):
-            waiter.set()
 
     async def wait(self, card: Card) -> None:
         """For a call made by running code, which cannot be put down and taken up again."""
-        decided = self._waiting[card.id] = asyncio.Event()
-        try:
-            await decided.wait()
-        finally:
-            del self._waiting[card.id]
+        # The row is watched, because the tap may reach another process.
+        while not self._db.first(select(Card.decision).filter_by(id=card.id)):
+            await asyncio.sleep(GLANCE)
 
     def open(self, conversation: str) -> list[Card]:
         return self._db.all(select(Card).filter_by(decision="", conversation=conversation))
@@ -152,14 +152,15 @@ class Cards:
 
     def _post(self, card: Card, footer: str, buttons: Sequence[Button] = ()) -> None:
         calls = select(Call.id).filter_by(card_id=card.id, tainted=True)
-        self._services.outbox.post(
-            card.conversation,
-            f"{card.text}\n\n{footer}",
-            buttons=buttons,
-            slot=f"card:{card.id}",
-            tainted=self._db.first(calls) is not None,
-            turn_id=card.turn_id,
-        )
+        for conversation in filter(None, {card.conversation, card.mirror}):
+            self._services.outbox.post(
+                conversation,
+                f"{card.text}\n\n{footer}",
+                buttons=buttons,
+                slot=f"card:{card.id}",
+                tainted=self._db.first(calls) is not None,
+                turn_id=card.turn_id,
+            )
 
 
 def _details(ask: Asking) -> dict[str, str]:

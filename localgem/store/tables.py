@@ -196,6 +196,8 @@ class Card(Table):
     conversation: Mapped[str]
     turn_id: Mapped[int | None]
     text: Mapped[str]
+    # A second conversation that shows the card too.
+    mirror: Mapped[str] = mapped_column(default="")
     expires_at: Mapped[float]
     decision: Mapped[str] = mapped_column(default="", index=True)
 
