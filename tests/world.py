@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from localgem.logs import start_logging
 from localgem.settings import Settings
-from localgem.telegram.channel import Telegram
+from localgem.telegram.serve import Server
 from tests.standins.gemini import KEY, call
 from tests.standins.server import until
 from tests.standins.telegram import OWNER, TOKEN
@@ -57,18 +57,21 @@ class World:
         self.env |= env
         settings = Settings.load(self.env)
         start_logging(settings)
-        channel = Telegram(settings, self.skills)
-        self.app, self._serving = channel.app, asyncio.create_task(channel.run())
-        await asyncio.sleep(0)
+        server = Server(settings, self.skills)
+        self._serving = asyncio.create_task(server.run())
+        await until(
+            lambda: server.ready.is_set() or (self._serving.done() and self._serving.result())
+        )
+        self.app = server.channel.app
         return self
 
     async def launch(self, **env):
         """Run the real `localgem run`."""
         self.env |= env
-        polls = self.tg.polls
+        menus = self._menus
         with (self.folder / "output").open("ab") as output:
             self.process = await self.spawn("run", stdout=output, stderr=output)
-        await until(lambda: self.tg.polls > polls or self.process.returncode is not None, 60)
+        await until(lambda: self._menus > menus or self.process.returncode is not None, 60)
         assert self.process.returncode is None, self.output
         return self
 
@@ -150,6 +153,11 @@ class World:
     def sql(self, query, *values):
         with closing(sqlite3.connect(self.home / "localgem.db", timeout=15)) as db:
             return db.execute(query, values).fetchall()
+
+    @property
+    def _menus(self):
+        """The command menu is set once a start, when the agent has loaded."""
+        return sum(method == "setMyCommands" for method, _ in self.tg.calls)
 
     @property
     def cards(self):

@@ -6,6 +6,7 @@ from filelock import FileLock, Timeout
 
 from localgem.cli.process import configured, run_until_stopped
 from localgem.errors import Problem
+from localgem.lean import without
 from localgem.settings import Settings
 
 
@@ -19,6 +20,8 @@ def run(arguments: Namespace) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    from localgem.telegram.channel import Telegram
+    # That is httpx's own command line.
+    with without("httpx._main"):
+        from localgem.telegram.serve import Server
 
-    await Telegram(settings).run()
+    await Server(settings).run()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from localgem.gemini.failures import GeminiFailure, Trouble, classify
 from localgem.gemini.steps import Reply
+from localgem.lean import without
 from localgem.settings import Settings
 from localgem.store.tables import Json
 
@@ -90,8 +91,9 @@ class Transport:
             await (await self._loading).aio.aclose()
 
     def _load(self) -> "Client":
-        import httpx2
-        from google import genai
+        with without("aiohttp", "PIL", "requests", "httpx2._main"):
+            import httpx2
+            from google import genai
 
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
         options = genai.types.HttpOptions(

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from telegram import BotCommand, Update
+from telegram import Bot, BotCommand, Update
 from telegram.error import BadRequest, TelegramError
 
 from localgem.app import App
@@ -15,7 +15,7 @@ from localgem.settings import Settings
 from localgem.skill import Skill
 from localgem.store.inbox import Incoming, Upload
 from localgem.store.tables import now
-from localgem.telegram.bot import NO_PREVIEW, make_bot
+from localgem.telegram.bot import NO_PREVIEW
 from localgem.telegram.drafts import Drafts
 from localgem.telegram.pairing import Pairing
 from localgem.telegram.poller import Poller
@@ -34,26 +34,24 @@ UNREADABLE = "❌ I couldn't read one of your messages, so I've set it aside. Tr
 class Telegram:
     largest_file = 50_000_000
 
-    def __init__(self, settings: Settings, extra_skills: Iterable[Skill] = ()) -> None:
-        self._bot, self._bot_id = make_bot(settings), settings.bot_token.partition(":")[0]
+    def __init__(
+        self, settings: Settings, bot: Bot, poller: Poller, extra_skills: Iterable[Skill]
+    ) -> None:
+        self._bot, self._bot_id = bot, settings.bot_token.partition(":")[0]
         self.app = App(settings, self, extra_skills)
         self._services, self._tasks = self.app.services, self.app.tasks
         self._pairing = Pairing(self._services)
-        self._poller = Poller(self._bot, self._store, self.alert)
+        self._poller = poller
         self._sender = Sender(self._bot, self._services, self._tasks)
         self._drafts = Drafts(self._bot, self._sender, self._tasks)
         self._alerted: dict[str, float] = {}
         self._services.outbox.on_post = lambda name: self._tasks.soon(self._sender.wake, name)
 
-    async def run(self) -> None:
-        """Serve until cancelled."""
-        try:
-            self.app.start()
-            self._tasks.spawn(self._introduce())
-            await self._poller.run()
-        finally:
-            await self.app.close()
-            await self._bot.request.shutdown()
+    def start(self) -> None:
+        self.app.start()
+        self._poller.receiver.set_result(self)
+        self._tasks.spawn(self._introduce())
+        self._tasks.spawn(self.app.warm_up())
 
     def reach(self, conversation: str) -> str | None:
         owner, address = self._pairing.owner, Address.parse(conversation)
@@ -104,7 +102,7 @@ class Telegram:
         polled = self._poller.last_success
         return f"Last successful poll: {duration(now() - polled)} ago." if polled else ""
 
-    async def _store(self, updates: list[dict[str, Any]]) -> None:
+    async def store(self, updates: list[dict[str, Any]]) -> None:
         for raw in updates:
             try:
                 message = self._admit(Update.de_json(raw, self._bot))
@@ -131,7 +129,6 @@ class Telegram:
             self._services.outbox.post(Address(owner).conversation, UNREADABLE, slot=slot)
 
     async def _introduce(self) -> None:
-        """What can wait until polling has begun."""
         name = None
         while not name:
             try:
@@ -146,7 +143,6 @@ class Telegram:
         menu = [BotCommand(name, command.description) for name, (_, command) in commands.items()]
         with suppress(TelegramError):
             await self._bot.set_my_commands(menu)
-        await self.app.warm_up()
 
     def _try(self, request: Awaitable[object]) -> None:
         async def attempt() -> None:
