@@ -1,0 +1,133 @@
+"""Charts as SVG. The browser sets the text, so labels may be in any script."""
+
+import math
+from collections.abc import Iterator
+from html import escape
+
+from localgem.words import shorten
+
+from .charts import COLOURS, Chart
+from .outline import width
+
+WIDTH, HEIGHT, MARGIN = 720, 340, 14
+# The room that one letter of a label takes.
+LETTER = 7.6
+
+
+def chart_html(chart: Chart) -> str:
+    names = [name for name, _ in chart.series]
+    if chart.kind == "pie":
+        height, shapes = HEIGHT, _pie(chart)
+    elif chart.kind == "bar" and _crowded(chart):
+        height = len(chart.labels) * (14 + 16 * len(names)) + MARGIN
+        shapes = _bars(chart, height)
+    else:
+        height, shapes = HEIGHT, _plot(chart)
+    legend = "".join(
+        f'<bdi><b style="color:#{colour}">■</b> {escape(name)}</bdi> '
+        for name, colour in zip(names, COLOURS, strict=False)
+        if len(names) > 1
+    )
+    title = chart.title or ", ".join(names)
+    return (
+        f'<figure class="chart"><h4 dir="auto">{escape(title)}</h4>'
+        f'<svg viewBox="0 0 {WIDTH} {height}" font-size="14" fill="#333">{"".join(shapes)}</svg>'
+        f"<figcaption>{legend}</figcaption></figure>"
+    )
+
+
+def _crowded(chart: Chart) -> bool:
+    """Whether upright bars would leave no room for their labels."""
+    return max(map(width, chart.labels)) * LETTER + 8 > (WIDTH - 80) / len(chart.labels)
+
+
+def _plot(chart: Chart) -> Iterator[str]:
+    ticks = _ticks(chart)
+    left = max(len(_figure(tick)) for tick in ticks) * LETTER + MARGIN
+    slot = (WIDTH - left - 2 * MARGIN) / len(chart.labels)
+
+    def y(value: float) -> float:
+        return 24 + (HEIGHT - 56) * (ticks[-1] - value) / (ticks[-1] - ticks[0])
+
+    for tick in ticks:
+        yield f'<path d="M{left} {y(tick)}H{WIDTH}" stroke="{"#e3e6ea" if tick else "#888"}"/>'
+        yield _text(left - 8, y(tick), _figure(tick), "end")
+    labels = [shorten(label, 20) for label in chart.labels]
+    every = math.ceil((max(map(width, labels)) * LETTER + 8) / slot) if chart.kind == "line" else 1
+    for index in range(0, len(labels), every):
+        yield _text(left + slot * (index + 0.5), HEIGHT - 14, labels[index])
+    bar = min(slot * 0.72 / len(chart.series), 90)
+    for place, (_, values) in enumerate(chart.series):
+        colour = f"#{COLOURS[place]}"
+        points = [(left + slot * (i + 0.5), v) for i, v in enumerate(values) if v is not None]
+        if chart.kind == "line":
+            line = " ".join(f"{x:.1f},{y(value):.1f}" for x, value in points)
+            yield f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2.5"/>'
+        for x, value in points:
+            if chart.kind == "bar":
+                x += bar * (place - len(chart.series) / 2)
+                yield f'<path d="M{x} {y(0)}V{y(value)}h{bar - 2}V{y(0)}" fill="{colour}"/>'
+                if len(_figure(value)) * LETTER < (bar if len(chart.series) > 1 else slot):
+                    yield _text(x + bar / 2, y(max(value, 0)) - 11, _figure(value))
+            elif slot > 12:
+                yield f'<circle cx="{x}" cy="{y(value)}" r="3.5" fill="{colour}"/>'
+
+
+def _bars(chart: Chart, height: float) -> Iterator[str]:
+    labels, values = [shorten(label, 32) for label in chart.labels], _values(chart)
+    low, high = min(0, *values), max(0, *values)
+    left = min(max(map(width, labels)) * LETTER + MARGIN, WIDTH * 0.6)
+    room = WIDTH - left - max(len(_figure(value)) for value in values) * LETTER - MARGIN
+    scale, slot = room / (high - low or 1), (height - MARGIN) / len(labels)
+    zero = left - low * scale
+    for index, label in enumerate(labels):
+        yield _text(left - 8, slot * (index + 0.5), label, "end")
+        for place, (_, series) in enumerate(chart.series):
+            if (value := series[index]) is not None:
+                top = slot * index + 6 + 16 * place
+                shape = f"M{zero} {top}h{value * scale}v16H{zero}"
+                yield f'<path d="{shape}" fill="#{COLOURS[place]}"/>'
+                yield _text(zero + max(value, 0) * scale + 6, top + 8, _figure(value), "start")
+
+
+def _pie(chart: Chart) -> Iterator[str]:
+    values = [value or 0 for value in chart.series[0][1]]
+    done, top = 0.0, HEIGHT / 2 - 13 * (len(values) - 1)
+    for index, (label, value) in enumerate(zip(chart.labels, values, strict=True)):
+        share, colour, y = value / sum(values), f"#{COLOURS[index]}", top + 26 * index
+        # A slice is a dash of a thick ring, which unlike an arc can also be the whole circle.
+        yield (
+            f'<circle r="110" transform="translate(165 170) rotate({done * 360 - 90})" fill="none" '
+            f'stroke="{colour}" stroke-width="80" stroke-dasharray="{share * 220 * math.pi} 700"/>'
+            f'<path d="M340 {y - 7}h14v14h-14" fill="{colour}"/>'
+        )
+        yield _text(362, y, shorten(label, 24), "start")
+        yield _text(WIDTH - 62, y, _figure(value), "end")
+        yield _text(WIDTH - 4, y, f"{share:.1%}", "end")
+        done += share
+
+
+def _values(chart: Chart) -> list[float]:
+    return [value for _, values in chart.series for value in values if value is not None]
+
+
+def _ticks(chart: Chart) -> list[float]:
+    """Round numbers that span the data. Bars always start at zero."""
+    values = _values(chart)
+    if chart.kind == "bar" or min(values) == max(values):
+        values.append(0)
+    rough = (max(values) - min(values) or 1) / 5
+    unit = 10 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= rough)
+    first = math.floor(min(values) / step)
+    return [n * step for n in range(first, max(math.ceil(max(values) / step), first + 1) + 1)]
+
+
+def _figure(value: float) -> str:
+    if abs(value) < 10:
+        return f"{value:.5g}"
+    return f"{value:,.2f}".removesuffix(".00")
+
+
+def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+    return f'<text x="{x:.1f}" y="{y + 5:.1f}" text-anchor="{anchor}">{escape(text)}</text>'

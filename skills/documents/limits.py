@@ -1,0 +1,17 @@
+"""How much the skill takes on. docs/documents.md lists these."""
+
+LARGEST_FILE = 500_000_000
+LARGEST_UNPACKED = 1_000_000_000
+# Word and PowerPoint XML is held in memory as a tree, at many times its size.
+LARGEST_TREE = 100_000_000
+MOST_ROWS = 1_048_576
+LONGEST_MARKDOWN = 1_000_000
+LONGEST_JOB = 300
+LONGEST_QUERY = 20
+MOST_MEMORY = 3_000_000_000
+
+# One read stays under what the model is shown of a result, and says where to go on.
+MOST_CHARACTERS = 12_000
+MOST_ATTACHED = 20
+
+TOO_HEAVY = "The file is damaged, or takes over 3 GB of memory to open. Save it again, or split it."

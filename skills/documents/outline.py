@@ -1,0 +1,157 @@
+"""Markdown as a flat list of blocks, from which every kind of document is written."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from .charts import Chart, parse_chart
+
+EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
+WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+# XML, and so every Office format, has no way to hold these.
+UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    styles: frozenset[str] = frozenset()
+    link: str = ""
+
+
+@dataclass
+class Text:
+    spans: list[Span]
+    heading: int = 0
+    # How many lists it is inside, and for an item's first paragraph its bullet or number.
+    depth: int = 0
+    marker: str = ""
+    quote: bool = False
+    code: bool = False
+
+    @property
+    def plain(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+@dataclass
+class Table:
+    rows: list[list[Text]]
+    # For each column: left, center, right, or nothing to follow the script.
+    aligns: list[str]
+
+    @property
+    def plain(self) -> list[list[str]]:
+        return [[cell.plain for cell in row] for row in self.rows]
+
+    @property
+    def shares(self) -> list[float]:
+        """The part of the width that each column should get."""
+        needs = [min(40, max(map(width, column))) + 4 for column in zip(*self.plain, strict=True)]
+        return [need / sum(needs) for need in needs]
+
+
+@dataclass
+class Picture:
+    source: str
+    caption: str
+    # Set once the source has been checked against the folders that actions may use.
+    path: Path = field(default_factory=Path)
+
+
+class Rule:
+    pass
+
+
+Block = Text | Table | Picture | Chart | Rule
+
+
+def parse(markdown: str) -> list[Block]:
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    tree = SyntaxTreeNode(parser.parse(UNWRITABLE.sub("", markdown)))
+    return list(_blocks(tree, Text([])))
+
+
+def right_to_left(text: str) -> bool:
+    directions = map(unicodedata.bidirectional, text)
+    return next((way for way in directions if way in ("L", "R", "AL")), "L") != "L"
+
+
+def width(text: str) -> int:
+    """In Latin letters, of which a Chinese character takes two."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def title_of(blocks: list[Block]) -> str:
+    return next((b.plain for b in blocks if isinstance(b, Text) and b.heading), "")[:250]
+
+
+def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
+    for node in parent.children:
+        match node.type:
+            case "heading" | "paragraph":
+                level = int(node.tag[1]) if node.type == "heading" else 0
+                text = replace(setting, spans=list(_spans(node)), heading=level)
+                if text.plain.strip():
+                    yield text
+                yield from _pictures(node)
+            case "bullet_list" | "ordered_list":
+                for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+                    marker = f"{number}." if node.type == "ordered_list" else "•"
+                    yield from _blocks(
+                        item, replace(setting, depth=setting.depth + 1, marker=marker)
+                    )
+            case "blockquote":
+                yield from _blocks(node, replace(setting, quote=True))
+            case "fence" if node.info.split()[:1] == ["chart"]:
+                yield parse_chart(node.info, node.content)
+            case "fence" | "code_block":
+                code = Span(node.content.rstrip("\n"), frozenset({"code"}))
+                yield replace(setting, spans=[code], code=True)
+            case "table":
+                yield _table(node)
+                yield from _pictures(node)
+            case "hr":
+                yield Rule()
+        setting = replace(setting, marker="")
+
+
+def _table(node: SyntaxTreeNode) -> Table:
+    lines = [line for part in node.children for line in part.children]
+    rows = [[Text(list(_spans(cell))) for cell in line.children] for line in lines]
+    aligns = []
+    for index, head in enumerate(lines[0].children):
+        cells = [row[index].plain for row in rows[1:] if row[index].plain]
+        figures = cells and all(re.fullmatch(r"\W{0,2}\d[\d\s.,]*\W{0,2}", c) for c in cells)
+        chosen = str(head.attrs.get("style", "")).removeprefix("text-align:")
+        aligns.append(chosen or ("right" if figures else ""))
+    return Table(rows, aligns)
+
+
+def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:  # noqa: B008
+    for node in parent.children:
+        if node.type == "text":
+            # The one tag that is honoured, as a table cell has no other way to break a line.
+            yield replace(look, text=re.sub(r"<br ?/?>", "\n", node.content))
+        elif node.type == "code_inline":
+            yield replace(look, text=node.content, styles=look.styles | {"code"})
+        elif node.type in ("softbreak", "hardbreak"):
+            yield replace(look, text="\n")
+        elif node.type in EMPHASIS:
+            yield from _spans(node, replace(look, styles=look.styles | {EMPHASIS[node.type]}))
+        elif node.type == "link" and WEB_LINK.match(address := str(node.attrs["href"])):
+            yield from _spans(node, replace(look, link=address))
+        elif node.type != "image":
+            yield from _spans(node, look)
+
+
+def _pictures(parent: SyntaxTreeNode) -> Iterator[Picture]:
+    for node in parent.walk():
+        if node.type == "image":
+            yield Picture(unquote(str(node.attrs["src"])), node.content)
