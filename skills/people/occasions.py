@@ -1,0 +1,72 @@
+"""Birthdays, and when it is time to get in touch."""
+
+import calendar
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from localgem.skill import Problem
+from localgem.words import count
+
+from .tables import Person
+
+BIRTHDAY = re.compile(r"(?:(\d{4})-?|--)?(\d\d)-?(\d\d)(?:T.*)?")
+LEAP_YEAR = 2000
+# Apple's address book writes this for a year that is not known.
+NO_YEAR = "1604"
+# Someone who is overdue is named again after this many days, and not every morning.
+NUDGE_AGAIN = 7
+
+
+def parse_birthday(text: str) -> str:
+    try:
+        if not (match := BIRTHDAY.fullmatch(text.strip())):
+            raise ValueError(text)
+        year = None if match[1] in ("0000", NO_YEAR) else match[1]
+        day = date(int(year or LEAP_YEAR), int(match[2]), int(match[3]))
+    except ValueError as error:
+        raise Problem(f"“{text}” is not a birthday. Write YYYY-MM-DD, or MM-DD.") from error
+    return day.isoformat() if year else f"{day:%m-%d}"
+
+
+def spell_birthday(birthday: str) -> str:
+    month, day = birthday[-5:].split("-")
+    return f"{int(day)} {calendar.month_abbr[int(month)]} {birthday[:-6]}".strip()
+
+
+def occasions(person: Person, today: date, days: int) -> Iterator[dict[str, str]]:
+    def occasion(kind: str, key: date, day: date, text: str) -> dict[str, str]:
+        return {
+            "key": f"{kind}:{person.id}:{key}",
+            "name": person.name,
+            "kind": kind,
+            "date": day.isoformat(),
+            "text": text,
+        }
+
+    if person.birthday and ((day := _next_birthday(person.birthday, today)) - today).days <= days:
+        born = person.birthday[:-6]
+        what = f" turns {day.year - int(born)}" if born else "'s birthday is"
+        when = "today" if day == today else f"on {day:%a} {day.day} {day:%b}"
+        yield occasion("birthday", day, day, f"{person.name}{what} {when}.")
+    if person.touch_days:
+        since = date.fromisoformat(person.last_contact or person.touch_since)
+        due = since + timedelta(person.touch_days)
+        if (due - today).days <= days:
+            overdue = max(0, (today - due).days)
+            key = due + timedelta(overdue - overdue % max(NUDGE_AGAIN, person.touch_days))
+            why = f"you wanted to every {count(person.touch_days, 'day')}"
+            if person.last_contact:
+                why = f"you last did {count((today - since).days, 'day')} ago"
+            text = f"Get in touch with {person.name}: {why}."
+            yield occasion("keep in touch", key, max(due, today), text)
+
+
+def _next_birthday(birthday: str, today: date) -> date:
+    month, day = map(int, birthday[-5:].split("-"))
+    # 29 February falls on the 28th in other years.
+    days = (
+        date(year, month, min(day, calendar.monthrange(year, month)[1]))
+        for year in (today.year, today.year + 1)
+    )
+    return next(day for day in days if day >= today)

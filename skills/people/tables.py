@@ -1,0 +1,36 @@
+"""The address book's one table."""
+
+from sqlalchemy import JSON
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from localgem.store.tables import Json
+
+
+class Table(DeclarativeBase):
+    pass
+
+
+class Person(Table):
+    """Dates are ISO text, so that a row is its own Undo record."""
+
+    __tablename__ = "people"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    nickname: Mapped[str] = mapped_column(default="")
+    relationship: Mapped[str] = mapped_column(default="")
+    # 1990-03-14, or 03-14 when the year is not known.
+    birthday: Mapped[str] = mapped_column(default="")
+    emails: Mapped[list[str]] = mapped_column(JSON, default=list)
+    phones: Mapped[list[str]] = mapped_column(JSON, default=list)
+    address: Mapped[str] = mapped_column(default="")
+    notes: Mapped[list[str]] = mapped_column(JSON, default=list)
+    last_contact: Mapped[str] = mapped_column(default="")
+    touch_days: Mapped[int] = mapped_column(default=0)
+    # When the owner asked to keep in touch, which stands in for a last contact.
+    touch_since: Mapped[str] = mapped_column(default="")
+    tainted: Mapped[bool] = mapped_column(default=False)
+
+    def as_json(self) -> Json:
+        return {column.name: getattr(self, column.name) for column in self.__table__.columns}
