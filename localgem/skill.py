@@ -63,6 +63,8 @@ class Plan:
     warning: str = ""
     # Replaces the parameters on the card, and so must show all that they mean.
     details: dict[str, str] | None = None
+    # The name and content of a file to send just before the card, such as source code.
+    attachment: tuple[str, bytes] | None = None
 
 
 @dataclass(frozen=True)
@@ -122,10 +124,14 @@ class Action:
     repeatable: bool
     planner: Function | None = None
     checker: Function | None = None
+    # For an action made at run time: a JSON schema and a description, in place of types and a
+    # docstring. Its functions then take `(ctx, params)`.
+    parameters: dict[str, Any] | None = None
+    about: str = ""
 
     @property
     def description(self) -> str:
-        return " ".join((self.function.__doc__ or "").split())
+        return " ".join((self.about or self.function.__doc__ or "").split())
 
     def plan(self, function: F) -> F:
         """Declare `(ctx, <any of the parameters>) -> Plan`. It must change nothing."""
@@ -158,6 +164,11 @@ class Skill:
     hint: str = ""
     schema: Schema | None = None
     claim: Claim | None = None
+    # Instructions that "describe" gives before the signatures.
+    manual: str = ""
+    # Whether someone else wrote the manual and the actions' names and descriptions. They then stay
+    # out of the prompt, and whatever quotes them is tainted.
+    outside: bool = False
     actions: dict[str, Action] = field(default_factory=dict)
     commands: dict[str, Command] = field(default_factory=dict)
     buttons: dict[str, Function] = field(default_factory=dict)
@@ -247,6 +258,14 @@ class Skill:
     def doctor(self, function: F) -> F:
         """Declare `(ctx) -> list[Finding]`: `localgem doctor`'s checks, with no model call."""
         return self._hook("doctor", function)
+
+    def provide(self, function: F) -> F:
+        """Declare `(ctx) -> list[Skill]`: skills that come and go at run time. Instant."""
+        return self._hook("provide", function)
+
+    def load(self, function: F) -> F:
+        """Declare `(ctx)`, which runs before each call and may fill in `actions` and `manual`."""
+        return self._hook("load", function)
 
     def _hook(self, name: str, function: F) -> F:
         self.hooks[name] = function

@@ -4,6 +4,7 @@ import inspect
 import json
 from datetime import date, datetime
 from functools import cache
+from itertools import islice
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, is_typeddict
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 TYPE_NAMES = {datetime: "datetime", date: "date", float: "number", Any: "any"}
+SCHEMA_TYPE_NAMES = {"string": "str", "integer": "int", "boolean": "bool"}
 
 
 def parameters(function: Function) -> list[inspect.Parameter]:
@@ -23,6 +25,8 @@ def parameters(function: Function) -> list[inspect.Parameter]:
 
 def signature(action: Action) -> str:
     """For example `remind(text,at:datetime,late?:bool)`. Text needs no type."""
+    if action.parameters is not None:
+        return f"{action.name}({_schema_fields(action.parameters)})"
     return _signature(action.name, action.function)
 
 
@@ -35,6 +39,10 @@ def validate(action: Action, params: Any) -> dict[str, Any]:
         raise Problem(f"params must be a JSON object. {usage}")
     # Models often send null for a parameter that they mean to leave out.
     given = {name: value for name, value in params.items() if value is not None}
+    if action.parameters is not None:
+        if wrong := _schema_faults(action.parameters, given):
+            raise Problem(f"Bad parameters ({wrong}). {usage}")
+        return {"params": given}
     try:
         model = _model(action.function).model_validate(given)
     except ValidationError as error:
@@ -44,7 +52,7 @@ def validate(action: Action, params: Any) -> dict[str, Any]:
 
 
 def schema(action: Action) -> Json:
-    return _model(action.function).model_json_schema()
+    return action.parameters or _model(action.function).model_json_schema()
 
 
 def parse(params: Any) -> Any:
@@ -82,6 +90,48 @@ def _type_name(annotation: Any) -> str:
     if is_typeddict(annotation):
         return "{" + ",".join(_describe(*pair) for pair in annotation.__annotations__.items()) + "}"
     return TYPE_NAMES.get(annotation) or str(annotation.__name__)
+
+
+def _schema_fields(schema: Json) -> str:
+    required = schema.get("required", [])
+    described = (
+        f"{name}{'' if name in required else '?'}:{_schema_type(inner)}".removesuffix(":str")
+        for name, inner in schema.get("properties", {}).items()
+    )
+    return ",".join(described)
+
+
+def _schema_type(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    kind = schema.get("type", "any")
+    if "enum" in schema:
+        return "|".join(map(str, schema["enum"]))
+    if isinstance(kind, list):
+        schema = {"anyOf": [schema | {"type": one} for one in kind]}
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return "|".join(name for name in map(_schema_type, options) if name != "null")
+    if kind == "array":
+        return f"[{_schema_type(schema.get('items'))}]"
+    if "properties" in schema:
+        return "{" + _schema_fields(schema) + "}"
+    return SCHEMA_TYPE_NAMES.get(kind, str(kind))
+
+
+def _schema_faults(schema: Json, given: Json) -> str:
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    # With the default registry, a `$ref` would be fetched from wherever it points.
+    validator = validator_for(schema)(schema, registry=Registry())
+    try:
+        errors = list(islice(validator.iter_errors(given), 5))
+    except Unresolvable as error:
+        return f"its schema refers to {error.ref}, which is not part of it"
+    return "; ".join(
+        f"{error.json_path[2:] or 'params'}: {error.message[:200]}" for error in errors
+    )
 
 
 @cache
