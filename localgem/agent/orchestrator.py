@@ -111,7 +111,9 @@ class Orchestrator:
             return False
         claims = audit.unsupported_claims(self._gate.catalogue, reply.text, earlier, calls)
         corrections = [claim.correction for claim in claims]
-        if claims and not any(past.kind is Kind.NOTE for past in earlier):
+        # After a failure the receipt already tells the truth, and another call would add nothing.
+        failed = any(call.state is CallState.FAILED for call in calls)
+        if claims and not failed and not any(past.kind is Kind.NOTE for past in earlier):
             warning = prompts.UNSUPPORTED_CLAIM.format(correction=" ".join(corrections))
             self._log.append(turn, Kind.NOTE, "", tainted=False, label=warning)
             return False

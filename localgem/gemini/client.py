@@ -1,7 +1,7 @@
 """The one way to call the model: masked, within the budget, and retried with judgement."""
 
-import asyncio
 import logging
+from asyncio import sleep
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -138,7 +138,7 @@ class Gemini:
                 if pause >= NOTICED_PAUSE and not seen[trouble]:
                     notify(f"{failure} I'll go on in {duration(pause)}.")
                 seen[trouble] += 1
-            await asyncio.sleep(pause)
+            await sleep(pause)
 
     async def _attempt(
         self, request: Request, model: str, on_text: Callable[[str], None] | None

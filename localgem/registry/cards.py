@@ -66,6 +66,7 @@ class Cards:
             turn_id = turn.id if turn else None
             card = Card(conversation=conversation, turn_id=turn_id, text=text, expires_at=0)
             card.mirror = self.mirror
+            self._withdraw_twins(conversation, asks)
             self._db.add(card)
             for ask in asks:
                 scopes = [f"{ask.call.skill}: {scope}" for scope in ask.plan.scopes]
@@ -136,6 +137,16 @@ class Cards:
 
     def calls(self, card: Card) -> list[Call]:
         return self._db.all(select(Call).filter_by(card_id=card.id, state=CallState.ASKING))
+
+    def _withdraw_twins(self, conversation: str, asks: Sequence[Asking]) -> None:
+        """Asked for again, an action keeps one live card, so that two taps cannot run it twice."""
+        wanted = [(ask.call.skill, ask.call.action, ask.call.params) for ask in asks]
+        for card in self.open(conversation):
+            turn = self._services.log.turn(card.turn_id) if card.turn_id else None
+            same = all((c.skill, c.action, c.params) in wanted for c in self.calls(card))
+            if same and turn and turn.state is TurnState.WAITING:
+                self.decide(card, "withdrawn")
+                self._db.change(turn, state=TurnState.DONE)
 
     def _explanation(self, turn: Turn | None, asks: Sequence[Asking], grantable: bool) -> list[str]:
         reasons = [ask.verdict.reason for ask in asks] + [ask.plan.warning for ask in asks]

@@ -58,7 +58,8 @@ def translate(update: Update, bot_id: str) -> Incoming | None:
     if not (text or upload or outside):
         return None
     return Incoming(
-        key,
+        # After a quiet week Telegram starts again from a random id, so that alone is not unique.
+        f"{key}:{message.message_id}",
         Address(message.chat_id, message.message_thread_id).conversation,
         text="" if relayed else text,
         outside="\n".join(filter(None, outside)),
