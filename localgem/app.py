@@ -39,6 +39,7 @@ class App:
         self.services = _open_services(settings, channel, self.catalogue)
         self.tasks = Tasks()
         self.gate = Gate(self.services, self.catalogue)
+        self.catalogue.context = self.gate.context
         self.turns = Turns(self.services, self.gate, self.tasks)
         self.controls = Controls(self.gate)
         self.dispatcher = Dispatcher(self.services, self.turns, self.controls, self.tasks)

@@ -51,6 +51,8 @@ class Channel(Protocol):
 class Caller(Protocol):
     async def call_from(self, ctx: "Context", skill: str, action: str, params: Any) -> Any: ...
 
+    def abilities(self) -> dict[str, str]: ...
+
 
 @dataclass(frozen=True)
 class Services:

@@ -50,7 +50,7 @@ async def _list(settings: Settings, *, as_json: bool) -> None:
         if as_json:
             print(json.dumps(app.catalogue.as_json(), indent=2, ensure_ascii=False))
             return
-        for found in app.catalogue:
+        for found in app.catalogue.everything():
             print(f"{found.name}: {found.description}")
             for action in found.actions.values():
                 print(f"  {action.effect:7}{signature(action)}")

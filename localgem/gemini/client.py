@@ -58,6 +58,10 @@ class Request:
     max_output_tokens: int = 32_768
     # For output that is priced by the image or by the second instead of by the token.
     fixed_price: float | None = None
+    # Input that the request only points to, in the Files API.
+    uploaded_tokens: int = 0
+    # Off where the owner approved a price, since a second attempt could be billed as well.
+    retry: bool = True
     deadline: float = 300
     turn_id: int | None = None
 
@@ -128,7 +132,7 @@ class Gemini:
                     failure.wait = _quota_wait(failure.wait)
                 elif trouble is Trouble.BILLING:
                     failure.wait = 6 * HOUR
-                pauses = RETRIES.get(trouble, ())[seen[trouble] :]
+                pauses = RETRIES.get(trouble, ())[seen[trouble] :] if request.retry else ()
                 # A key with no grounding is refused with a bare 429, which waiting never cures.
                 if not pauses or (request.grounded and trouble in QUOTA_TROUBLES):
                     raise
@@ -147,7 +151,7 @@ class Gemini:
         await self.transport.sdk()
         rate, fixed = price(model), request.fixed_price
         if fixed is None:
-            least = _estimate_tokens(body) * rate.input * PER_MILLION
+            least = (_estimate_tokens(body) + request.uploaded_tokens) * rate.input * PER_MILLION
             searching = self.budget.search_cost(MOST_SEARCHES if request.grounded else 0)
             # Near the cap, a shorter answer is better than none.
             room = (self.budget.left() - least - searching) / (rate.output * PER_MILLION)

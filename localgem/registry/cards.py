@@ -55,13 +55,15 @@ class Cards:
             _action(ask, n if len(asks) > 1 else 0) for n, ask in enumerate(asks, 1)
         )
         with self._db.transaction():
+            files = [ask.plan.attachment for ask in asks if ask.plan.attachment]
             if len(actions) > LONGEST_CARD:
                 whole = self._services.settings.redact("\n\n".join(map(_plain, asks)))
-                file = outbox.enclose(whole.encode(), "action.txt")
-                for place in filter(None, {conversation, self.mirror}):
-                    outbox.post(place, "The whole action:", file=file, tainted=True)
+                files.append(("action.txt", whole.encode()))
                 titles = "\n".join(f"**{_shown(ask.plan.title[:200])}**" for ask in asks)
                 actions = f"{titles}\nIt is too long for a message: read action.txt above."
+            for file in (outbox.enclose(content, name) for name, content in files):
+                for place in filter(None, {conversation, self.mirror}):
+                    outbox.post(place, "", file=file, tainted=True)
             text = "\n\n".join([actions, *self._explanation(turn, asks, grantable)])
             turn_id = turn.id if turn else None
             card = Card(conversation=conversation, turn_id=turn_id, text=text, expires_at=0)

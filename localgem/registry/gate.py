@@ -103,6 +103,10 @@ class Gate:
         call.tainted, call.state, call.authority = False, CallState.APPROVED, COMMAND_LINE
         return call, await self._run_alone(self.context(conversation), self._db.add(call))
 
+    def abilities(self) -> dict[str, str]:
+        """Every skill's name and description."""
+        return {skill.name: skill.description for skill in self.catalogue.everything()}
+
     def abandon(self, turn: Turn) -> None:
         """Close whatever a stopped turn left open."""
         self.cards.withdraw(turn)
@@ -127,18 +131,22 @@ class Gate:
 
     async def _admit(self, turn: Turn | None, call: Call) -> Admitted | None:
         """Get a call ready to run or to ask. None means that it ended here."""
+        # An added skill's manual and errors are in its author's words.
+        outside = self.catalogue.is_outside(call.skill)
         try:
+            await self.catalogue.load(self.context(call.conversation), call.skill)
             if call.action == DESCRIBE:
-                manual = self.catalogue.describe(call.skill)
-                self._end(call, CallState.CONFIRMED, result=manual, effect=Effect.READ)
+                manual = self._services.gemini.vault.hide(self.catalogue.describe(call.skill))
+                self._db.change(call, effect=Effect.READ)
+                self._end(call, CallState.CONFIRMED, result=manual, result_tainted=outside)
                 return None
             if call.state is CallState.RUNNING and not await self._may_repeat(turn, call):
                 return None
             return await self._prepare(turn, call)
         except Invalid as error:
-            self._end(call, CallState.INVALID, result=str(error))
+            self._end(call, CallState.INVALID, result=str(error), result_tainted=outside)
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
-            self._fail(call, error)
+            self._fail(call, error, trusted=not outside)
         return None
 
     async def _prepare(self, turn: Turn | None, call: Call) -> Admitted:
@@ -262,7 +270,7 @@ class Gate:
         hidden = self._services.gemini.vault.hide(text)
         return hidden, [self._services.blobs.keep(*piece) for piece in result.media]
 
-    def _fail(self, call: Call, error: Exception, *, trusted: bool = True) -> None:
+    def _fail(self, call: Call, error: Exception, *, trusted: bool) -> None:
         why = self._services.gemini.vault.hide(explain(error))
         # An error may name the file behind a handle, and an outsider chose that name.
         tainted = not trusted or bool(HANDLE.search(_as_text(call.params)))

@@ -37,7 +37,7 @@ def install(controls: Controls, catalogue: Catalogue) -> None:
 
     @core.command("skills", "List my skills")
     async def skills(ctx: Context, argument: str) -> str:
-        return "\n".join(_describe(ctx, skill) for skill in catalogue)
+        return "\n".join(_describe(ctx, skill) for skill in catalogue.everything())
 
     @core.command("status", "How I'm doing", urgent=True)
     async def status(ctx: Context, argument: str) -> str:
