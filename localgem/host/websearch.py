@@ -29,5 +29,8 @@ def _search(query: str, limit: int) -> list[Hit]:
     try:
         found = DDGS().text(query, max_results=limit)
     except DDGSException as error:
+        # The library has one error for both, and passes on an engine's own as its argument.
+        if isinstance(error.args[0], Exception):
+            raise Problem("The search engines could not be reached. Try again later.") from error
         raise Problem("The web search found nothing. Try other words, or again later.") from error
     return [Hit(hit["title"], hit["href"], hit["body"]) for hit in found]

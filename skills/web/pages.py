@@ -1,29 +1,104 @@
-"""The readable part of a page."""
+"""The readable part of a page, with its scripts run if it is empty without them."""
 
+import asyncio
 import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
 
+from localgem.host.chromium import scratch_page
+from localgem.host.media import sniff
 from localgem.host.network import Page
 from localgem.host.text import decode
-from localgem.skill import Problem
+from localgem.skill import Context, Problem
+from localgem.words import shorten, size
 
-TEXT_TYPES = re.compile(r"text/.*|.*[/+](json|xml|javascript)|")
+TEXT_TYPES = re.compile(r"text/(?!csv).*|.*[/+](json|xml|javascript)")
+HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
+RUNS_CODE = re.compile(rb"<script|http-equiv=.?refresh", re.IGNORECASE)
+META_CHARSET = re.compile(rb"<meta[^>]+charset=[\"']?([\w-]+)", re.IGNORECASE)
+LATIN_1 = re.compile(r"iso-?8859-1|latin-?1|(us-)?ascii", re.IGNORECASE)
+# In characters. Less is a notice such as "Loading…" or "Please turn on JavaScript".
+THIN = 250
+LARGEST_HTML = 5_000_000
+LOADING_SECONDS = 20
+SETTLING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Article:
+    url: str
+    title: str
+    text: str
 
 
 def is_text(page: Page) -> bool:
-    return bool(TEXT_TYPES.fullmatch(page.content_type))
+    """Servers often give a PDF the type of a page, or no type at all."""
+    if page.body.startswith(b"%PDF-"):
+        return False
+    if page.content_type:
+        return bool(TEXT_TYPES.fullmatch(page.content_type))
+    return not sniff(page.body)
 
 
-def page_text(page: Page) -> dict[str, str]:
-    source = decode(page.body, "The page", page.charset)
-    if "html" not in page.content_type:
-        return {"text": source}
+async def read_article(ctx: Context, page: Page, *, links: bool) -> Article:
+    if "html" not in page.content_type and (page.content_type or not HTML.match(page.body)):
+        return Article(page.url, "", await asyncio.to_thread(_decode, page))
+    article = await asyncio.to_thread(lambda: _extract(page.url, _decode(page), links))
+    if len(article.text) < THIN and RUNS_CODE.search(page.body):
+        try:
+            article = await asyncio.to_thread(_extract, *await _render(ctx, page.url), links)
+        except Problem as problem:
+            if not article.text:
+                raise
+            note = f"[There may be more, but the page's scripts could not be run. {problem}]"
+            return replace(article, text=f"{article.text}\n\n{note}")
+    if not article.text:
+        raise Problem("The page has no text. Try another source.")
+    return article
+
+
+def _decode(page: Page) -> str:
+    """A page's word on its charset is often wrong, so each claim is held against the bytes."""
+    as_utf8 = page.body.decode("utf-8-sig", errors="replace")
+    beyond_ascii = len(as_utf8) - len(as_utf8.encode("ascii", errors="ignore"))
+    # No other charset passes for UTF-8 by chance, and a stray byte should not cost the page.
+    if as_utf8.count("\ufffd") < beyond_ascii / 10:
+        return as_utf8
+    meta = META_CHARSET.search(page.body[:4096])
+    for declared in filter(None, [meta and meta[1].decode(), page.charset]):
+        with suppress(Problem):
+            # Browsers read Latin-1 as its Windows superset, so authors never notice.
+            return decode(page.body, "", "cp1252" if LATIN_1.fullmatch(declared) else declared)
+    return decode(page.body, "The page")
+
+
+def _extract(url: str, html: str, links: bool) -> Article:
     import trafilatura
 
-    tree = trafilatura.load_html(source)
-    title = (tree.findtext(".//title") or "").strip() if tree is not None else ""
-    article = trafilatura.extract(
-        source, url=page.url, output_format="markdown", include_links=True, favor_recall=True
-    )
-    if not (text := article or trafilatura.html2txt(source)):
-        raise Problem("The page has no text without JavaScript. Try another source.")
-    return {"title": title, "text": text}
+    tree = trafilatura.load_html(html[:LARGEST_HTML])
+    if tree is None:
+        return Article(url, "", trafilatura.html2txt(f"<html><body>{html[:LARGEST_HTML]}"))
+    title = shorten(tree.findtext(".//title") or "", 150)
+    text = trafilatura.extract(
+        tree, url=url, output_format="markdown", include_links=links, favor_recall=True
+    ) or trafilatura.html2txt(tree)
+    if text and len(html) > LARGEST_HTML:
+        text = f"[Only the first {size(LARGEST_HTML)} of this page were read.]\n\n{text}"
+    return Article(url, title, text)
+
+
+async def _render(ctx: Context, url: str) -> tuple[str, str]:
+    """Where the page ends up, and its HTML there."""
+    playwright = await asyncio.to_thread(import_module, "playwright.async_api")
+    async with scratch_page(ctx.settings, ctx.network, javascript=True) as tab:
+        try:
+            # Playwright's own timeouts do not cover a script that never yields.
+            async with asyncio.timeout(LOADING_SECONDS):
+                await tab.goto(url, wait_until="domcontentloaded")
+                # Some pages poll for ever; what they show by now will do.
+                with suppress(playwright.TimeoutError):
+                    await tab.wait_for_load_state("networkidle", timeout=SETTLING_SECONDS * 1000)
+                return tab.url, await tab.content()
+        except (playwright.Error, TimeoutError) as error:
+            raise Problem("The page did not load in a browser. Try another source.") from error

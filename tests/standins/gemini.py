@@ -12,6 +12,7 @@ from typing import Any
 from aiohttp import web
 
 from .gemini_events import completed_event, encode, opening_events
+from .gemini_files import Files
 from .gemini_replies import (
     Reply,
     call,
@@ -73,6 +74,7 @@ class FakeGemini(LoopbackServer):
         self.responder: Scripted = lambda request: "OK"
         self.requests: list[Request] = []
         self.signatures: set[str] = set()
+        self.files = Files()
         self._script: deque[Scripted] = deque()
         self._call_ids = itertools.count(1)
 
@@ -81,11 +83,14 @@ class FakeGemini(LoopbackServer):
 
     async def handle(self, http: web.Request) -> web.StreamResponse:
         key = http.headers.get("x-goog-api-key", http.query.get("key", ""))
-        if key != self.key:
+        # An upload's address stands in for the key.
+        if key != self.key and "upload_id" not in http.query:
             return _bad_key(key)
         try:
             if (http.method, http.path) == ("POST", "/v1beta/interactions"):
                 return await self._interact(http)
+            if http.path.startswith(("/upload/v1beta/files", "/v1beta/files/")):
+                return await self.files.handle(http)
         except Invalid as invalid:
             self.violations.append(str(invalid))
             return _error(400, invalid.code, str(invalid))
@@ -112,6 +117,7 @@ class FakeGemini(LoopbackServer):
         if request.model not in self.models:
             return self._unknown_model(request.model)
         check_request(request, self.signatures)
+        self.files.check_references(request)
         if self.token_limit is not None and request.tokens > self.token_limit:
             message = (
                 f"The input token count ({request.tokens}) exceeds "

@@ -34,10 +34,11 @@ def say(text: str, *, thought: str | None = None, usage: Json | None = None) -> 
     return Reply(_text_steps(text), thought=thought, usage=usage)
 
 
-def media(mime_type: str, data: bytes) -> Reply:
-    kind, encoded = mime_type.partition("/")[0], base64.b64encode(data).decode()
-    block = {"type": kind, "mime_type": mime_type, "data": encoded}
-    return Reply([{"type": "model_output", "content": [block]}])
+def media(mime_type: str, *pieces: bytes) -> Reply:
+    """Each piece is streamed as a delta of its own."""
+    about = {"type": mime_type.partition("/")[0], "mime_type": mime_type}
+    blocks = [about | {"data": base64.b64encode(piece).decode()} for piece in pieces]
+    return Reply([{"type": "model_output", "content": blocks}])
 
 
 def function(name: str, /, **arguments: Any) -> Reply:

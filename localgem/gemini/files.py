@@ -1,0 +1,93 @@
+"""Inputs too large for a request, lent to Gemini's Files API and deleted there afterwards."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from localgem.errors import Problem
+from localgem.gemini import steps
+from localgem.gemini.client import Gemini
+from localgem.gemini.failures import GeminiFailure, Trouble
+from localgem.host.media import LARGEST_INLINE
+from localgem.store.tables import Json, now
+from localgem.words import HOUR, MINUTE, size
+
+logger = logging.getLogger(__name__)
+
+SERVICE = "Gemini's file store"
+LARGEST_UPLOAD = 2_000_000_000
+UPLOAD_SECONDS = HOUR
+DELETE_SECONDS = 10
+POLL_SECONDS = 1
+# No use of a file lasts this long, so one that is still listed by then was left by a crash.
+ABANDONED_AFTER = 3 * HOUR
+RETRY_AFTER = 10 * MINUTE
+# Google answers 403, as it does to a bad key, for a file that is not there.
+ALREADY_GONE = (Trouble.RETIRED, Trouble.BAD_KEY)
+
+
+@asynccontextmanager
+async def lent(gemini: Gemini, path: Path, mime_type: str) -> AsyncIterator[Json]:
+    """The file as a block for requests made inside the `with`: inline if it fits, else uploaded."""
+    length = path.stat().st_size
+    if length <= LARGEST_INLINE:
+        yield await asyncio.to_thread(lambda: steps.media_block(mime_type, path.read_bytes()))
+        return
+    if length > LARGEST_UPLOAD:
+        raise Problem(
+            f"It is {size(length)}, and Gemini takes {size(LARGEST_UPLOAD)} at most. Split it."
+        )
+    # Named and listed before the first byte goes, so that no crash can leave it unknown.
+    name = f"files/localgem-{secrets.token_hex(12)}"
+    _schedule(gemini, name, now() + ABANDONED_AFTER)
+    try:
+        uri = await _upload(gemini, name, path, mime_type)
+        yield {
+            "type": steps.media_block(mime_type, b"")["type"],
+            "mime_type": mime_type,
+            "uri": uri,
+        }
+    finally:
+        await _delete(gemini, name)
+
+
+async def sweep(gemini: Gemini) -> None:
+    """Delete the uploads that a crash or an outage left behind."""
+    for name, due in gemini.preferences.get("uploads", {}).items():
+        if due <= now():
+            await _delete(gemini, name)
+
+
+async def _upload(gemini: Gemini, name: str, path: Path, mime_type: str) -> str:
+    files = (await gemini.transport.sdk()).files
+    # Given a path, the SDK would tell Google the file's name, and fail on one beyond ASCII.
+    with path.open("rb") as stream:
+        async with gemini.transport.translating(SERVICE, UPLOAD_SECONDS):
+            file = await files.upload(file=stream, config={"name": name, "mime_type": mime_type})
+            while file.state == "PROCESSING":
+                await asyncio.sleep(POLL_SECONDS)
+                file = await files.get(name=name)
+    if file.state == "FAILED" or not file.uri:
+        raise Problem("Gemini could not decode the file. Check that it plays, or save it as MP3.")
+    return file.uri
+
+
+async def _delete(gemini: Gemini, name: str) -> None:
+    _schedule(gemini, name, now() + RETRY_AFTER)
+    try:
+        files = (await gemini.transport.sdk()).files
+        async with gemini.transport.translating(SERVICE, DELETE_SECONDS):
+            await files.delete(name=name)
+    except GeminiFailure as failure:
+        if failure.trouble not in ALREADY_GONE:
+            logger.info("An upload will be deleted later: %s", failure)
+            return
+    _schedule(gemini, name, None)
+
+
+def _schedule(gemini: Gemini, name: str, due: float | None) -> None:
+    uploads = gemini.preferences.get("uploads", {}) | {name: due}
+    gemini.preferences.set("uploads", {key: at for key, at in uploads.items() if at} or None)

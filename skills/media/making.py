@@ -1,0 +1,91 @@
+"""Pictures and video from Gemini."""
+
+import asyncio
+import base64
+from collections.abc import Sequence
+
+from localgem.gemini import steps
+from localgem.gemini.client import Request
+from localgem.gemini.failures import GeminiFailure, Trouble
+from localgem.host.media import LARGEST_INLINE, picture_for_model, sniff
+from localgem.skill import Context, Problem
+from localgem.store.tables import Json
+from localgem.words import MINUTE, shorten, size
+
+from .delivery import hand_over, source
+
+# In dollars, for the default models: a 1K picture, and a second of 720p.
+IMAGE_PRICE = 0.034
+VIDEO_PRICE = 0.07
+IMAGE_RATIOS = ("1:1", "2:3", "3:2", "3:4", "4:3", "4:5", "5:4", "9:16", "16:9", "21:9")
+VIDEO_RATIOS = ("16:9", "9:16")
+VIDEO_SECONDS = range(3, 11)
+SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "video/mp4": ".mp4"}
+
+
+def check(prompt: str, ratio: str, ratios: Sequence[str]) -> None:
+    if not prompt.strip():
+        raise Problem("Describe what to make in `prompt`.")
+    if ratio and ratio not in ratios:
+        raise Problem(f"The ratio must be one of {', '.join(ratios)}.")
+
+
+async def make_image(ctx: Context, prompt: str, paths: Sequence[str], ratio: str) -> str:
+    request = Request(
+        "images",
+        [steps.user_input(*await asyncio.to_thread(pictures, ctx, paths), prompt)],
+        "image",
+        # With no ratio, an edit keeps the shape of its original.
+        response_format={"type": "image", **({"aspect_ratio": ratio} if ratio else {})},
+        fixed_price=IMAGE_PRICE,
+        turn_id=ctx.turn_id,
+    )
+    return await _make(ctx, request, prompt)
+
+
+async def make_video(
+    ctx: Context, prompt: str, paths: Sequence[str], ratio: str, seconds: int
+) -> str:
+    wanted = {"aspect_ratio": ratio, "duration": f"{seconds}s", "resolution": "720p"}
+    request = Request(
+        "video",
+        [steps.user_input(*await asyncio.to_thread(pictures, ctx, paths), prompt)],
+        "video",
+        response_format={"type": "video", **wanted},
+        fixed_price=seconds * VIDEO_PRICE,
+        deadline=15 * MINUTE,
+        retry=False,
+        turn_id=ctx.turn_id,
+    )
+    return await _make(ctx, request, prompt)
+
+
+def pictures(ctx: Context, paths: Sequence[str]) -> list[Json]:
+    prepared = [picture_for_model(source(ctx, path)) for path in paths]
+    if sum(len(content) for _, content in prepared) > LARGEST_INLINE:
+        raise Problem(f"Together the pictures are over {size(LARGEST_INLINE)}. Use fewer.")
+    return [steps.media_block(*picture) for picture in prepared]
+
+
+async def _make(ctx: Context, request: Request, prompt: str) -> str:
+    try:
+        reply = await ctx.gemini.generate(request)
+    except GeminiFailure as failure:
+        if failure.trouble is not Trouble.EMPTY:
+            raise
+        reply = steps.Reply()
+    made = [block for block in reply.blocks if block["type"] == request.role and "data" in block]
+    if not made:
+        said = f" It said: {shorten(reply.text, 300)}" if reply.text else " Try other words."
+        raise Problem(f"Gemini made no {request.role}.{said}")
+    content = await asyncio.to_thread(_whole, made)
+    if (suffix := SUFFIXES.get(sniff(content))) is None:
+        raise Problem(f"The {request.role} from Gemini was damaged. Try again.")
+    return await hand_over(ctx, prompt, suffix, content)
+
+
+def _whole(blocks: Sequence[Json]) -> bytes:
+    """The last file in a stream, which may hold drafts before it and may come in pieces."""
+    pieces = [base64.b64decode(block["data"]) for block in blocks]
+    starts = [index for index, piece in enumerate(pieces) if sniff(piece) in SUFFIXES]
+    return b"".join(pieces[max(starts, default=0) :])

@@ -1,0 +1,76 @@
+"""Answering aloud, as /voice says."""
+
+import asyncio
+
+from localgem.markup import escape
+from localgem.skill import Button, Context, Finding, Problem
+from localgem.store.tables import Kind, now
+from localgem.words import HOUR
+
+from . import speech
+
+VOICE_MODES = {
+    "off": "I answer in text only.",
+    "spoken": "I also answer by voice when you send a voice note.",
+    "always": "I also speak every answer.",
+}
+VOICE_LABELS = {"off": "Off", "spoken": "When spoken to", "always": "Always"}
+
+
+async def choose(ctx: Context, argument: str) -> None:
+    names = {name.lower(): mode for mode, label in VOICE_LABELS.items() for name in (mode, label)}
+    wanted = " ".join(argument.lower().split())
+    if mode := (names | {"on": "spoken"}).get(wanted):
+        ctx.preferences.set("voice", mode)
+    _show_voice(ctx, "" if mode or not wanted else "Choose off, spoken or always. For now, ")
+
+
+async def set_voice(ctx: Context, mode: str) -> None:
+    ctx.preferences.set("voice", mode)
+    _show_voice(ctx)
+
+
+def _show_voice(ctx: Context, preface: str = "") -> None:
+    mode = ctx.preferences.get("voice", "off")
+    others = {other: label for other, label in VOICE_LABELS.items() if other != mode}
+    buttons = [Button(label, "media.set_voice", (other,)) for other, label in others.items()]
+    ctx.amend(preface + VOICE_MODES[mode], buttons=buttons)
+
+
+async def answer_aloud(ctx: Context, markdown: str) -> None:
+    """The text has gone ahead, so it is never late or lost for the sake of its voice note."""
+    if not _wants_voice(ctx) or not (
+        parts := await asyncio.to_thread(speech.spoken_parts, markdown)
+    ):
+        return
+    try:
+        note = await speech.record(ctx, parts[0])
+    except Problem as problem:
+        # A used-up quota would otherwise be announced after every answer.
+        if ctx.preferences.get("voice:warned", 0) < now() - HOUR:
+            ctx.preferences.set("voice:warned", now())
+            ctx.say(f"🔇 I couldn't speak that. {escape(str(problem))} /voice turns speech off.")
+    else:
+        ctx.say("The rest is in the text." if parts[1:] else "", file=note)
+
+
+def _wants_voice(ctx: Context) -> bool:
+    mode = ctx.preferences.get("voice", "off")
+    if mode == "off" or ctx.turn is None or not ctx.conversation.startswith("telegram:"):
+        return False
+    if ctx.preferences.get("permissions", {}).get("media") == "off":
+        return False
+    if any((c.skill, c.action) == ("media", "speak") for c in ctx.log.calls(ctx.turn.id)):
+        return False
+    return mode == "always" or any(i.kind is Kind.SPOKEN for i in ctx.log.items(ctx.turn.id))
+
+
+def check_opus(ctx: Context) -> list[Finding]:
+    fix = "Install the system's libsndfile, 1.1 or later, or reinstall the soundfile package."
+    try:
+        import soundfile
+    except OSError:
+        return [Finding("Voice notes", "failed", "libsndfile is missing", fix)]
+    if not soundfile.check_format("OGG", "OPUS"):
+        return [Finding("Voice notes", "failed", "libsndfile cannot write Opus", fix)]
+    return [Finding("Voice notes", "ok", f"/voice is {ctx.preferences.get('voice', 'off')}")]
