@@ -1,19 +1,20 @@
-"""Reminders. They are rows, and they fire with no model call."""
+"""Reminders, jobs and watches. They are rows, and only a job's prompt ever calls a model."""
 
-from datetime import UTC, datetime, timedelta
+import math
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select
+from localgem.skill import Claim, Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
+from localgem.words import shorten
 
-from localgem.markup import escape, find_urls
-from localgem.skill import Button, Claim, Context, Effect, Plan, Problem, Result, Skill, Undo
-from localgem.store.tables import now
-from localgem.words import MINUTE, moment, shorten
-
-from .tables import SCHEMA, Reminder
+from . import book, controls, editing, jobs, quiet, reminders, series, ticking, watches
+from .tables import SCHEMA, Schedule
 
 skill = Skill(
     "scheduler",
-    "Set, list, change and cancel reminders.",
+    "Reminders, scheduled jobs, and watches on pages, prices and feeds.",
+    hint="repeat is an RRULE; at is the first time. job runs prompt later. watch reports changes "
+    "to a page, feed or price; near: words marking the part.",
     schema=SCHEMA,
     claim=Claim(
         said=r"\bI(?:['’]ll| will) remind you|\breminder\b[^.?\n]{0,40}\b(set|scheduled)\b"
@@ -24,187 +25,198 @@ skill = Skill(
     ),
 )
 
-LATE = 2 * MINUTE
-SNOOZES = {"10 min": 10, "1 hour": 60, "Tomorrow": 24 * 60}
-MOST_LISTED = 30
-ACTIVE = select(Reminder).filter_by(active=True).order_by(Reminder.due_at)
+skill.tick(ticking.tick)
+skill.close(ticking.close)
+skill.undo(book.restore)
+skill.undo(quiet.set_quiet_hours)
+skill.command("remind", "Set a reminder: /remind 20m stretch", urgent=True)(controls.remind)
+skill.command("reminders", "Your reminders, jobs and watches")(controls.overview)
+skill.command("quiet", "Quiet hours for watches and nudges")(controls.quiet_hours)
+for _button in (
+    *(reminders.done, reminders.snooze, controls.stop, controls.resume),
+    *(controls.page, controls.drop, controls.revive),
+):
+    skill.button(_button)
+
+HOURLY = "FREQ=HOURLY"
 
 
 @skill.action(Effect.WORK, trusted=True, repeatable=True)
-def remind(ctx: Context, text: str, at: datetime) -> Result:
-    """Remind the owner of `text`. `at` is in the owner's zone unless it has an offset."""
-    due_at = _timestamp(ctx, at)
+def remind(ctx: Context, text: str, at: datetime, repeat: str = "") -> Result:
+    """Remind the owner of `text`. `at` is in the owner's zone unless it has an offset.
+
+    `repeat` is an RRULE, such as FREQ=WEEKLY;BYDAY=MO,TH, that starts from `at`.
+    """
     source = ctx.turn.source if ctx.turn else ""
-    with ctx.db.transaction():
-        for twin in ctx.db.all(ACTIVE.filter_by(text=text, conversation=ctx.conversation)):
-            edited = source and twin.source == source and twin.turn_id != ctx.turn_id
-            if twin.due_at == due_at:
-                return _result(ctx, "Reminder set", twin, {"active": False})
-            if edited:
-                return _update(ctx, twin, "Reminder moved", due_at=due_at, turn_id=ctx.turn_id)
-        reminder = Reminder(conversation=ctx.conversation, text=text, tainted=ctx.tainted)
-        reminder.due_at, reminder.source, reminder.turn_id = due_at, source, ctx.turn_id
-        return _result(ctx, "Reminder set", ctx.db.add(reminder), {"active": False})
+    return reminders.keep(ctx, text, series.first(ctx.zone, at, repeat), source)
 
 
 @remind.plan
-async def _plan_remind(ctx: Context, text: str, at: datetime) -> Plan:
-    if ctx.in_job:
-        raise Problem("A scheduled job cannot create schedules.")
-    if not text.strip():
-        raise Problem("Say what the reminder is about.")
-    return Plan(f"Set a reminder for {_when(ctx, _instant(ctx, at))}", details={"text": text})
+def _plan_remind(ctx: Context, text: str, at: datetime, repeat: str) -> Plan:
+    _check_new(ctx, text, "Say what the reminder is about.")
+    timing = series.first(ctx.zone, at, repeat)
+    when = book.when(ctx, timing["due_at"], timing["repeat"])
+    if repeat:
+        return Plan("Set a repeating reminder", Effect.CHANGE, details={"text": text, "when": when})
+    return Plan(f"Set a reminder for {when}", details={"text": text})
+
+
+@skill.action(Effect.ACT, trusted=True, repeatable=True)
+def job(
+    ctx: Context,
+    name: str,
+    repeat: str = "",
+    prompt: str = "",
+    call: jobs.Invocation | None = None,
+    at: datetime | None = None,
+) -> Result:
+    """Run `prompt`, or one `call` with no model, on the RRULE `repeat` or once `at` a time.
+
+    The prompt must say all that a run needs. A job of the same name is replaced.
+    """
+    return jobs.keep(ctx, name, _job_task(prompt, call), series.first(ctx.zone, at, repeat))
+
+
+@job.plan
+def _plan_job(
+    ctx: Context,
+    name: str,
+    repeat: str,
+    prompt: str,
+    call: jobs.Invocation | None,
+    at: datetime | None,
+) -> Plan:
+    _check_new(ctx, name, "Give the job a short name.")
+    title = f"{'Replace' if jobs.named(ctx, name) else 'Schedule'} the job “{shorten(name)}”"
+    return jobs.card(ctx, title, name, _job_task(prompt, call), series.first(ctx.zone, at, repeat))
+
+
+# As a change, it asks whenever a fetch would, and also for an address that the owner typed.
+@skill.action(Effect.CHANGE, repeatable=True)
+async def watch(
+    ctx: Context,
+    url: str,
+    near: str = "",
+    css: str = "",
+    below: float | None = None,
+    above: float | None = None,
+    repeat: str = "",
+) -> Result:
+    """Tell the owner when a page, feed or JSON changes, or its price goes `below` or `above`.
+
+    `near` keeps the lines or entries with those words, which may be yet to appear; `css` keeps
+    what a selector matches. A shop's page usually needs neither. It looks hourly by default.
+    """
+    url = url if "://" in url else f"https://{url}"
+    given = {"url": url, "near": near.strip(), "css": css.strip(), "below": below, "above": above}
+    task = {name: value for name, value in given.items() if value not in ("", None)}
+    return await watches.start(ctx, task, series.first(ctx.zone, None, repeat or HOURLY))
+
+
+@watch.plan
+def _plan_watch(
+    ctx: Context, url: str, below: float | None, above: float | None, repeat: str
+) -> Plan:
+    _check_new(ctx, url, "Give the address to watch.")
+    if not all(math.isfinite(limit or 0) for limit in (below, above)):
+        raise Problem("`below` and `above` must be ordinary numbers.")
+    if below is not None and above is not None and below > above:
+        raise Problem("Every number is below the one or above the other. Swap or drop a limit.")
+    if len(ctx.db.all(book.KEPT.filter_by(kind="watch"))) >= watches.MOST_WATCHES:
+        raise Problem(f"{watches.MOST_WATCHES} watches is the limit. Cancel one in /reminders.")
+    watches.check_pace(ctx, series.first(ctx.zone, None, repeat or HOURLY))
+    return Plan(f"Watch {shorten(url)}", urls=[url])
 
 
 @skill.action(Effect.READ, name="list")
-def list_reminders(ctx: Context) -> Result:
-    """List the reminders to come."""
-    reminders = ctx.db.all(ACTIVE)
-    listed = [_as_data(ctx, reminder) | {"text": reminder.text} for reminder in reminders]
-    return Result(listed, tainted=any(reminder.tainted for reminder in reminders))
+def list_schedules(ctx: Context) -> Result:
+    """List the reminders, jobs and watches, soonest first."""
+    kept = ctx.db.all(book.KEPT)
+    return Result([book.as_data(ctx, each) for each in kept], tainted=book.is_tainted(kept))
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
-def change(ctx: Context, id: int, text: str = "", at: datetime | None = None) -> Result:
-    """Change a reminder's text or time. One that has fired is set again by a new time."""
-    reminder = _find(ctx, id)
-    values: dict[str, object] = {"text": text, "tainted": ctx.tainted} if text else {}
-    if at:
-        values |= {"due_at": _timestamp(ctx, at), "active": True}
-    if not values:
-        raise Problem("Give a new text, a new time or both.")
-    return _update(ctx, reminder, "Reminder changed", **values)
+def change(
+    ctx: Context,
+    id: int,
+    text: str = "",
+    at: datetime | None = None,
+    repeat: str = "",
+    paused: bool | None = None,
+) -> Result:
+    """Change a schedule's text (a job's prompt), time or repeat ("never" ends it), or pause it.
+
+    A new time moves the whole series, and sets a reminder that has fired again.
+    """
+    with ctx.db.transaction():
+        schedule = book.find(ctx, id)
+        values = editing.changes(ctx, schedule, text, at, repeat, paused)
+        if paused:
+            return controls.halt(ctx, schedule, "paused", **values)
+        return book.update(ctx, schedule, "changed" if paused is None else "resumed", **values)
 
 
 @change.plan
-def _plan_change(ctx: Context, id: int) -> Plan:
-    return Plan(f"Change the reminder “{shorten(_find(ctx, id).text)}”")
+def _plan_change(
+    ctx: Context, id: int, text: str, at: datetime | None, repeat: str, paused: bool | None
+) -> Plan:
+    _refuse_in_job(ctx)
+    schedule = book.find(ctx, id)
+    values = editing.changes(ctx, schedule, text, at, repeat, paused)
+    title = f"Change the {schedule.kind} “{shorten(schedule.text)}”"
+    # What the owner approved was this prompt at these times, until they cancelled it.
+    if schedule.kind == "job" and (text or at or repeat or schedule.state == "ended"):
+        timing = {n: values.get(n, getattr(schedule, n)) for n in ("due_at", "repeat", "clock")}
+        return jobs.card(ctx, title, schedule.text, values.get("task", schedule.task), timing)
+    return Plan(title)
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
 def cancel(ctx: Context, id: int) -> Result:
-    """Cancel a reminder."""
-    return _update(ctx, _find(ctx, id), "Reminder cancelled", active=False)
+    """Cancel a reminder, job or watch."""
+    return controls.halt(ctx, book.find(ctx, id), "cancelled", state="ended")
 
 
 @cancel.plan
 def _plan_cancel(ctx: Context, id: int) -> Plan:
-    return Plan(f"Cancel the reminder “{shorten(_find(ctx, id).text)}”", details={})
+    schedule = book.find(ctx, id)
+    return Plan(f"Cancel the {schedule.kind} “{shorten(schedule.text)}”", details={})
 
 
-@skill.undo
-def restore(ctx: Context, id: int, values: dict[str, object]) -> None:
-    ctx.db.change(_find(ctx, id), **values)
+@skill.action(Effect.CHANGE, name="quiet", trusted=True, repeatable=True)
+def set_quiet(ctx: Context, hours: str) -> Result:
+    """Set the hours, such as 22:00-08:00 or off, in which watches and nudges wait."""
+    undo = Undo(quiet.set_quiet_hours, {"span": quiet.hours(ctx)})
+    quiet.set_quiet_hours(ctx, quiet.parse(hours))
+    return Result(receipt=quiet.in_words(ctx), confirmed=True, undo=undo)
 
 
-@skill.tick
-def fire(ctx: Context) -> float | None:
-    for reminder in ctx.db.all(ACTIVE.where(Reminder.due_at <= now())):
-        if conversation := ctx.channel.reach(reminder.conversation):
-            _deliver(ctx, reminder, conversation)
-    upcoming = ctx.db.first(ACTIVE.where(Reminder.due_at > now()))
-    return upcoming.due_at if upcoming else None
+@set_quiet.plan
+def _plan_quiet(ctx: Context, hours: str) -> Plan:
+    return Plan(f"Set quiet hours to {quiet.parse(hours)}", details={})
 
 
-@skill.command("reminders", "Your reminders")
-def reminders(ctx: Context, argument: str = "") -> None:
-    coming = ctx.db.all(ACTIVE)
-    listed = list(enumerate(coming[:MOST_LISTED], 1))
-    lines = [f"{n}. **{moment(r.due_at, ctx.zone)}** {escape(shorten(r.text))}" for n, r in listed]
-    if len(coming) > MOST_LISTED:
-        lines.append(f"\n…and {len(coming) - MOST_LISTED} later ones.")
-    ctx.amend(
-        "\n".join(lines) or "You have no reminders. Try “remind me at 6 to call Sam”.",
-        buttons=[Button(f"Cancel {n}", "scheduler.drop", (r.id,)) for n, r in listed],
-        tainted=any(reminder.tainted for reminder in coming),
-    )
-
-
-@skill.button
-def drop(ctx: Context, id: int) -> str:
-    ctx.db.change(_find(ctx, id), active=False)
-    reminders(ctx)
-    return "Cancelled."
-
-
-@skill.button
-def done(ctx: Context, id: int) -> str:
-    reminder = _find(ctx, id)
-    ctx.db.change(reminder, active=False)
-    ctx.amend(f"✅ {escape(reminder.text)}")
-    return "Done."
-
-
-@skill.button
-def snooze(ctx: Context, id: int, minutes: int) -> str:
-    reminder = _find(ctx, id)
-    # "Tomorrow" keeps the time on the clock; the others are real minutes.
-    start = datetime.now(ctx.zone if minutes == SNOOZES["Tomorrow"] else UTC)
-    ctx.db.change(reminder, due_at=(start + timedelta(minutes=minutes)).timestamp(), active=True)
-    ctx.amend(f"💤 {escape(reminder.text)}\nSnoozed until {moment(reminder.due_at, ctx.zone)}.")
-    return "Snoozed."
-
-
-def _deliver(ctx: Context, reminder: Reminder, conversation: str) -> None:
-    text = f"⏰ {escape(reminder.text)}"
-    if now() - reminder.due_at > LATE:
-        text += f"\nThis is late: it was due {moment(reminder.due_at, ctx.zone)}."
-    buttons = [Button("Done", "scheduler.done", (reminder.id,), style="success")]
-    buttons += [
-        Button(f"Snooze {label.lower()}", "scheduler.snooze", (reminder.id, minutes))
-        for label, minutes in SNOOZES.items()
+@skill.doctor
+def _check(ctx: Context) -> list[Finding]:
+    failing = book.KEPT.where(Schedule.failures >= min(jobs.MOST_FAILURES, watches.BROKEN_AFTER))
+    return [
+        Finding(f"{each.kind.title()} “{each.text}”", "failed", each.trouble, "See /reminders.")
+        for each in ctx.db.all(failing)
     ]
-    # One transaction, so that neither a crash nor a second process fires it twice.
-    with ctx.db.transaction():
-        if not ctx.db.first(ACTIVE.filter_by(id=reminder.id, due_at=reminder.due_at)):
-            return
-        ctx.db.change(reminder, active=False)
-        links = [] if reminder.tainted else find_urls(reminder.text)
-        ctx.outbox.post(conversation, text, buttons=buttons, links=links, tainted=reminder.tainted)
-        said = f"Reminder {reminder.id}: {reminder.text}"
-        ctx.log.notice(conversation, said, tainted=reminder.tainted)
 
 
-def _instant(ctx: Context, at: datetime) -> float:
-    return (at if at.tzinfo else at.replace(tzinfo=ctx.zone)).timestamp()
+def _refuse_in_job(ctx: Context) -> None:
+    if ctx.in_job:
+        raise Problem("A scheduled job cannot create or change schedules. Just say it now.")
 
 
-def _timestamp(ctx: Context, at: datetime) -> float:
-    if (due_at := _instant(ctx, at)) < now() - MINUTE:
-        raise Problem(
-            f"{moment(due_at, ctx.zone)} has passed: it is now {moment(now(), ctx.zone)}. "
-            "Choose a later time."
-        )
-    return due_at
+def _check_new(ctx: Context, words: str, if_empty: str) -> None:
+    _refuse_in_job(ctx)
+    if not words.strip():
+        raise Problem(if_empty)
 
 
-def _find(ctx: Context, id: int) -> Reminder:
-    reminder = ctx.db.get(Reminder, id)
-    if reminder is None:
-        raise Problem(f"There is no reminder {id}. scheduler.list gives the ids.")
-    return reminder
-
-
-def _update(ctx: Context, reminder: Reminder, verb: str, **values: object) -> Result:
-    before = {name: getattr(reminder, name) for name in values}
-    ctx.db.change(reminder, **values)
-    return _result(ctx, verb, reminder, before)
-
-
-def _result(ctx: Context, verb: str, reminder: Reminder, before: dict[str, object]) -> Result:
-    stored = _find(ctx, reminder.id)
-    return Result(
-        _as_data(ctx, stored),
-        receipt=f"{verb}: {shorten(stored.text, 200)}, {_when(ctx, stored.due_at)}",
-        confirmed=True,
-        undo=Undo(restore, {"id": stored.id, "values": before}),
-    )
-
-
-def _as_data(ctx: Context, reminder: Reminder) -> dict[str, object]:
-    at = datetime.fromtimestamp(reminder.due_at, ctx.zone).isoformat(timespec="seconds")
-    return {"id": reminder.id, "at": at}
-
-
-def _when(ctx: Context, timestamp: float) -> str:
-    return f"{moment(timestamp, ctx.zone)} ({ctx.zone})"
+def _job_task(prompt: str, call: jobs.Invocation | None) -> dict[str, Any]:
+    if bool(prompt.strip()) == bool(call):
+        raise Problem("Give a job either a `prompt` or a `call`.")
+    return {"call": {"params": {}, **call}} if call else {"prompt": prompt}

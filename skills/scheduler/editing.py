@@ -1,0 +1,60 @@
+"""What a change to a schedule comes to, column by column."""
+
+from datetime import datetime
+from typing import Any
+
+from localgem.skill import Context, Problem
+
+from . import book, rules, series, watches
+from .tables import Schedule
+
+
+def changes(
+    ctx: Context,
+    schedule: Schedule,
+    text: str,
+    at: datetime | None,
+    repeat: str,
+    paused: bool | None,
+) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    if text.strip() and schedule.kind == "job":
+        values = {"task": {"prompt": text}, "tainted": schedule.tainted or ctx.tainted}
+    elif text.strip():
+        # A watch keeps its address, and so its label.
+        stays = schedule.tainted and schedule.kind == "watch"
+        values = {"text": text, "tainted": stays or ctx.tainted}
+    if at or repeat:
+        values |= _retimed(ctx, schedule, at, repeat)
+        if schedule.state == "ended":
+            values["state"] = "active"
+    if paused is False and schedule.state != "active" and not (at or repeat):
+        values |= book.resumed(ctx, schedule)
+    elif paused is not None:
+        values["state"] = "paused" if paused else "active"
+    if not values:
+        raise Problem("Give a new `text`, `at`, `repeat` or `paused`.")
+    return values
+
+
+def _retimed(ctx: Context, schedule: Schedule, at: datetime | None, repeat: str) -> series.Timing:
+    if not repeat and schedule.repeat:
+        repeat = rules.spell(rules.loosened(rules.parse(schedule.repeat)))
+    repeat = "" if repeat.lower() in ("never", "none") else repeat
+    timing = series.first(ctx.zone, at or _same_time(ctx, schedule, repeat), repeat)
+    if schedule.kind == "watch":
+        watches.check_pace(ctx, timing)
+    return timing
+
+
+def _same_time(ctx: Context, schedule: Schedule, repeat: str) -> datetime | None:
+    """Where a new rule starts: from the schedule's own time, unless the rule names its own."""
+    due = datetime.fromtimestamp(schedule.due_at, ctx.zone)
+    if not repeat:
+        return due
+    rule = rules.parse(repeat)
+    if "BYHOUR" in rule or (rules.is_elapsed(rule) and schedule.repeat):
+        return None
+    if schedule.repeat and (rule["FREQ"] == "DAILY" or rule.keys() & {"BYDAY", "BYMONTHDAY"}):
+        return datetime.combine(datetime.now(ctx.zone).date(), due.time())
+    return due

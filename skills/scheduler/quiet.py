@@ -1,0 +1,42 @@
+"""Quiet hours, when LocalGem says nothing that the owner did not time."""
+
+import re
+from datetime import datetime, time
+
+from localgem.skill import Context, Problem
+
+from .shorthand import time_of_day
+
+PREFERENCE = "scheduler.quiet"
+DEFAULT = "22:00-08:00"
+OFF = "off"
+
+
+def hours(ctx: Context) -> str:
+    return str(ctx.preferences.get(PREFERENCE, DEFAULT))
+
+
+def is_quiet(ctx: Context) -> bool:
+    if (span := hours(ctx)) == OFF:
+        return False
+    start, end = map(time.fromisoformat, span.split("-"))
+    current = datetime.now(ctx.zone).time()
+    return start <= current < end if start < end else not end <= current < start
+
+
+def parse(text: str) -> str:
+    if text.strip().lower() == OFF:
+        return OFF
+    times = [time_of_day(part) for part in re.split(r"\s*(?:[-–—]|to)\s*", text.strip())]
+    if len(times) != 2 or None in times or times[0] == times[1]:
+        raise Problem(f"Give quiet hours as two different times, such as {DEFAULT}, or as {OFF}.")
+    return "-".join(f"{each:%H:%M}" for each in times)
+
+
+def set_quiet_hours(ctx: Context, span: str) -> None:
+    ctx.preferences.set(PREFERENCE, span)
+
+
+def in_words(ctx: Context) -> str:
+    span = hours(ctx)
+    return "Quiet hours are off" if span == OFF else f"Quiet hours are {span.replace('-', ' to ')}"

@@ -1,0 +1,156 @@
+"""What a watch sees in a page, a feed or a JSON document. All of it blocks: use a thread."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from localgem.host import feeds
+from localgem.host.network import Page
+from localgem.host.text import decode
+from localgem.skill import Problem
+
+from . import prices
+
+MOST_LINES = 50_000
+UNSEEN = "//script|//style|//template|//noscript|//svg|//head|//del|//s|//strike|//*[@hidden]"
+SURROUNDINGS = "//nav|//aside|//footer[not(ancestor::main or ancestor::article)]"
+BLOCKS = "p div li tr br dt dd h1 h2 h3 h4 h5 h6 pre section article header option button label"
+PRICE_TAGS = (
+    "//*[@itemprop='price' or @property='product:price:amount' or @property='og:price:amount']"
+    "/@content"
+)
+# A line with no more than this beside the words looked for is a label; its value comes next.
+LABEL = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    title: str = ""
+    lines: list[str] = field(default_factory=list)
+    entries: list[feeds.Entry] | None = None
+    number: float | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    lines: list[str]
+    title: str = ""
+    language: str = ""
+    prices: list[float] = field(default_factory=list)
+
+
+def read(page: Page, task: dict[str, Any]) -> Reading:
+    near, css = task.get("near", ""), task.get("css", "")
+    numeric = "below" in task or "above" in task
+    if feeds.is_feed(page):
+        if numeric or css:
+            raise Problem("That is a feed, so it has no price or `css`. Use `near` to filter it.")
+        feed = feeds.parse(page)
+        wanted = [e for e in feed.entries if near.casefold() in f"{e.title} {e.summary}".casefold()]
+        return Reading(feed.title, entries=wanted)
+    document = _document(page, css, whole=not (near or css))
+    if len(document.lines) > MOST_LINES:
+        raise Problem(f"The page has over {MOST_LINES:,} lines. Watch a part of it with `css`.")
+    if not numeric:
+        return Reading(document.title, list(_near(document.lines, near)))
+    if document.prices and not (near or css):
+        return Reading(document.title, number=prices.only(document.prices))
+    lines = list(_near(document.lines, near, after=True))
+    if not lines:
+        raise Problem(f"“{near}” is not on the page.")
+    return Reading(document.title, number=prices.in_lines(lines, document.language))
+
+
+def _document(page: Page, css: str, *, whole: bool) -> Document:
+    if not re.search("^text/|json|xml|^$", page.content_type):
+        raise Problem(f"That is a file ({page.content_type}). I can watch pages, feeds and JSON.")
+    text = decode(page.body, "The page", page.charset)
+    if "html" in page.content_type:
+        document = _html(text, css, whole=whole)
+    elif css:
+        raise Problem("That is not an HTML page, so `css` cannot apply. Use `near`.")
+    elif "json" in page.content_type:
+        try:
+            document = Document(list(_flatten(json.loads(text), "")), language="en")
+        except (ValueError, RecursionError) as error:
+            raise Problem("The JSON there is broken. Check the address.") from error
+    else:
+        document = Document(_lines(text))
+    if not (document.lines or document.prices):
+        raise Problem("There is no text there without JavaScript. Try the site's feed or API.")
+    return document
+
+
+def _html(text: str, css: str, *, whole: bool) -> Document:
+    from cssselect import SelectorError
+    from lxml import etree, html
+
+    try:
+        tree = html.document_fromstring(text.encode(), html.HTMLParser(encoding="utf-8"))
+    except etree.ParserError:
+        return Document([])
+    title = " ".join((tree.findtext(".//title") or "").split())
+    declared = list(prices.declared([{"price": tag} for tag in tree.xpath(PRICE_TAGS)]))
+    for script in tree.xpath("//script[@type='application/ld+json']/text()"):
+        with suppress(ValueError, RecursionError):
+            declared += prices.declared(json.loads(script))
+    for element in tree.xpath(f"{UNSEEN}|{SURROUNDINGS}" if whole else UNSEEN):
+        if element.getparent() is not None:
+            element.drop_tree()
+    try:
+        parts = tree.cssselect(css) if css else [tree]
+    except SelectorError as error:
+        raise Problem(f"“{css}” is not a CSS selector that I can use: {error}") from error
+    if not parts:
+        raise Problem(f"Nothing on the page matches “{css}”.")
+    lines = [line for part in parts for line in _lines("".join(_text(part)))]
+    return Document(lines, title, tree.get("lang", "").lower().replace("_", "-"), declared)
+
+
+def _text(root: Any) -> Iterator[str]:
+    """Lines end where a browser ends them, and not where the source happens to."""
+    from lxml import etree
+
+    gaps = dict.fromkeys(BLOCKS.split(), "\n")
+    for event, element in etree.iterwalk(root, events=("start", "end", "comment", "pi")):
+        text = element.text if event == "start" else element.tail if element is not root else ""
+        cell = (
+            event == "start" and element.tag in ("td", "th") and element.getprevious() is not None
+        )
+        yield " | " if cell else gaps.get(element.tag, "")
+        yield re.sub(r"\s", " ", text or "")
+
+
+def _lines(text: str) -> list[str]:
+    return [" ".join(words) for line in text.splitlines() if (words := line.split())]
+
+
+def _flatten(data: Any, path: str) -> Iterator[str]:
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield from _flatten(value, f"{path}.{name}" if path else name)
+    elif isinstance(data, list):
+        for value in data:
+            yield from _flatten(value, path)
+    else:
+        line = " ".join(f"{path}: {data}".removeprefix(": ").split())
+        # JSON can spell half a character, which SQLite cannot store.
+        yield line.encode(errors="replace").decode()
+
+
+def _near(lines: list[str], words: str, *, after: bool = False) -> Iterator[str]:
+    """The lines with these words; with `after`, what follows the words, for a number."""
+    pattern = re.compile(re.escape(" ".join(words.split())), re.IGNORECASE)
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if not (match := pattern.search(line)):
+            continue
+        rest = line[match.end() :]
+        if after:
+            yield rest if not words or re.search(r"\d", rest) else following
+        elif words and len(line) - len(match[0]) <= LABEL:
+            yield f"{line} {following}".strip()
+        else:
+            yield line

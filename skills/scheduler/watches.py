@@ -1,0 +1,177 @@
+"""Watches: polled with no model call, and silent until something changes or breaks."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice, pairwise
+from typing import Any
+from urllib.parse import urlsplit
+
+from sqlalchemy import delete, select
+
+from localgem.errors import explain
+from localgem.host import feeds
+from localgem.skill import Button, Context, Problem, Result
+from localgem.store.tables import now
+from localgem.words import HOUR, MINUTE, shorten
+
+from . import book, prices, quiet, readings, series
+from .tables import Held, Schedule
+
+MOST_WATCHES = 100
+SHORTEST_GAP = 5 * MINUTE
+LARGEST_PAGE = 10_000_000
+# A site that is down for a moment, or a laptop on a train, is not news.
+BROKEN_AFTER = 3
+RETRY = HOUR
+MOST_SHOWN = 8
+AGO = re.compile(r"\b(\d+|an?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|week)s? ago\b", re.I)
+
+
+@dataclass(frozen=True)
+class News:
+    """What the next look is compared with, and what there is to say now."""
+
+    last: dict[str, Any]
+    text: str = ""
+    links: list[str] = field(default_factory=list)
+
+
+def check_pace(ctx: Context, timing: series.Timing) -> None:
+    if not timing["repeat"]:
+        raise Problem("A watch must repeat. Give an RRULE such as FREQ=HOURLY.")
+    looks = series.Series.of(Schedule(**timing), ctx.zone).occurrences()
+    if any((b - a).total_seconds() < SHORTEST_GAP for a, b in pairwise(islice(looks, 100))):
+        raise Problem(f"A watch can look every {SHORTEST_GAP // MINUTE} minutes at most.")
+
+
+def aim(task: dict[str, Any]) -> str:
+    """For example `below 40`."""
+    limits = [f"{side} {prices.shown(task[side])}" for side in ("below", "above") if side in task]
+    return " or ".join(limits)
+
+
+async def start(ctx: Context, task: dict[str, Any], timing: series.Timing) -> Result:
+    """Look once now, so that a watch that cannot work is never kept."""
+    reading = await _look(ctx, task)
+    last = _compare(task, {}, reading).last
+    # Named by what was asked for, so that no word of the page comes back as the owner's.
+    address = urlsplit(task["url"])
+    part = f" “{task['near']}”" if "near" in task else f" {task.get('css', '')}"
+    name = f"{shorten(address.netloc + address.path.rstrip('/'), 60)}{part.rstrip()} {aim(task)}"
+    with ctx.db.transaction():
+        twins = ctx.db.all(book.KEPT.filter_by(kind="watch", conversation=ctx.conversation))
+        if twin := next((twin for twin in twins if twin.task == task), None):
+            kept = book.update(ctx, twin, "set", **timing, state="active")
+        else:
+            kept = book.add(ctx, "watch", name.strip(), task=task, last=last, **timing)
+    seen = _state(task, reading)
+    return replace(kept, data=kept.data | {"now": seen}, receipt=f"{kept.receipt}. {seen}")
+
+
+async def poll(ctx: Context, watch: Schedule) -> None:
+    reading, trouble = None, ""
+    try:
+        reading = await _look(ctx, watch.task)
+    except Exception as error:  # noqa: BLE001 - whatever broke the watch, the owner is told
+        trouble = explain(error)
+    await asyncio.to_thread(_record, ctx, watch, reading, trouble)
+
+
+def release(ctx: Context) -> None:
+    """Outside quiet hours, send what the watches have found: one message a watch."""
+    if ctx.db.first(select(Held.id)) is None or quiet.is_quiet(ctx):
+        return
+    with ctx.db.transaction():
+        waiting = ctx.db.all(select(Held).order_by(Held.schedule_id, Held.id))
+        for id, group in groupby(waiting, lambda held: held.schedule_id):
+            watch, found = book.find(ctx, id), list(group)
+            if conversation := ctx.channel.reach(watch.conversation):
+                _send(replace(ctx, conversation=conversation), watch, found)
+                ctx.db.run(delete(Held).filter_by(schedule_id=id))
+
+
+def drop_held_news(ctx: Context, watch: Schedule) -> None:
+    ctx.db.run(delete(Held).filter_by(schedule_id=watch.id))
+
+
+def _send(ctx: Context, watch: Schedule, found: list[Held]) -> None:
+    url = watch.task["url"]
+    parts = [f"👀 {watch.text}", *(held.text for held in found), url]
+    links = [url, *(link for held in found for link in held.links)]
+    buttons = [Button("Stop watching", "scheduler.stop", (watch.id,))]
+    book.tell(ctx, "\n".join(parts), about=watch, tainted=True, buttons=buttons, links=links)
+
+
+async def _look(ctx: Context, task: dict[str, Any]) -> readings.Reading:
+    page = await ctx.network.get(task["url"], max_bytes=LARGEST_PAGE)
+    return await asyncio.to_thread(readings.read, page, task)
+
+
+def _record(ctx: Context, watch: Schedule, reading: readings.Reading | None, trouble: str) -> None:
+    _, timing = series.advance(watch, ctx.zone)
+    failures, was_broken = 0 if reading else watch.failures + 1, watch.failures >= BROKEN_AFTER
+    news = _compare(watch.task, watch.last, reading) if reading else News(watch.last)
+    said = [news.text]
+    if failures == BROKEN_AFTER:
+        said = [f"It has failed {failures} times in a row, and I'll keep trying. {trouble}"]
+    elif reading and was_broken:
+        said.insert(0, "It works again.")
+    if "due_at" not in timing:
+        said.append("That was its last look.")
+    elif 0 < failures < BROKEN_AFTER:
+        timing["due_at"] = min(timing["due_at"], now() + RETRY)
+    with ctx.db.transaction():
+        if not book.is_unchanged(ctx, watch):
+            return
+        ctx.db.change(watch, **timing, last=news.last, failures=failures, trouble=trouble)
+        if text := "\n".join(filter(None, said)):
+            ctx.db.add(Held(schedule_id=watch.id, text=text, links=news.links))
+            release(ctx)
+
+
+def _compare(task: dict[str, Any], last: dict[str, Any], reading: readings.Reading) -> News:
+    if reading.entries is not None:
+        seen = last.get("keys", [])
+        new = feeds.unseen(reading.entries, seen)
+        lines = [f"• {entry.title} {entry.url}".strip() for entry in new]
+        keys = feeds.remembering([entry.key for entry in reading.entries], seen)
+        return News({"keys": keys}, _first_few(lines), [entry.url for entry in new[:MOST_SHOWN]])
+    if reading.number is not None:
+        side = _side(task, reading.number)
+        memory = {"number": reading.number, "side": side}
+        if not side or side == last.get("side"):
+            return News(memory)
+        was = f" It was {prices.shown(last['number'])}." if "number" in last else ""
+        limit = prices.shown(task[side])
+        return News(memory, f"Now {prices.shown(reading.number)}, {side} {limit}.{was}")
+    # Lines that only moved or aged are no change.
+    before = {AGO.sub("", line): line for line in last.get("lines", [])}
+    after = {AGO.sub("", line): line for line in reading.lines}
+    added = [f"+ {shorten(line, 300)}" for key, line in after.items() if key not in before]
+    removed = [f"− {shorten(line, 300)}" for key, line in before.items() if key not in after]
+    changes = filter(None, [_first_few(added), _first_few(removed)])
+    return News({"lines": reading.lines}, "\n".join(changes))
+
+
+def _side(task: dict[str, Any], number: float) -> str:
+    if number < task.get("below", number):
+        return "below"
+    return "above" if number > task.get("above", number) else ""
+
+
+def _state(task: dict[str, Any], reading: readings.Reading) -> str:
+    if reading.entries is not None:
+        return "I'll tell you of new entries."
+    if reading.number is not None:
+        side = _side(task, reading.number)
+        already = f", which is already {side} {prices.shown(task[side])}" if side else ""
+        return f"It is {prices.shown(reading.number)} now{already}."
+    if not reading.lines:
+        return "Those words are not there yet."
+    return f"It now reads “{shorten(' / '.join(reading.lines[:MOST_SHOWN]))}”."
+
+
+def _first_few(lines: list[str]) -> str:
+    more = [f"…and {len(lines) - MOST_SHOWN:,} more."] if len(lines) > MOST_SHOWN else []
+    return "\n".join([*lines[:MOST_SHOWN], *more])
