@@ -27,6 +27,10 @@ class Chart:
     labels: list[str]
     series: list[tuple[str, list[float | None]]]
 
+    @property
+    def heading(self) -> str:
+        return self.title or ", ".join(name for name, _ in self.series)
+
 
 def parse_chart(info: str, body: str) -> Chart:
     _, kind, title = [*info.split(maxsplit=2), "", ""][:3]

@@ -28,9 +28,8 @@ def chart_html(chart: Chart) -> str:
         for name, colour in zip(names, COLOURS, strict=False)
         if len(names) > 1
     )
-    title = chart.title or ", ".join(names)
     return (
-        f'<figure class="chart"><h4 dir="auto">{escape(title)}</h4>'
+        f'<figure class="chart"><h4 dir="auto">{escape(chart.heading)}</h4>'
         f'<svg viewBox="0 0 {WIDTH} {height}" font-size="14" fill="#333">{"".join(shapes)}</svg>'
         f"<figcaption>{legend}</figcaption></figure>"
     )

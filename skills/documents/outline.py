@@ -12,6 +12,9 @@ from markdown_it.tree import SyntaxTreeNode
 
 from .charts import Chart, parse_chart
 
+NAVY = "1F3A5F"
+# Past this many columns, a table needs the page turned on its side.
+WIDE = 8
 EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
 WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # XML, and so every Office format, has no way to hold these.
@@ -134,7 +137,7 @@ def _table(node: SyntaxTreeNode) -> Table:
     return Table(rows, aligns)
 
 
-def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:  # noqa: B008
+def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:
     for node in parent.children:
         if node.type == "text":
             # The one tag that is honoured, as a table cell has no other way to break a line.

@@ -2,85 +2,142 @@
 
 import re
 from io import BytesIO
-from itertools import groupby
 from pathlib import Path
 
-from pypdf import PageObject, PdfReader, PdfWriter
-from pypdf.errors import PyPdfError
+import pypdfium2 as pdfium
+from pypdfium2 import raw
 
-from localgem.host.media import LARGEST_INLINE
-from localgem.skill import Problem, Result
+from localgem.errors import Problem
 
-# One read stops after this much text, and says where to go on.
-MOST_CHARACTERS = 12_000
-MOST_ATTACHED = 20
+from .content import Content, Locked, Shown
+from .limits import MOST_ATTACHED, MOST_CHARACTERS
+from .pages import page_numbers, ranges
+
 # A page with less text than this is taken for a scan or a drawing.
 SPARSE = 40
+# A picture on less of the page than this is taken for a logo.
+LOGO = 0.02
+# This many lines and shapes, or lines of text that end in a figure, make a chart or a table.
+SHAPES, FIGURES = 8, 4
+ENDS_IN_FIGURE = re.compile(r"\d\W{0,2}$", re.MULTILINE)
+# Fonts without a character map give these, and right-to-left text comes out of order.
+UNRELIABLE = re.compile("[\x00-\x08\ue000-\uefff\ufffd\u0590-\u06ff\ufb50-\ufdff]")
+# Attachments are sent again with every later request, so heavy scans are redrawn smaller.
+HEAVY = 4_000_000
+LONGEST_SIDE = 1700
 
 
-def read_pdf(path: Path, pages: str) -> Result:
+def opened(source: Path | bytes, password: str = "") -> pdfium.PdfDocument:
     try:
-        with path.open("rb") as file:
-            reader = PdfReader(file)
-            if reader.is_encrypted and not reader.decrypt(""):
-                raise Problem(f"{path.name} is locked with a password. Send an unlocked copy.")
-            return _read(reader, page_numbers(pages, len(reader.pages)))
-    except (PyPdfError, ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
-        raise Problem(f"{path.name} is a damaged PDF. Save or export it again.") from error
+        document = pdfium.PdfDocument(source, password or None)
+    except pdfium.PdfiumError as error:
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise Locked(source) from error
+        if error.err_code == raw.FPDF_ERR_SECURITY:
+            raise Problem(
+                "The PDF is protected by DRM or a certificate. Print it to PDF."
+            ) from error
+        raise
+    document.init_forms()
+    return document
 
 
-def page_numbers(pages: str, total: int) -> list[int]:
-    numbers: list[int] = []
-    for piece in (pages.strip() or "1-").replace("–", "-").split(","):
-        span = re.fullmatch(r"\s*(\d+)\s*(-\s*(\d*))?\s*", piece)
-        if not span or not 1 <= int(span[1]) <= total:
-            raise Problem(f"Pages run from 1 to {total} here. Give them like 3 or 1-5,9.")
-        last = int(span[3] or total) if span[2] else int(span[1])
-        numbers += range(int(span[1]), max(int(span[1]), min(last, total)) + 1)
-    return list(dict.fromkeys(numbers))
+def content(source: Path | bytes, password: str = "") -> Content:
+    document = opened(source, password)
+    texts = [_text(document[index]) for index in range(len(document))]
+    scans = [number for number, text in enumerate(texts, 1) if len(text) < SPARSE]
+    note = f"Pages {ranges(scans)} have little or no text to search. Read them to see them."
+    return Content("Page", texts, note if scans else "")
 
 
-def _read(reader: PdfReader, wanted: list[int]) -> Result:
+def read(path: Path, pages: str, password: str) -> Shown:
+    document = opened(path, password)
+    wanted = page_numbers(pages, len(document))
     sections: list[str] = []
     attached: list[int] = []
     for number in wanted:
-        if sum(map(len, sections)) > MOST_CHARACTERS or len(attached) == MOST_ATTACHED:
+        page = document[number - 1]
+        text = _text(page)
+        full = sum(map(len, sections)) + len(text) > MOST_CHARACTERS
+        if sections and (full or len(attached) == MOST_ATTACHED):
             break
-        page = reader.pages[number - 1]
-        text = page.extract_text().strip()
-        if len(text) < SPARSE or _has_pictures(page):
+        if _must_be_seen(page, text):
             attached.append(number)
         sections.append(f"--- Page {number} ---\n{text}")
-    notes = [f"PDF of {len(reader.pages)} pages."]
-    left_out = wanted[len(sections) :]
-    content = _extract(reader, attached) if attached else b""
-    if len(content) > LARGEST_INLINE:
-        notes.append(f"The pictures on pages {_ranges(attached)} are too large to show together.")
-        content, left_out = b"", sorted({*left_out, *attached})
-    elif content:
-        notes.append(f"The attached PDF holds pages {_ranges(attached)}, in that order.")
-    if left_out:
+    notes = [f"PDF of {len(document)} pages."]
+    if attached:
+        notes.append(f"The attached PDF holds pages {ranges(attached)}, in that order.")
+    if left_out := wanted[len(sections) :]:
         notes.append(
-            f"Not read yet: pages {_ranges(left_out)}. Use documents.read with pages, "
-            "or tell the owner which pages you left out."
+            f"Not read yet: pages {ranges(left_out)}. Use documents.search, or documents.read "
+            "with pages, or tell the owner which pages you left out."
         )
-    media = [("application/pdf", content)] if content else []
-    return Result("\n".join([" ".join(notes), *sections]), media=media)
+    if files := document.count_attachments():
+        notes.append(f"Not read: {files} embedded files.")
+    form = document.get_formtype() != raw.FORMTYPE_NONE
+    if form:
+        from .pdf_edits import describe_fields
+
+        sections.append(describe_fields(path, password))
+    media = [("application/pdf", _extract(document, attached, form))] if attached else []
+    return Shown("\n".join([" ".join(notes), *sections]), media)
 
 
-def _has_pictures(page: PageObject) -> bool:
-    resources = page.get("/Resources")
-    return resources is not None and bool(resources.get_object().get("/XObject"))
-
-
-def _extract(reader: PdfReader, numbers: list[int]) -> bytes:
-    writer, buffer = PdfWriter(), BytesIO()
-    for number in numbers:
-        writer.add_page(reader.pages[number - 1])
-    writer.write(buffer)
+def picture(path: Path, page: int, password: str) -> bytes:
+    document, buffer = opened(path, password), BytesIO()
+    [number] = page_numbers(str(page), len(document))
+    _drawn(document[number - 1]).to_pil().save(buffer, "PNG")
     return buffer.getvalue()
 
 
-def _ranges(numbers: list[int]) -> str:
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+def _text(page: pdfium.PdfPage) -> str:
+    # PDFium marks a hyphen that ends a line, and joins the two lines.
+    text: str = page.get_textpage().get_text_range()
+    return re.sub("[\x02\ufffe]", "-", text).replace("\r\n", "\n").strip()
+
+
+def _must_be_seen(page: pdfium.PdfPage, text: str) -> bool:
+    if len(text) < SPARSE or len(ENDS_IN_FIGURE.findall(text)) >= FIGURES:
+        return True
+    if len(UNRELIABLE.findall(text)) > len(text) / 20 or _is_marked_up(page):
+        return True
+    shapes, pictured = 0, 0.0
+    for item in page.get_objects([raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE]):
+        if item.type == raw.FPDF_PAGEOBJ_PATH:
+            shapes += 1
+        elif item.level:
+            # Inside a group, its size on the page is not known.
+            return True
+        else:
+            left, bottom, right, top = item.get_bounds()
+            pictured += (right - left) * (top - bottom)
+        if shapes >= SHAPES or pictured > LOGO * page.get_width() * page.get_height():
+            return True
+    return False
+
+
+def _is_marked_up(page: pdfium.PdfPage) -> bool:
+    """Form entries, stamps and notes are not part of a page's text."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        raw.FPDFPage_CloseAnnot(annotation)
+        if kind != raw.FPDF_ANNOT_LINK:
+            return True
+    return False
+
+
+def _extract(document: pdfium.PdfDocument, numbers: list[int], form: bool) -> bytes:
+    copy, buffer = pdfium.PdfDocument.new(), BytesIO()
+    copy.import_pages(document, [number - 1 for number in numbers])
+    copy.save(buffer)
+    # Copied pages lose the form that their fields belong to.
+    if form or buffer.tell() > HEAVY:
+        first, *rest = (_drawn(document[number - 1]).to_pil() for number in numbers)
+        buffer = BytesIO()
+        first.save(buffer, "PDF", save_all=True, append_images=rest, quality=55, resolution=150)
+    return buffer.getvalue()
+
+
+def _drawn(page: pdfium.PdfPage) -> pdfium.PdfBitmap:
+    return page.render(scale=LONGEST_SIDE / max(page.get_size()))

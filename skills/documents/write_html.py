@@ -7,12 +7,10 @@ from localgem.host.media import sniff
 
 from .charts import Chart
 from .drawing import chart_html
-from .outline import Block, Picture, Span, Table, Text, right_to_left, title_of
+from .outline import WIDE, Block, Picture, Span, Table, Text, right_to_left, title_of
 from .pictures import prepared
 
 TAGS = {"bold": "strong", "italic": "em", "struck": "s", "code": "code"}
-# Past this many columns, a table needs the page turned on its side.
-WIDE = 8
 STYLE = """
 @page { margin: 20mm; @bottom-center { content: counter(page); font: 9pt sans-serif; color: #777 } }
 body { font: 10.5pt/1.5 "Noto Sans", "Segoe UI", "Helvetica Neue", sans-serif; color: #1c2128;

@@ -1,0 +1,38 @@
+"""Reading a new document back, to see that what was asked for is in it."""
+
+import unicodedata
+from collections import Counter
+from io import BytesIO
+
+from localgem.words import count
+
+from .extraction import from_bytes
+from .outline import Block, Table, Text
+
+
+def read_back(content: bytes, kind: str, blocks: list[Block]) -> tuple[str, str]:
+    """The document's extent, such as "2 pages", and the letters that it lacks."""
+    if kind == "xlsx":
+        from python_calamine import CalamineWorkbook
+
+        book = CalamineWorkbook.from_filelike(BytesIO(content))
+        sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        extent, found = count(len(sheets), "sheet"), f"{book.sheet_names} {sheets}"
+    else:
+        document = from_bytes(content, kind)
+        extent = "" if kind == "docx" else count(len(document.pieces), document.unit.lower())
+        found = "".join(document.pieces)
+    texts = [block.plain for block in blocks if isinstance(block, Text)]
+    cells = [c for b in blocks if isinstance(b, Table) for row in b.plain for c in row]
+    if kind == "xlsx":
+        from .columns import as_amount, as_day
+
+        # Numbers and dates are stored as values, and no longer as they were spelt.
+        cells = [cell for cell in cells if not as_amount(cell) and not as_day(cell)]
+    # Letters are counted because a PDF gives lines, columns and right-to-left words in any order.
+    lost = _letters("".join(texts + cells)) - _letters(found)
+    return extent, "".join(lost)[:20]
+
+
+def _letters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalnum, unicodedata.normalize("NFKD", text)))

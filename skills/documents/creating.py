@@ -1,0 +1,70 @@
+"""From Markdown to a file's bytes, read back."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+from localgem.skill import Context, Problem
+
+from . import outline, printing, write_html
+from .charts import Chart
+from .checking import read_back
+from .outline import Block, Picture, Span, Text
+from .worker import apart
+from .writing import office_file
+
+# Where paper is Letter. Everywhere else it is A4.
+LETTER_COUNTRIES = ("US", "CA", "MX", "PH")
+
+
+@dataclass
+class Made:
+    content: bytes
+    extent: str = ""
+    # What the reader will miss. With any, the document is not confirmed.
+    flaws: list[str] = field(default_factory=list)
+
+
+async def make(ctx: Context, path: Path, markdown: str) -> Made:
+    kind, flaws = path.suffix.lower()[1:], []
+    blocks = await apart(outline.parse, markdown)
+    for index, block in enumerate(blocks):
+        if isinstance(block, Picture) and block.source.lower().startswith(
+            ("http:", "https:", "//")
+        ):
+            blocks[index] = Text([Span(block.caption or block.source, link=block.source)])
+            flaws.append("A picture from the web became a link. To include it, web.fetch it first.")
+        elif isinstance(block, Picture):
+            block.path = ctx.folders.existing_file(block.source)
+    charts = [block for block in blocks if isinstance(block, Chart)]
+    if all(isinstance(block, outline.Rule) for block in blocks):
+        raise Problem("The Markdown has no content.")
+    if kind == "png":
+        if len(blocks) != 1 or not charts:
+            raise Problem("A .png is made from one chart block and nothing else.")
+        [picture] = await printing.chart_pictures(ctx.settings, charts)
+        return Made(picture)
+    content = await _content(ctx, kind, blocks, charts)
+    extent, lost = await apart(read_back, content, kind, blocks)
+    if lost:
+        flaws.append(
+            f"Reading it back did not find all of the text ({lost}). "
+            "This computer may lack a font for that script. Tell the owner to check it."
+        )
+    return Made(content, extent, list(dict.fromkeys(flaws)))
+
+
+async def _content(ctx: Context, kind: str, blocks: list[Block], charts: list[Chart]) -> bytes:
+    paper = _paper(str(ctx.zone))
+    if kind == "pdf":
+        return await printing.print_pdf(ctx.settings, await apart(write_html.page, blocks, paper))
+    pictures = await printing.chart_pictures(ctx.settings, charts if kind == "docx" else [])
+    return await apart(office_file, kind, blocks, paper, pictures)
+
+
+def _paper(zone: str) -> str:
+    rows = (
+        line.split("\t")
+        for line in (files("tzdata") / "zoneinfo" / "zone.tab").read_text("utf-8").splitlines()
+    )
+    return "Letter" if any(r[0] in LETTER_COUNTRIES and r[2] == zone for r in rows) else "A4"

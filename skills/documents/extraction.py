@@ -1,0 +1,32 @@
+"""A document's whole text, by the reader for its kind."""
+
+from localgem.host.text import read_decoded
+
+from .cache import Source
+from .content import Content, in_parts
+from .formats import Kind
+
+
+def extract(source: Source, kind: Kind) -> Content:
+    if kind in ("pdf", "docx", "pptx"):
+        return from_bytes(source.path.read_bytes(), kind, source.password)
+    text, caution = read_decoded(source.path)
+    if kind == "html":
+        from .read_html import markdown
+
+        text = markdown(text)
+    return in_parts(text.replace("\r\n", "\n"), caution)
+
+
+def from_bytes(content: bytes, kind: str, password: str = "") -> Content:
+    if kind == "pdf":
+        from . import pdf
+
+        return pdf.content(content, password)
+    if kind == "docx":
+        from . import read_docx
+
+        return read_docx.content(content)
+    from . import read_pptx
+
+    return read_pptx.content(content)

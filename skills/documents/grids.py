@@ -1,0 +1,150 @@
+"""The cells of a file's sheets or tables, as they were saved."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from io import StringIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from localgem.errors import Problem
+from localgem.host.text import read_decoded
+from localgem.words import count
+
+from .cache import Source
+from .columns import Cell
+from .extraction import extract
+from .formats import kind_of
+from .limits import MOST_ROWS
+
+DELIMITERS = "\t;,|"
+TABLE = re.compile(r"^(\|.*\|) *\n\|[-:| ]+\| *$((?:\n\|.*\| *$)*)", re.MULTILINE)
+# calamine gives an empty cell for both.
+UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+FORMULA_ERROR = re.compile(rb"<v>#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!)</v>")
+
+
+@dataclass
+class Grid:
+    name: str
+    rows: list[list[Cell]]
+    notes: list[str] = field(default_factory=list)
+    # Whether a row longer than the header shows a delimiter that was not quoted.
+    delimited: bool = False
+
+
+def grids(source: Source) -> Iterator[Grid]:
+    kind = kind_of(source.path)
+    if kind in ("pdf", "picture", "other"):
+        raise Problem(
+            f"{source.path.name} has no rows to query. Read it, write its table to a CSV file, "
+            "and query that."
+        )
+    if kind == "workbook":
+        yield from _sheets(source.path)
+    elif kind == "csv" or (kind == "text" and source.path.suffix.lower() != ".md"):
+        yield _delimited(source.path)
+    else:
+        content = extract(source, kind)
+        text = ("\n\n" if content.unit == "Slide" else "").join(content.pieces)
+        for table in TABLE.finditer(text):
+            lines = (table[1] + table[2]).split("\n")
+            rows = (re.split(r"(?<!\\)\|", line)[1:-1] for line in lines)
+            cells: list[list[Cell]] = [[c.strip().replace(r"\|", "|") for c in row] for row in rows]
+            yield Grid("", cells, [content.note])
+
+
+def _delimited(path: Path) -> Grid:
+    text, caution = read_decoded(path)
+    csv.field_size_limit(len(text) + 1)
+    # Excel's way to name the delimiter. The line stays, empty, so that rows keep their numbers.
+    named = re.match(r'"?sep=(.)"?(?=[\r\n])', text)
+    text = text[named.end() if named else 0 :].rstrip("\x1a")
+    delimiter = named[1] if named else max(DELIMITERS, key=lambda d: _fit(text[:200_000], d))
+    rows: list[list[Cell]] = []
+    for row in _rows(text + "\n\0", delimiter):
+        rows.append([_unwrapped(cell.strip()) for cell in row])
+        if len(rows) > MOST_ROWS + 1:
+            raise Problem(f"{path.name} has over {MOST_ROWS:,} rows, which is the limit. Split it.")
+    # The mark added above is a row of its own, unless an open quote swallowed it.
+    if rows.pop() != ["\0"]:
+        raise Problem(
+            f"{path.name} opens a quote in row {len(rows) + 1} and never closes it. Fix that."
+        )
+    return Grid("", rows, [caution], delimited=True)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+
+
+def _fit(text: str, delimiter: str) -> float:
+    """How many rows it cuts to one length. `csv.Sniffer` is misled by titles and decimal commas."""
+    rows = [row for row in islice(_rows(text, delimiter), 200) if row]
+    lengths = Counter(len(row) for row in rows if len(row) > 1)
+    if not lengths:
+        # One column of 12,50 under a heading, which its commas would cut in two.
+        numbers = all(re.fullmatch(r"\D{0,4}[\d.,\s]+\D{0,4}", row[0]) for row in rows[1:])
+        return len(rows) if numbers and rows and "," not in rows[0][0] else 0
+    return max(lengths.values())
+
+
+def _unwrapped(cell: str) -> str:
+    """Exports write ="007" to keep the zeros."""
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def _sheets(path: Path) -> Iterator[Grid]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    notes = _without_values(path) if zipfile.is_zipfile(path) else []
+    for about in book.sheets_metadata:
+        if about.typ != SheetTypeEnum.WorkSheet:
+            continue
+        sheet = book.get_sheet_by_name(about.name)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+        for row in rows:
+            row[:] = map(_cell, row)
+        # A label merged down several rows belongs to each of them. A number counts once.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            for row in rows[top + 1 : bottom + 1]:
+                if left < len(row) and isinstance(rows[top][left], str) and any(row):
+                    row[left] = rows[top][left]
+        hidden = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
+        yield Grid(about.name + hidden, rows, list(notes))
+
+
+def _cell(value: object) -> Cell:
+    if type(value) is float:
+        return value
+    if type(value) is int:
+        return float(value)
+    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else str(value).strip()
+
+
+def _without_values(path: Path) -> list[str]:
+    uncalculated = errors = 0
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as sheet:
+                    while chunk := sheet.read(1 << 22):
+                        # A formula whose result is empty text has been calculated.
+                        for found in UNCALCULATED.finditer(chunk):
+                            cell = chunk[chunk.rfind(b"<c ", 0, found.start()) : found.start()]
+                            uncalculated += b't="str"' not in cell
+                        errors += len(FORMULA_ERROR.findall(chunk))
+    notes = {
+        f"The workbook has {count(uncalculated, 'formula')} with no saved result, read as empty. "
+        "Tell the owner: saving it in a spreadsheet program fills them in.": uncalculated,
+        f"The workbook has {count(errors, 'error cell')} such as #N/A, read as empty. "
+        "Tell the owner.": errors,
+    }
+    return [note for note, cells in notes.items() if cells]

@@ -1,0 +1,183 @@
+"""Merging, cutting, turning and filling PDFs. Each result is opened again before it is returned."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from localgem.errors import Problem
+from localgem.host.media import picture_for_model
+
+from .content import Locked
+from .formats import kind_of, parsing
+from .pages import page_numbers, ranges
+
+if TYPE_CHECKING:
+    from pypdf import PdfReader, PdfWriter
+
+Passwords = dict[Path, str]
+
+MOST_PARTS = 200
+A4_INCHES = 11.69
+YES, NO = ("true", "yes", "on", "x", "1"), ("false", "no", "off", "", "0")
+
+
+def merge(paths: list[Path], passwords: Passwords) -> bytes:
+    from pypdf import PdfWriter
+
+    writer, total = PdfWriter(), 0
+    for number, path in enumerate(paths):
+        with parsing(path):
+            reader = _photo(path) if kind_of(path) == "picture" else _reader(path, passwords)
+            if number and reader.get_fields():
+                # Fields of the same name would otherwise share one value.
+                reader.add_form_topname(f"file{number + 1}")
+            writer.append(reader)
+            total += len(reader.pages)
+    return _finish(writer, total, next(filter(None, map(passwords.get, paths)), ""))
+
+
+def extract(path: Path, pages: str, passwords: Passwords) -> bytes:
+    with parsing(path):
+        reader = _reader(path, passwords)
+        return _cut(reader, page_numbers(pages, len(reader.pages)), passwords.get(path, ""))
+
+
+def split(path: Path, every: int, passwords: Passwords) -> dict[str, bytes]:
+    """The parts, by the pages that each holds."""
+    with parsing(path):
+        reader = _reader(path, passwords)
+        numbers = page_numbers("", len(reader.pages))
+        if every < 1 or len(numbers) / every > MOST_PARTS:
+            raise Problem(
+                f"Choose `every` so that {len(numbers)} pages make 1 to {MOST_PARTS} files."
+            )
+        groups = (numbers[start : start + every] for start in range(0, len(numbers), every))
+        return {ranges(group): _cut(reader, group, passwords.get(path, "")) for group in groups}
+
+
+def rotate(path: Path, degrees: int, pages: str, passwords: Passwords) -> bytes:
+    from pypdf import PdfWriter
+
+    if degrees % 90:
+        raise Problem("Pages turn by 90, 180 or 270 degrees, clockwise.")
+    with parsing(path):
+        writer = PdfWriter(clone_from=_reader(path, passwords))
+        for number in page_numbers(pages, len(writer.pages)):
+            writer.pages[number - 1].rotate(degrees % 360)
+        return _finish(writer, len(writer.pages), passwords.get(path, ""))
+
+
+def fill(path: Path, entries: dict[str, str | bool], passwords: Passwords) -> bytes:
+    from pypdf import PdfReader, PdfWriter
+
+    password = passwords.get(path, "")
+    with parsing(path):
+        reader = _reader(path, passwords)
+        fields = _fields(reader)
+        if unknown := entries.keys() - fields.keys():
+            listed = describe_fields(path, password)
+            raise Problem(f"There is no field {', '.join(sorted(unknown))}. {listed}")
+        values = {name: _value(name, fields[name], entry) for name, entry in entries.items()}
+        writer = PdfWriter(clone_from=reader)
+        # The viewer redraws the fields, as the form's own font may lack the letters.
+        writer.update_page_form_field_values(None, values, auto_regenerate=True)
+        # Where a form has an XFA twin, Acrobat shows that, with the old values.
+        writer.root_object["/AcroForm"].pop("/XFA", None)  # type: ignore[attr-defined]
+        content = _finish(writer, len(reader.pages), password)
+    kept = _fields(PdfReader(BytesIO(content), password=password or None))
+    if lost := [name for name, value in values.items() if kept[name].get("/V", "") != value]:
+        raise Problem(f"The form did not take {', '.join(lost)}. Nothing was saved.")
+    return content
+
+
+def describe_fields(path: Path, password: str) -> str:
+    lines = []
+    for name, field in _fields(_reader(path, {path: password})).items():
+        choices = f" (one of: {', '.join(_choices(field))})" if _choices(field) else ""
+        label = f" [{field['/TU']}]" if field.get("/TU") else ""
+        lines.append(f"{name}{label} = {field.get('/V', '')}{choices}")
+    if not lines:
+        return "This PDF has no form fields that can be filled."
+    return "\n".join(
+        ["Form fields, for documents.fill(path,fields:{name:value},to,send?):", *lines]
+    )
+
+
+def render(path: Path, page: int, passwords: Passwords) -> bytes:
+    from .pdf import picture
+
+    _require_pdf(path)
+    with parsing(path):
+        return picture(path, page, passwords.get(path, ""))
+
+
+def _require_pdf(path: Path) -> None:
+    if kind_of(path) != "pdf":
+        raise Problem(f"{path.name} is not a PDF.")
+
+
+def _reader(path: Path, passwords: Passwords) -> "PdfReader":
+    from pypdf import PdfReader
+
+    _require_pdf(path)
+    reader = PdfReader(path)
+    if reader.is_encrypted and not reader.decrypt(passwords.get(path, "")):
+        raise Locked(path)
+    return reader
+
+
+def _photo(path: Path) -> "PdfReader":
+    from PIL import Image, ImageOps
+    from pypdf import PdfReader
+
+    image = ImageOps.exif_transpose(Image.open(BytesIO(picture_for_model(path)[1]))).convert("RGBA")
+    sheet, buffer = Image.new("RGB", image.size, "white"), BytesIO()
+    sheet.paste(image, mask=image)
+    sheet.save(buffer, "PDF", resolution=max(image.size) / A4_INCHES, quality=88)
+    return PdfReader(buffer)
+
+
+def _cut(reader: "PdfReader", numbers: list[int], password: str) -> bytes:
+    from pypdf import PdfWriter
+
+    writer = PdfWriter()
+    writer.append(reader, pages=[number - 1 for number in numbers])
+    return _finish(writer, len(numbers), password)
+
+
+def _finish(writer: "PdfWriter", pages: int, password: str) -> bytes:
+    """What came from a locked file stays locked, with the same password."""
+    from .pdf import opened
+
+    if password:
+        writer.encrypt(password, algorithm="AES-256")
+    buffer = BytesIO()
+    writer.write(buffer)
+    if len(opened(buffer.getvalue(), password)) != pages:
+        raise Problem(
+            "The new PDF lost pages, so it was not saved. Print the original to PDF first."
+        )
+    return buffer.getvalue()
+
+
+def _fields(reader: "PdfReader") -> dict[str, Any]:
+    fields = reader.get_fields() or {}
+    return {name: f for name, f in fields.items() if f.get("/FT") in ("/Tx", "/Btn", "/Ch")}
+
+
+def _choices(field: Any) -> list[str]:
+    states = field.get("/_States_", [])
+    return [str(state[0] if isinstance(state, list) else state) for state in states]
+
+
+def _value(name: str, field: Any, entry: str | bool) -> str:
+    choices, said = _choices(field), str(entry).lower().removeprefix("/")
+    if not choices:
+        return str(entry)
+    for choice in choices:
+        if choice.lower().removeprefix("/") == said:
+            return choice
+    ticked = [choice for choice in choices if choice != "/Off"]
+    if field["/FT"] == "/Btn" and len(ticked) == 1 and said in YES + NO:
+        return ticked[0] if said in YES else "/Off"
+    raise Problem(f"{name} takes one of: {', '.join(choices)}.")

@@ -1,0 +1,180 @@
+"""A file's tables in SQLite, described to the model and queried by it."""
+
+import json
+import sqlite3
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from localgem.errors import Problem
+from localgem.words import count, shorten
+
+from .cache import Source, cached
+from .columns import Hints, as_text
+from .content import markdown_table
+from .formats import parsing
+from .grids import grids
+from .limits import MOST_CHARACTERS
+from .pages import page_numbers, ranges
+from .sql import select
+from .tables import Table, find_table
+
+MOST_COLUMNS = 1900
+# A table up to this long is shown whole, and a longer one by its first rows.
+SHORT, FIRST = 60, 8
+FEW_VALUES = 20
+
+
+@dataclass
+class Answer:
+    text: str
+    header: list[str]
+    rows: list[Any]
+
+
+def describe(source: Source, hints: Hints, pages: str) -> str:
+    """`pages` picks sheets."""
+    db, tables = _database(source, hints)
+    names = list(tables)
+    wanted = page_numbers(pages, len(names))
+    sections = ["For any total, count or ranking use documents.query; don't work it out yourself."]
+    for place, number in enumerate(wanted):
+        if sum(map(len, sections)) > MOST_CHARACTERS // 2:
+            rest = ", ".join(
+                f"{names[n - 1]} {tables[names[n - 1]]['name']}" for n in wanted[place:]
+            )
+            sections.append(f"Not shown: {rest}. Read pages {ranges(wanted[place:])} for those.")
+            break
+        name = names[number - 1]
+        table = tables[name]
+        limit = SHORT if table["rows"] <= SHORT else FIRST
+        cursor = db.execute(f"SELECT * FROM {name} LIMIT {limit}")
+        rows = _shown(
+            [column[0] for column in cursor.description], cursor.fetchall(), 200, table["rows"]
+        )
+        lines = [_schema(name, table), *table["notes"], *_remarks(table, table["columns"]), rows]
+        sections.append("\n".join(lines))
+    return "\n\n".join(sections)
+
+
+def query(source: Source, sql: str, hints: Hints) -> Answer:
+    with parsing(source.path):
+        db, tables = _database(source, hints)
+    try:
+        header, rows, total, used = select(db, sql)
+    except sqlite3.Error as error:
+        schemas = "\n".join(_schema(name, table) for name, table in tables.items())
+        raise Problem(
+            f"The query failed: {error}. Give one SQLite SELECT over:\n{schemas}"
+        ) from error
+    notes = []
+    for name, table in tables.items():
+        if name in used:
+            for column in used[name] & table["doubts"].keys():
+                raise Problem(f"Column {column} {table['doubts'][column]}")
+            notes += [*table["notes"], *_remarks(table, used[name])]
+    return Answer("\n".join([*notes, _shown(header, rows, 2000, total)]), header, rows)
+
+
+def _database(source: Source, hints: Hints) -> tuple[sqlite3.Connection, dict[str, Any]]:
+    def build(db: sqlite3.Connection) -> None:
+        tables: dict[str, Any] = {}
+        for grid in grids(source):
+            if table := find_table(grid, hints):
+                name = f"t{len(tables) + 1}" if tables else "t"
+                tables[name] = _store(db, name, table)
+        if not tables:
+            raise Problem(f"{source.path.name} has no table, or only empty ones.")
+        db.execute("CREATE TABLE _about AS SELECT ? AS tables", [json.dumps(tables)])
+
+    db = cached(source, repr(hints), build)
+    return db, json.loads(db.execute("SELECT tables FROM _about").fetchone()[0])
+
+
+def _store(db: sqlite3.Connection, name: str, table: Table) -> dict[str, Any]:
+    data: dict[str, Sequence[Any]] = {"_row": table.numbers}
+    kinds, doubts, cautions = {"_row": "row in the file"}, {}, {}
+    for place, (heading, column) in enumerate(zip(table.header, table.columns, strict=True), 1):
+        key = _identifier(db, heading, place, data)
+        data[key], kinds[key] = column.values, column.kind + _summary(column.kind, column.values)
+        if heading.lower().replace(" ", "_") != key and heading:
+            kinds[key] = f"{shorten(heading)!r}, {kinds[key]}"
+        for ending, values in column.companions.items():
+            extra = _identifier(db, f"{key}_{ending}", place, data)
+            data[extra], kinds[extra] = values, f"{ending} of {key}, as written"
+        doubts |= {key: column.doubt} if column.doubt else {}
+        cautions |= {key: column.caution.strip()} if column.caution else {}
+    if len(data) > MOST_COLUMNS:
+        raise Problem(f"A table may have {MOST_COLUMNS:,} columns at most. Split it.")
+    # The types make `amount > '5'` and `code = 7` compare as they are meant.
+    types = {key: _affinity(values) for key, values in data.items()}
+    db.execute(f"CREATE TABLE {name} ({', '.join(f'{key} {types[key]}' for key in data)})")
+    marks = ", ".join("?" * len(data))
+    db.executemany(f"INSERT INTO {name} VALUES ({marks})", zip(*data.values(), strict=True))
+    about = {"name": table.name, "rows": len(table.numbers), "notes": table.notes}
+    return about | {"columns": kinds, "doubts": doubts, "cautions": cautions}
+
+
+def _affinity(values: Sequence[Any]) -> str:
+    first = next((value for value in values if value is not None), "")
+    # Whole amounts are REAL too, because SQLite would cut 7 / 2 to 3.
+    return {str: "TEXT COLLATE NOCASE", float: "REAL", int: "INTEGER"}[type(first)]
+
+
+def _identifier(db: sqlite3.Connection, heading: str, place: int, taken: dict[str, Any]) -> str:
+    """A name that needs no quotes, so that a heading can never be more than a name."""
+    letters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in heading.lower())
+    name = "_".join("".join(letters).split())[:50] or f"c{place}"
+    name = f"c{name}" if name[0].isdigit() else name
+    try:
+        plain = db.execute(f"SELECT {name} FROM (SELECT 7 AS `{name}`)").fetchone() == (7,)
+    except sqlite3.Error:
+        plain = False
+    name += "" if plain else "_"
+    while name in taken:
+        name += f"_{place}"
+    return name
+
+
+def _summary(kind: str, values: Sequence[Any]) -> str:
+    """Enough to write a filter without looking first."""
+    present = set(values) - {None}
+    if not present or len(values) <= SHORT:
+        return ""
+    if kind != "text":
+        return f" from {as_text(min(present))} to {as_text(max(present))}"
+    if len(present) > FEW_VALUES:
+        return ""
+    return ": " + " / ".join(shorten(value, 30) for value in sorted(present))
+
+
+def _schema(name: str, table: dict[str, Any]) -> str:
+    sheet = f" (sheet {table['name']})" if table["name"] else ""
+    columns = ", ".join(f"{key} ({kind})" for key, kind in table["columns"].items())
+    return f"Table {name}{sheet}, {count(table['rows'], 'row')}: {columns}"
+
+
+def _remarks(table: dict[str, Any], columns: Any) -> Iterator[str]:
+    for key, remark in (table["doubts"] | table["cautions"]).items():
+        if key in columns:
+            yield f"Column {key} {remark}"
+
+
+def _shown(header: list[str], rows: list[Any], longest_cell: int, total: int) -> str:
+    kept: list[list[str]] = []
+    room = MOST_CHARACTERS
+    for row in rows:
+        cells = ["" if cell is None else shorten(_spelt(cell), longest_cell) for cell in row]
+        room -= sum(map(len, cells)) + 3 * len(cells) + 2
+        if room < 0 and kept:
+            break
+        kept.append(cells)
+    more = (
+        f"\nOnly the first {len(kept):,} of {total:,} rows are shown." if total > len(kept) else ""
+    )
+    return markdown_table([header, *kept]) + more + ("" if total else "\nNo rows.")
+
+
+def _spelt(cell: Any) -> str:
+    return as_text(cell) if isinstance(cell, float) else str(cell)

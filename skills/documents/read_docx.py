@@ -1,0 +1,124 @@
+"""A Word document as Markdown.
+
+This walks the XML, because python-docx passes over tracked insertions, content controls, text
+boxes and footnotes.
+"""
+
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import docx
+from docx.oxml.ns import qn
+from docx.oxml.parser import parse_xml
+
+from .content import Content, in_parts, markdown_table
+from .numbering import Numbering
+
+# Where a page ended when Word last saved the file.
+PAGE_BREAK = "\f"
+LITERALS = {
+    "tab": "\t",
+    "br": "\n",
+    "cr": "\n",
+    "noBreakHyphen": "-",
+    "lastRenderedPageBreak": PAGE_BREAK,
+    "chart": "[a chart, not read]",
+    "relIds": "[a diagram, not read]",
+    "OLEObject": "[an embedded file, not read]",
+    "altChunk": "[an embedded file, not read]",
+}
+# Deleted text, settings, and the second copy of a drawing that is kept for old versions of Word.
+SKIPPED = ("del", "moveFrom", "pPr", "rPr", "Fallback")
+SIDE_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
+
+
+def content(source: bytes) -> Content:
+    document = docx.Document(BytesIO(source))
+    reader = _Reader(document)
+    texts = list(reader.blocks(document.element.body, document.part))
+    for relation in document.part.rels.values():
+        if (kind := relation.reltype.rpartition("/")[2]) in SIDE_PARTS:
+            part = relation.target_part
+            if text := "\n".join(reader.blocks(parse_xml(part.blob), part)).strip():
+                texts.append(f"[{kind}]\n{text}")
+    text = "\n\n".join(texts)
+    tracked = document.element.xpath("boolean(//w:ins | //w:del)")
+    note = "Tracked changes are shown as if accepted." if tracked else ""
+    if PAGE_BREAK in text:
+        return Content("Page", text.split(PAGE_BREAK), note)
+    return in_parts(text, note)
+
+
+class _Reader:
+    def __init__(self, document: Any) -> None:
+        self._styles = {style.style_id: style for style in document.styles}
+        self._numbering = Numbering(document)
+
+    def blocks(self, parent: Any, part: Any) -> Iterator[str]:
+        for node in parent:
+            name = _name(node)
+            if name == "p":
+                if (text := self._inline(node, part)).strip(" \t\n"):
+                    yield self._prefix(node) + text
+            elif name == "tbl":
+                yield self._table(node, part)
+            elif name in ("footnote", "endnote", "comment"):
+                if text := " ".join(self.blocks(node, part)):
+                    yield f"[{name} {node.get(qn('w:id'))}] {text}"
+            elif name == "altChunk":
+                yield LITERALS[name]
+            elif name not in SKIPPED:
+                yield from self.blocks(node, part)
+
+    def _prefix(self, paragraph: Any) -> str:
+        chosen = paragraph.find(f"{qn('w:pPr')}/{qn('w:pStyle')}")
+        style = None if chosen is None else self._styles.get(chosen.get(qn("w:val")))
+        heading = re.fullmatch(r"Heading (\d)|Title", style.name or "") if style else None
+        hashes = "#" * int(heading[1] or 1) + " " if heading else ""
+        return hashes + self._numbering.label(paragraph, style)
+
+    def _inline(self, parent: Any, part: Any) -> str:
+        pieces = []
+        for node in parent:
+            name = _name(node)
+            if name == "t":
+                pieces.append(node.text or "")
+            elif name in LITERALS:
+                pieces.append(LITERALS[name])
+            elif name in ("footnoteReference", "endnoteReference", "commentReference"):
+                pieces.append(f"[{name.removesuffix('Reference')} {node.get(qn('w:id'))}]")
+            elif name in ("blip", "imagedata"):
+                image = part.rels.get(node.get(qn("r:embed")) or node.get(qn("r:id")))
+                inside = image and not image.is_external
+                pieces.append(f"[picture {image.target_part.partname[1:] if inside else 'link'}]")
+            elif name == "txbxContent":
+                pieces.append(f"[text box: {' '.join(self.blocks(node, part))}]")
+            elif name not in SKIPPED:
+                pieces.append(self._inline(node, part))
+                if name == "hyperlink" and (link := part.rels.get(node.get(qn("r:id")))):
+                    pieces.append(f" <{link.target_ref}>")
+        return "".join(pieces)
+
+    def _table(self, table: Any, part: Any) -> str:
+        rows: list[list[str]] = []
+        for row in _own(table, "w:tr", "w:tbl"):
+            rows.append([""] * row.grid_before)
+            for cell in _own(row, "w:tc", "w:tr"):
+                rows[-1] += [" ".join(self.blocks(cell, part)), *[""] * (cell.grid_span - 1)]
+        lines = markdown_table(rows).split("\n")
+        # Word marks a break in each cell of a row, and it is still one break.
+        for index, cells in enumerate(rows):
+            breaks = max((cell.count(PAGE_BREAK) for cell in cells), default=0)
+            lines[index + bool(index)] = PAGE_BREAK * breaks + lines[index + bool(index)]
+        return "\n".join(lines)
+
+
+def _own(parent: Any, tag: str, owner: str) -> Iterator[Any]:
+    """Rows or cells, even inside a content control, but not those of a nested table."""
+    return (n for n in parent.iter(qn(tag)) if next(n.iterancestors(qn(owner))) is parent)
+
+
+def _name(node: Any) -> str:
+    return str(node.tag).rpartition("}")[2]

@@ -1,0 +1,132 @@
+"""Reading and searching a document of any kind."""
+
+import re
+import sqlite3
+import unicodedata
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from localgem.errors import Problem
+from localgem.host.media import picture_for_model
+from localgem.words import count
+
+from .cache import Source, cached
+from .columns import Hints
+from .content import PICTURE, Shown
+from .extraction import extract
+from .formats import UNREADABLE, Kind, kind_of, parsing
+from .limits import MOST_CHARACTERS
+from .pages import page_numbers, ranges
+from .querying import describe
+
+MOST_PICTURES, PICTURES_ROOM = 8, 6_000_000
+MOST_HITS, MOST_LISTED = 8, 100
+# Scripts without spaces are indexed letter by letter, and found as phrases.
+UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+GAP = "\u200b"
+
+
+def preview(source: Source) -> Shown | None:
+    return None if kind_of(source.path) == "other" else read(source, "")
+
+
+def read(source: Source, pages: str) -> Shown:
+    kind = kind_of(source.path)
+    with parsing(source.path):
+        if kind == "picture":
+            return Shown("The picture follows.", [picture_for_model(source.path)])
+        if kind == "pdf":
+            from . import pdf
+
+            return pdf.read(source.path, pages, source.password)
+        if kind in ("csv", "workbook"):
+            return Shown(describe(source, Hints(), pages))
+        return _read_pieces(source, _index(source, kind), pages)
+
+
+def search(source: Source, query: str) -> str:
+    kind = kind_of(source.path)
+    if kind in ("csv", "workbook"):
+        raise Problem("Search a table with documents.query, using WHERE and LIKE.")
+    words = re.findall(r'"([^"]+)"|([^\s"]+)', _searchable(query))[:30]
+    terms = [
+        f'"{phrase}"' if phrase else f'"{word}"' + "*" * (len(word) > 3) for phrase, word in words
+    ]
+    if not terms:
+        raise Problem("Give some words to search for.")
+    with parsing(source.path):
+        db = _index(source, kind)
+    unit, total, note = db.execute("SELECT * FROM about").fetchone()
+    best = "SELECT rowid FROM words(?) ORDER BY rank"
+    every = [number for (number,) in db.execute(best, [" AND ".join(terms)])]
+    some = [number for (number,) in db.execute(best, [" OR ".join(terms)])]
+    units = count(total, unit.lower())
+    lines = [f"Of {units}, {len(every)} have all of the words and {len(some)} have some. {note}"]
+    for number in list(dict.fromkeys(every + some))[:MOST_HITS]:
+        passage = "SELECT snippet(words, 0, '', '', '…', 64) FROM words(?) WHERE rowid = ?"
+        (text,) = db.execute(passage, [" OR ".join(terms), number]).fetchone()
+        lines.append(f"--- {unit} {number} ---\n{text.replace(GAP, '')}")
+    if rest := (every or some)[MOST_HITS:]:
+        more = f", and {len(rest) - MOST_LISTED} more" if len(rest) > MOST_LISTED else ""
+        lines.append(f"Matches not shown: {ranges(sorted(rest[:MOST_LISTED]))}{more}.")
+    return "\n".join(lines)
+
+
+def _index(source: Source, kind: Kind) -> sqlite3.Connection:
+    if kind in ("other", "picture"):
+        raise Problem(f"{source.path.name} has no text that I can get at. {UNREADABLE}")
+
+    def build(db: sqlite3.Connection) -> None:
+        content = extract(source, kind)
+        db.executescript("""
+            CREATE TABLE about (unit, total, note);
+            CREATE TABLE pieces (text);
+            CREATE VIRTUAL TABLE words USING fts5(text, tokenize='porter unicode61');
+        """)
+        about = content.unit, len(content.pieces), content.note
+        db.execute("INSERT INTO about VALUES (?, ?, ?)", about)
+        db.executemany("INSERT INTO pieces VALUES (?)", zip(content.pieces))
+        db.executemany("INSERT INTO words VALUES (?)", zip(map(_searchable, content.pieces)))
+
+    return cached(source, "text", build)
+
+
+def _searchable(text: str) -> str:
+    return UNSPACED.sub(rf"{GAP}\g<0>{GAP}", unicodedata.normalize("NFKC", text))
+
+
+def _read_pieces(source: Source, db: sqlite3.Connection, pages: str) -> Shown:
+    unit, total, note = db.execute("SELECT * FROM about").fetchone()
+    wanted = page_numbers(pages, total)
+    sections: list[str] = []
+    for number in wanted:
+        (text,) = db.execute("SELECT text FROM pieces WHERE rowid = ?", [number]).fetchone()
+        if sections and sum(map(len, sections)) + len(text) > MOST_CHARACTERS:
+            break
+        sections.append(f"--- {unit} {number} ---\n{text.strip()}" if total > 1 else text)
+    notes = [note]
+    if left_out := wanted[len(sections) :]:
+        notes.append(
+            f"Not read yet: {unit.lower()}s {ranges(left_out)} of {total}. Use documents.search, "
+            "or documents.read with pages, or tell the owner what you left out."
+        )
+    names = list(dict.fromkeys(PICTURE.findall("".join(sections))))
+    pictures = _pictures(source.path, names)
+    if pictures:
+        notes.append(f"Attached, in order: {', '.join(pictures)}.")
+    if unseen := [name for name in names if name not in pictures]:
+        notes.append(f"Pictures not shown: {', '.join(unseen)}.")
+    return Shown("\n".join([" ".join(notes).strip(), *sections]).strip(), list(pictures.values()))
+
+
+def _pictures(path: Path, names: list[str]) -> dict[str, tuple[str, bytes]]:
+    pictures: dict[str, tuple[str, bytes]] = {}
+    for name in names[:MOST_PICTURES]:
+        unusable = suppress(Problem, KeyError, zipfile.BadZipFile)
+        with unusable, zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+            pictures[name] = picture_for_model(Path(archive.extract(name, folder)))
+        if sum(len(content) for _, content in pictures.values()) > PICTURES_ROOM:
+            break
+    return pictures

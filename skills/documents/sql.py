@@ -1,0 +1,106 @@
+"""Running the model's SQL: it can only read, and only for so long."""
+
+import re
+import sqlite3
+import time
+from collections import defaultdict
+from decimal import Decimal
+from fnmatch import translate
+from functools import lru_cache, partial
+from typing import Any
+
+from localgem.errors import Problem
+
+from .charts import MOST_POINTS
+from .limits import LONGEST_QUERY
+
+MOST_KEPT = max(MOST_POINTS.values()) + 1
+MOST_COUNTED = 2_000_000
+LONGEST_VALUE = 1_000_000
+READING = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
+QUOTED = re.compile(r"""'[^']*'|"([^"`]*)\"""")
+
+
+def select(
+    db: sqlite3.Connection, sql: str
+) -> tuple[list[str], list[Any], int, dict[str, set[str]]]:
+    """The header, the first rows, how many there are in all, and the columns read, by table."""
+    used: dict[str, set[str]] = defaultdict(set)
+    words: list[str] = []
+
+    def authorise(action: int, table: str | None, column: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ:
+            used[str(table)].add(str(column))
+        return sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
+
+    for name in ("sum", "total", "avg"):
+        db.create_window_function(name, 1, partial(_Exact, name, words))
+    # SQLite's own know only the letters A to Z.
+    db.create_function("lower", 1, lambda v: v.lower() if isinstance(v, str) else v)
+    db.create_function("upper", 1, lambda v: v.upper() if isinstance(v, str) else v)
+    db.create_function("like", 2, _like)
+    db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
+    db.set_authorizer(authorise)
+    deadline = time.monotonic() + LONGEST_QUERY
+    db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+    try:
+        # In double quotes, a misspelt column would silently be taken for a string.
+        cursor = db.execute(QUOTED.sub(lambda m: m[0] if m[1] is None else f"`{m[1]}`", sql))
+        rows = cursor.fetchmany(MOST_KEPT)
+        total = len(rows) + sum(1 for _ in zip(range(MOST_COUNTED), cursor, strict=False))
+    except sqlite3.OperationalError as error:
+        if words:
+            raise Problem(
+                f"The query adds up text, such as {words[0]!r}. Use a number column."
+            ) from error
+        if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+            raise Problem(f"The query ran for {LONGEST_QUERY} seconds. Simplify it.") from error
+        raise
+    if total > MOST_COUNTED:
+        raise Problem(f"The query gives over {MOST_COUNTED:,} rows. Group or filter them.")
+    if not cursor.description:
+        raise sqlite3.ProgrammingError("it selects nothing")
+    return [column[0] for column in cursor.description], rows, total, used
+
+
+class _Exact:
+    """Sums in decimal, so that cents add up, and refuses text, which SQLite would count as 0."""
+
+    def __init__(self, name: str, words: list[str]) -> None:
+        self._name, self._words, self._sum, self._count = name, words, Decimal(), 0
+
+    def step(self, value: Any, sign: int = 1) -> None:
+        if isinstance(value, str | bytes):
+            self._words.append(str(value)[:60])
+            raise TypeError
+        if value is not None:
+            self._sum += sign * Decimal(repr(value))
+            self._count += sign
+
+    def inverse(self, value: Any) -> None:
+        self.step(value, -1)
+
+    def value(self) -> Any:
+        if not self._count:
+            return 0 if self._name == "total" else None
+        return float(self._sum / (self._count if self._name == "avg" else 1))
+
+    finalize = value
+
+
+def _like(pattern: Any, text: Any) -> bool | None:
+    if pattern is None or text is None:
+        return None
+    return bool(_pattern(str(pattern).casefold()).match(str(text).casefold()))
+
+
+@lru_cache(maxsize=64)
+def _pattern(like: str) -> re.Pattern[str]:
+    # By way of a shell pattern, whose translation never backtracks without end.
+    wildcards = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
+    return re.compile(translate("".join(wildcards.get(letter, letter) for letter in like)))

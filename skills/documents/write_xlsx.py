@@ -1,0 +1,185 @@
+"""Blocks as a workbook: a sheet for each table, with real numbers and dates, and no formulas."""
+
+import re
+from datetime import datetime
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+from xlsxwriter import Workbook
+
+from localgem.errors import Problem
+
+from .amounts import amount
+from .charts import COLOURS, Chart
+from .columns import Hints, typed
+from .outline import NAVY, Block, Picture, Table, Text, right_to_left, title_of, width
+from .pictures import prepared
+
+LONGEST_CELL = 32_767
+# How many rows a chart or a picture covers.
+EXHIBIT_ROWS = 20
+CHART_TYPES = {"bar": "column", "line": "line", "pie": "pie"}
+# Digits that are a name and not a quantity: +44 20..., 415 555 013, 1e5.
+NOT_A_QUANTITY = re.compile(r"^\+\d[\d ]{6,}$|\d[eE]\d|[CD]R$")
+
+
+def write(blocks: list[Block]) -> bytes:
+    buffer = BytesIO()
+    with Workbook(buffer, {"in_memory": True}) as book:
+        book.set_properties({"title": title_of(blocks)})
+        for group in _sheets(blocks):
+            _Sheet(book, group)
+    return buffer.getvalue()
+
+
+def _sheets(blocks: list[Block]) -> list[list[Block]]:
+    """Each table after the first starts a sheet, taking along the heading that introduces it."""
+    groups: list[list[Block]] = [[]]
+    for block in blocks:
+        last = groups[-1]
+        tables = [index for index, earlier in enumerate(last) if isinstance(earlier, Table)]
+        if isinstance(block, Table) and tables:
+            headings = (i for i in range(tables[0], len(last)) if _is_heading(last[i]))
+            start = max(headings, default=len(last))
+            groups[-1:] = last[:start], last[start:]
+        groups[-1].append(block)
+    return groups
+
+
+def _is_heading(block: Block) -> bool:
+    return isinstance(block, Text) and block.heading > 0
+
+
+class _Sheet:
+    def __init__(self, book: Any, blocks: list[Block]) -> None:
+        self._book, self._row = book, 0
+        self._format = cache(lambda **look: book.add_format({"valign": "top", **look}))
+        table = next((i for i, block in enumerate(blocks) if isinstance(block, Table)), 1)
+        name, naming = self._name(blocks[:table])
+        self._sheet = book.add_worksheet(name)
+        self._sheet.fit_to_pages(1, 0)
+        for block in blocks:
+            match block:
+                case Text() if block is not naming:
+                    self._text(block)
+                case Table():
+                    self._table(block)
+                case Chart():
+                    self._chart(block)
+                case Picture():
+                    self._picture(block)
+
+    def _name(self, above: list[Block]) -> tuple[str | None, Block | None]:
+        """The last heading names the sheet, and gets no cell if that says it all."""
+        heading = next((b for b in reversed(above) if isinstance(b, Text) and b.heading), None)
+        name = re.sub(r"[][:*?/\\\n]", " ", heading.plain)[:31].strip(" '") if heading else ""
+        taken = {sheet.name.lower() for sheet in self._book.worksheets()}
+        if not heading or name.lower() in {"", "history", *taken}:
+            free = (f"Sheet{n}" for n in range(len(taken) + 1, 2 * len(taken) + 2))
+            return next(name for name in free if name.lower() not in taken), None
+        return name, heading if name == heading.plain and len(above) == 1 else None
+
+    def _string(self, column: int, text: str, **look: Any) -> None:
+        if len(text) > LONGEST_CELL:
+            raise Problem(f"A cell holds {LONGEST_CELL:,} characters at most. Split the text.")
+        self._sheet.write_string(self._row, column, text, self._format(**look))
+
+    def _text(self, text: Text) -> None:
+        look = {"bold": True, "font_size": 14, "font_color": f"#{NAVY}"} if text.heading else {}
+        links = "".join(f" <{span.link}>" for span in text.spans if span.link)
+        for line in f"{text.marker} {text.plain}{links}".strip().split("\n"):
+            self._string(0, line, indent=max(text.depth - 1, 0), **look)
+            self._row += 1
+
+    def _header(self, names: list[str], aligns: list[str]) -> None:
+        self._row += bool(self._row)
+        for index, (name, align) in enumerate(zip(names, aligns, strict=True)):
+            self._string(
+                index, name, bold=True, font_color="white", bg_color=f"#{NAVY}", align=align
+            )
+        self._row += 1
+
+    def _table(self, table: Table) -> None:
+        header, *rows = table.plain
+        self._header(header, [align or "left" for align in table.aligns])
+        self._sheet.autofilter(self._row - 1, 0, self._row + len(rows) - 1, len(header) - 1)
+        if self._row < 6:
+            self._sheet.freeze_panes(self._row, 0)
+        if right_to_left("".join(header)):
+            self._sheet.right_to_left()
+        for index, cells in enumerate(zip(*table.plain, strict=True)):
+            self._sheet.set_column(index, index, min(max(8, *map(width, cells)) + 4, 60))
+        # In Markdown a point is a decimal point, unless the column itself shows otherwise.
+        columns = typed(list(zip(*rows, strict=True)), range(len(rows)), Hints(decimal="."))
+        for place, texts in enumerate(table.rows[1:]):
+            for index, (text, column) in enumerate(zip(texts, columns, strict=True)):
+                self._cell(index, text, column.kind, column.values[place])
+            self._row += 1
+        self._row += 1
+
+    def _cell(self, index: int, text: Text, kind: str, value: Any) -> None:
+        bold = any("bold" in span.styles for span in text.spans)
+        link = next((span.link for span in text.spans if span.link), "")
+        if kind == "date" and value and value > "1901":
+            shape = "yyyy-mm-dd" + " hh:mm" * (" " in value)
+            look = self._format(num_format=shape, bold=bold, align="left")
+            self._sheet.write_datetime(self._row, index, datetime.fromisoformat(value), look)
+        elif isinstance(value, float) and not NOT_A_QUANTITY.search(text.plain):
+            shape = _number_format(text.plain, value)
+            look = self._format(num_format=shape, bold=bold)
+            self._sheet.write_number(self._row, index, value / (100 if "%" in shape else 1), look)
+        elif link:
+            self._sheet.write_url(self._row, index, link, string=text.plain)
+        elif text.plain:
+            self._string(index, text.plain, bold=bold, text_wrap=True)
+
+    def _chart(self, source: Chart) -> None:
+        names = [source.axis, *(name for name, _ in source.series)]
+        self._header(names, ["left", *["right"] * len(source.series)])
+        name, first, last = self._sheet.name, self._row, self._row + len(source.labels) - 1
+        for label in source.labels:
+            self._string(0, label)
+            self._row += 1
+        chart = self._book.add_chart({"type": CHART_TYPES[source.kind]})
+        for index, (_, values) in enumerate(source.series, 1):
+            self._sheet.write_column(first, index, values)
+            paint = {"color": f"#{COLOURS[index - 1]}"}
+            slices = [{"fill": {"color": f"#{colour}"}} for colour in COLOURS]
+            looks = {"bar": {"fill": paint}, "line": {"line": paint}, "pie": {"points": slices}}
+            cells = {
+                "name": [name, first - 1, index],
+                "categories": [name, first, 0, last, 0],
+                "values": [name, first, index, last, index],
+            }
+            chart.add_series(cells | looks[source.kind])
+        # A title that looks like Sheet1!A1 would be taken for a reference.
+        chart.set_title({"name": source.heading.replace("!", "!\u200b"), "name_font": {"size": 13}})
+        chart.set_legend({"none": source.kind != "pie" and len(source.series) == 1})
+        if source.kind != "pie":
+            chart.set_x_axis({"label_position": "low"})
+        chart.set_size({"width": 640, "height": 20 * (EXHIBIT_ROWS - 2)})
+        self._sheet.insert_chart(self._row + 1, 0, chart)
+        self._row += EXHIBIT_ROWS
+
+    def _picture(self, source: Picture) -> None:
+        content, _, down = prepared(source)
+        scale = min(1, 20 * (EXHIBIT_ROWS - 2) / down)
+        self._string(0, source.caption, italic=True)
+        placing = {"image_data": BytesIO(content), "x_scale": scale, "y_scale": scale}
+        self._sheet.insert_image(self._row + 1, 0, "picture", placing)
+        self._row += EXHIBIT_ROWS
+
+
+def _number_format(text: str, value: float) -> str:
+    """Shows the number as it was written: its decimals, grouping and currency."""
+    if re.search(r"\d[eE]", text):
+        return "General"
+    digits = re.sub(r"\D", "", text)
+    decimals = max(len(digits) - len(str(int(abs(value)))), len(f"{value:.15g}".partition(".")[2]))
+    grouped = abs(value) >= 1000 and not re.search(r"(?<![.,\d])\d{4}", text)
+    shape = ("#,##0" if grouped else "0") + ("." + "0" * decimals if decimals else "")
+    unit = found.unit if (found := amount(text)) else ""
+    if unit in ("", "%"):
+        return shape + unit
+    return f'{shape} "{unit}"' if text.rstrip(")-").endswith(unit) else f'"{unit}"{shape}'
