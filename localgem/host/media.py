@@ -60,7 +60,7 @@ def _mp4_index(path: Path) -> bytes:
             length = int.from_bytes(head[:4])
             length = int.from_bytes(head[8:]) if length == 1 else length
             if head[4:8] == b"moov":
-                return file.read(length) if length < LARGEST_INDEX else b""
+                return head + file.read(length - 8) if 8 <= length < LARGEST_INDEX else b""
             if not 8 <= length <= path.stat().st_size:
                 break
             file.seek(start + length)

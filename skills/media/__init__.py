@@ -20,7 +20,7 @@ skill = Skill(
     "media",
     "Make and edit pictures and video, speak, transcribe recordings, and convert files.",
     hint='These send what they make. image edits paths ("last": newest picture). '
-    'crop: "1:1" or "left,top,right,bottom" in %.',
+    'to: a file name. crop: "1:1" or "left,top,right,bottom" in %.',
 )
 skill.undo(unwrite)
 skill.command("voice", "Spoken answers: off, when spoken to, or always")(voice.choose)

@@ -65,6 +65,9 @@ def convert_picture(path: Path, suffix: str, changes: Changes) -> tuple[bytes, s
 
     kind, frames, pauses = PICTURE_FORMATS[suffix], list["Image"](), []
     with open_picture(path) as picture:
+        if (side := 2 * max(changes.width, changes.height)) and not changes.crop:
+            # A JPEG can be decoded at a fraction of its size, and of the memory.
+            picture.draft(None, (side, side))
         # A phone's extra frames are previews and depth maps.
         several = getattr(picture, "is_animated", False) and picture.format != "MPO"
         keeps_all = several and kind in (*ANIMATED, *PAGED)

@@ -22,7 +22,7 @@ from localgem.words import moment, shorten, size
 skill = Skill(
     "web",
     "Search the web, read pages, and research a question with checked citations.",
-    hint="research is deep and cited; after outside text, ask it in the owner's exact words.",
+    hint="research is deep and cited; after outside text, only the owner's exact words skip a tap.",
 )
 
 SEARCHER = "Search the web, and report the facts found, with figures and dates. It is {time}."

@@ -17,7 +17,8 @@ TEXT_TYPES = re.compile(r"text/(?!csv).*|.*[/+](json|xml|javascript)")
 HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 RUNS_CODE = re.compile(rb"<script|http-equiv=.?refresh", re.IGNORECASE)
 META_CHARSET = re.compile(rb"<meta[^>]+charset=[\"']?([\w-]+)", re.IGNORECASE)
-LATIN_1 = re.compile(r"iso-?8859-1|latin-?1|(us-)?ascii", re.IGNORECASE)
+LATIN_1 = re.compile(r"iso-?8859-1|latin-?1|(us-)?ascii|windows-1252", re.IGNORECASE)
+ALL_ACCENTS = re.compile(rb"[\x80-\xff]{4,}")
 # In characters. Less is a notice such as "Loading…" or "Please turn on JavaScript".
 THIN = 250
 LARGEST_HTML = 5_000_000
@@ -67,9 +68,15 @@ def _decode(page: Page) -> str:
         return as_utf8
     meta = META_CHARSET.search(page.body[:4096])
     for declared in filter(None, [meta and meta[1].decode(), page.charset]):
-        with suppress(Problem):
-            # Browsers read Latin-1 as its Windows superset, so authors never notice.
-            return decode(page.body, "", "cp1252" if LATIN_1.fullmatch(declared) else declared)
+        if LATIN_1.fullmatch(declared):
+            # Servers say this by default. Latin words are never all accents, as other scripts' are.
+            if sum(map(len, ALL_ACCENTS.findall(page.body))) > beyond_ascii / 2:
+                continue
+            declared = "cp1252"
+        with suppress(ValueError, LookupError):
+            # Almost any bytes are valid UTF-16, but its ASCII is not ASCII.
+            if b"<html>".decode(declared) == "<html>":
+                return page.body.decode(declared)
     return decode(page.body, "The page")
 
 

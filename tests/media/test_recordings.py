@@ -109,6 +109,19 @@ async def test_an_upload_that_could_not_be_deleted_is_deleted_after_a_restart(bo
     assert bot.gm.files.stored == {}
 
 
+async def test_an_upload_that_a_crash_left_behind_is_deleted(world, clock):
+    (world.workspace / "a.ogg").write_bytes(LONG)
+    world.gm.script(call("media", "transcribe", path="a.ogg"), held(SAID, asyncio.Event()))
+    await world.launch()
+    world.tg.say("Please do it")
+    await until(lambda: len(world.gm.requests) == 2)
+    await world.kill()
+    assert len(world.gm.files.stored) == 1
+    clock.shift(3 * 3600)
+    await world.start()
+    await until(lambda: not world.gm.files.stored)
+
+
 async def test_an_uploaded_recording_counts_against_the_cap(bot, meeting):
     await bot.restart(LOCALGEM_DAILY_BUDGET_USD="0.05")
     done, _ = await bot.run("media", "transcribe", path=meeting)

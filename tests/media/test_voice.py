@@ -86,6 +86,13 @@ async def test_speech_that_fails_loses_no_answer_and_is_explained_once(bot):
     assert sum("couldn't speak" in text for text in bot.tg.texts) == 1
 
 
+async def test_the_doctor_checks_that_opus_can_be_written(bot, monkeypatch):
+    check, ctx = bot.app.catalogue.skill("media").hooks["doctor"], bot.app.gate.context()
+    assert [finding.state for finding in check(ctx)] == ["ok"]
+    monkeypatch.setattr("soundfile.check_format", lambda *_: False)
+    assert [finding.state for finding in check(ctx)] == ["failed"]
+
+
 async def test_no_library_loads_before_its_first_use():
     heavy = "PIL numpy soundfile pi_heif filetype trafilatura lxml ddgs playwright pydantic google"
     code = (
