@@ -49,7 +49,7 @@ async def read(ctx: Context, hit: Hit, about: str) -> Article | None:
         if is_text(page):
             article = await read_article(ctx, page, links=False)
         else:
-            article = Article(page.url, "", await _read_pdf(ctx, page))
+            article = Article(page.url, "", await _read_pdf(ctx, page, about))
     except Problem as problem:
         logger.info("A research source was left out: %s", problem)
         return None
@@ -78,13 +78,17 @@ def _terms(text: str) -> set[str]:
     return {pair or stem for pair, stem in TERM.findall(text.casefold())}
 
 
-async def _read_pdf(ctx: Context, page: Page) -> str:
+async def _read_pdf(ctx: Context, page: Page, about: str) -> str:
     # A stranger's locked file must not make LocalGem ask the owner for a password.
     if not page.body.startswith(b"%PDF-") or b"/Encrypt" in page.body:
         raise Problem("It is neither a page nor an open PDF.")
     path = ctx.folders.workspace / f"source-{secrets.token_hex(4)}.pdf"
     try:
         await asyncio.to_thread(path.write_bytes, page.body)
-        return str(await ctx.run("documents", "read", path=path.name))
+        text = str(await ctx.run("documents", "read", path=path.name))
+        if len(text) > EXCERPT:
+            # A read may end before a long document does.
+            text += "\n" + await ctx.run("documents", "search", path=path.name, query=about)
+        return text
     finally:
         path.unlink(missing_ok=True)

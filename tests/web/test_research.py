@@ -146,6 +146,13 @@ async def test_sources_are_pdfs_and_long_pages_and_what_cannot_be_read_is_named(
     assert list(bot.workspace.rglob("*.pdf")) == bot.tg.sent == []
 
 
+async def test_a_passage_at_the_end_of_a_long_pdf_is_found(bot, site):
+    pages = ["Gardens, hedges and paths.\n" * 50] * 250
+    site.results["Norway"] = [site.put("/a.pdf", samples.pdf(*pages, NORWAY), "application/pdf")]
+    await research(bot, plan("Norway"), reading())
+    assert "homes in Norway" in " ".join(bot.gm.requests[1].text.split())
+
+
 async def test_a_failure_in_a_later_round_keeps_what_was_found(bot, site):
     site.results["more"] = [site.put("/norway", article("Norway", NORWAY))]
     first, _, upheld = one_round(site)
