@@ -119,9 +119,9 @@ class Action:
     function: Function
     name: str
     effect: Effect
-    everyday: bool
-    trusted: bool
-    repeatable: bool
+    everyday: bool = True
+    trusted: bool = False
+    repeatable: bool = False
     planner: Function | None = None
     checker: Function | None = None
     # For an action made at run time: a JSON schema and a description, in place of types and a

@@ -47,12 +47,13 @@ class Catalogue:
         return iter(self.skills.values())
 
     def added(self) -> dict[str, Skill]:
-        """The skills that come and go at run time. None can take a built-in one's name."""
+        """The skills that come and go at run time. A name that is taken gets a suffix."""
         found: dict[str, Skill] = {}
         for _, provide in self.hooks("provide"):
             for skill in provide(self.context()) if self.context else ():
-                if skill.name not in self.skills:
-                    found.setdefault(skill.name, skill)
+                while skill.name in self.skills or skill.name in found:
+                    skill.name += "-2"
+                found[skill.name] = skill
         return found
 
     def everything(self) -> list[Skill]:

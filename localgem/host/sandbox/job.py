@@ -1,0 +1,47 @@
+"""What a sandbox is asked to run, and how that ended."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+MOST_MEMORY = 1_000_000_000
+MOST_PROCESSES = 128
+LARGEST_FILE = 2_000_000_000
+
+
+class Kind(StrEnum):
+    BUBBLEWRAP = "bubblewrap"
+    SEATBELT = "seatbelt"
+    MONTY = "monty"
+
+
+@dataclass(frozen=True)
+class Job:
+    code: str
+    # The working folder, and the only one that keeps what is written.
+    folder: Path
+    # Time spent waiting for one of `functions` does not count.
+    seconds: float = 60
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    # What answers the code's `call` and `fetch`. A `Problem` is raised inside the code.
+    functions: Mapping[str, Callable[..., Awaitable[Any]]] = field(default_factory=dict)
+    packages: Sequence[Path] = ()
+    # An installed skill's folder, which can be read as $SKILL.
+    skill: Path | None = None
+    # Kept out of sight even if they lie in a system folder.
+    private: Sequence[Path] = ()
+    zone: str = "UTC"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str
+    # The value of the code's last expression.
+    value: Any = None
+    error: str = ""
+
+
+class Stop(Exception):
+    """Ends a run for this reason. The code cannot catch it."""

@@ -1,0 +1,192 @@
+"""One run: starting the guest, answering it, and stopping it at its limits."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from localgem.errors import Problem
+from localgem.host.process import _kill_tree as kill_tree
+from localgem.host.sandbox import walls
+from localgem.host.sandbox.job import (
+    LARGEST_FILE,
+    MOST_MEMORY,
+    MOST_PROCESSES,
+    Job,
+    Kind,
+    Outcome,
+    Stop,
+)
+from localgem.words import duration, shorten, size
+
+KEPT_OUTPUT, MOST_OUTPUT = 200_000, 50_000_000
+LARGEST_MESSAGE = 20_000_000
+MOST_WRITTEN = 5_000_000_000
+MOST_REQUESTS = 1000
+DEEPEST = 4
+GLANCE = 0.2
+
+_depth = ContextVar("depth", default=0)
+
+
+async def run(kind: Kind, job: Job) -> Outcome:
+    if _depth.get() >= DEEPEST:
+        raise Problem(f"Code and skills may call each other only {DEEPEST} deep.")
+    with TemporaryDirectory(ignore_cleanup_errors=True) as name, TemporaryFile() as rules:
+        scratch, filtered = Path(name).resolve(), kind is Kind.BUBBLEWRAP
+        if filtered:
+            rules.write(walls.system_call_filter())
+            rules.seek(0)
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *walls.command(kind, job, scratch, rules.fileno()),
+            env=walls.environment(kind, job, scratch),
+            cwd=job.folder,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            limit=LARGEST_MESSAGE,
+            pass_fds=[rules.fileno()] if filtered else [],
+            start_new_session=True,
+        )
+        return await _Run(kind, job, process).finish()
+
+
+class _Run:
+    def __init__(self, kind: Kind, job: Job, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._kind, self._job, self._process = kind, job, process
+        self._answers, self._requests, self._prints = process.stdin, process.stdout, process.stderr
+        self._output, self._printed = bytearray(), 0
+        self._seconds_left = job.seconds
+
+    async def finish(self) -> Outcome:
+        talking, watching = asyncio.create_task(self._talk()), asyncio.create_task(self._watch())
+        listening = asyncio.create_task(self._listen())
+        try:
+            done, _ = await asyncio.wait([talking, watching], return_when=asyncio.FIRST_COMPLETED)
+            ending = done.pop().result()
+        except Stop as stop:
+            ending = {"error": str(stop)}
+        finally:
+            talking.cancel()
+            watching.cancel()
+            # A sandbox's other processes end with its first, but Seatbelt's would live on.
+            if self._process.returncode is None or self._kind is Kind.SEATBELT:
+                kill_tree(self._process.pid)
+            await asyncio.gather(talking, watching, return_exceptions=True)
+            self._answers.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(listening, self._requests.read()), 2)
+                await self._process.wait()
+        return Outcome(self._text(), ending.get("value"), self._error(ending))
+
+    async def _talk(self) -> dict[str, Any]:
+        _depth.set(_depth.get() + 1)
+        job, monty = self._job, self._kind is Kind.MONTY
+        reply = {"code": job.code, "inputs": job.inputs, "limits": self._limits(), "monty": monty}
+        for _ in range(MOST_REQUESTS + 1):
+            self._answers.write(json.dumps(reply, default=str).encode() + b"\n")
+            message = await self._receive()
+            if "ask" not in message:
+                # Time for it to close the files that the code left open.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._process.wait(), 1)
+                return message
+            reply = await self._answer(message)
+        raise Stop(f"It was stopped after {MOST_REQUESTS:,} calls. Do less in one run")
+
+    async def _receive(self) -> dict[str, Any]:
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        try:
+            async with asyncio.timeout(self._seconds_left):
+                line = await self._requests.readline()
+                if not line:
+                    raise Stop(f"It ended abruptly, with exit code {await self._process.wait()}")
+            return dict(json.loads(line))
+        except TimeoutError:
+            raise Stop(f"It was stopped after {duration(self._job.seconds)}") from None
+        except (ValueError, TypeError, RecursionError):
+            most = size(LARGEST_MESSAGE)
+            raise Stop(f"It gave back over {most}, or garbled data. Write a file instead") from None
+        finally:
+            self._seconds_left -= clock() - started
+
+    async def _answer(self, message: dict[str, Any]) -> dict[str, Any]:
+        match message:
+            case {"ask": str(name)} if name not in self._job.functions:
+                return {"error": f"This code has no {name}(). Reach the web by call('web', …)."}
+            case {"ask": "call", "args": {"skill": str(a), "action": str(b), "params": dict(c)}}:
+                request = self._job.functions["call"](a, b, c)
+            case {"ask": "fetch", "args": {"url": str(url), "headers": dict(headers)}}:
+                request = self._job.functions["fetch"](url, headers)
+            case _:
+                return {"error": "Use call(skill, action, **params) or fetch(url, headers)."}
+        try:
+            return {"value": await request}
+        except Problem as problem:
+            return {"error": str(problem)}
+
+    async def _listen(self) -> None:
+        """Keep both ends of what is printed."""
+        while chunk := await self._prints.read(1 << 16):
+            self._printed += len(chunk)
+            self._output += chunk
+            del self._output[KEPT_OUTPUT // 2 : -KEPT_OUTPUT // 2]
+
+    async def _watch(self) -> dict[str, Any]:
+        """The limits that hold for all of a run's processes together."""
+        free = shutil.disk_usage(self._job.folder).free
+        room = min(MOST_WRITTEN, free // 2)
+        while True:
+            await asyncio.sleep(GLANCE)
+            processes, memory = await asyncio.to_thread(_usage, self._process.pid)
+            for passed, what in (
+                (memory > MOST_MEMORY, f"using over {size(MOST_MEMORY)} of memory"),
+                (processes > MOST_PROCESSES, f"starting over {MOST_PROCESSES} processes"),
+                (self._printed > MOST_OUTPUT, f"printing over {size(MOST_OUTPUT)}"),
+                (free - shutil.disk_usage(self._job.folder).free > room, "filling the disk"),
+            ):
+                if passed:
+                    raise Stop(f"It was stopped for {what}")
+
+    def _limits(self) -> dict[str, int]:
+        processor_seconds = int(self._job.seconds + 5) * (os.cpu_count() or 1)
+        limits = {"RLIMIT_CPU": processor_seconds, "RLIMIT_FSIZE": LARGEST_FILE, "RLIMIT_CORE": 0}
+        # macOS refuses a limit on data, and counts all of the owner's processes against the other.
+        if sys.platform != "darwin" or self._kind is Kind.MONTY:
+            limits |= {"RLIMIT_DATA": MOST_MEMORY, "RLIMIT_NPROC": 4 * MOST_PROCESSES}
+        return limits
+
+    def _text(self) -> str:
+        half, dropped = KEPT_OUTPUT // 2, self._printed - len(self._output)
+        gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
+        return (self._output[:half] + gap + self._output[half:]).decode(errors="replace")
+
+    def _error(self, ending: dict[str, Any]) -> str:
+        error, lines = str(ending.get("error", ""))[:2000], self._job.code.split("\n")
+        if error.startswith("MemoryError"):
+            error = f"It needed over {size(MOST_MEMORY)} of memory"
+        line = ending.get("line")
+        if isinstance(line, int) and 0 < line <= len(lines):
+            return f"{error} (line {line}: {shorten(lines[line - 1], 120)})"
+        return error
+
+
+def _usage(pid: int) -> tuple[int, int]:
+    import psutil
+
+    family, memory = [], 0
+    with suppress(psutil.Error):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for process in family:
+        with suppress(psutil.Error):
+            memory += process.memory_info().rss
+    return len(family), memory

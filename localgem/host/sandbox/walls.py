@@ -1,0 +1,133 @@
+"""The command and the environment that confine the guest on each system."""
+
+import errno
+import os
+import platform
+import struct
+import sys
+import sysconfig
+from pathlib import Path
+
+from localgem.host.sandbox.job import Job, Kind
+
+GUEST = Path(__file__).resolve().with_name("guest.py")
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+# LocalGem's libraries for pictures, PDFs and Office files are as useful to code.
+LIBRARIES = Path(sysconfig.get_path("platlib")).resolve()
+SCRATCH_BYTES = "500000000"
+
+LINUX_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"),
+    *("/etc/alternatives", "/etc/fonts", "/etc/ld.so.cache", "/etc/mime.types"),
+)
+MACOS_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/System/Library", "/System/Cryptexes", "/Library/Fonts"),
+    *("/System/Volumes/Preboot/Cryptexes", "/private/var/db/timezone", "/private/var/select"),
+    *("/opt/homebrew/Cellar", "/opt/homebrew/opt", "/opt/homebrew/lib", "/opt/homebrew/bin"),
+)
+# For each processor: its audit number, `socket`, and the system calls that are refused. Those are
+# symlink and mknod, since a link or a pipe in the workspace would mislead or hang whatever opens
+# it next; io_uring, which can make links too; and the kernel's keyring.
+SYSTEM_CALLS = {
+    "x86_64": (0xC000003E, 41, (88, 266, 133, 259, 425, 248, 249, 250)),
+    "aarch64": (0xC00000B7, 198, (36, 33, 425, 217, 218, 219)),
+}
+SEATBELT = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork ipc-posix-sem file-read-metadata)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name-prefix "kern.os") (sysctl-name "kern.hostname" "kern.version" "kern.argmax"))
+(allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/dev/zero"))
+(allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))
+{rules}
+(deny file-write-create (vnode-type SYMLINK) (vnode-type FIFO))
+(deny file-link)
+"""
+
+
+def command(kind: Kind, job: Job, scratch: Path, filter_fd: int) -> list[str]:
+    if kind is Kind.MONTY:
+        # This process is not confined, but the code never runs in it: Monty interprets it.
+        return [sys.executable, "-I", "-u", "-X", "utf8", str(GUEST)]
+    wall = _bubblewrap(job, filter_fd) if kind is Kind.BUBBLEWRAP else _seatbelt(job, scratch)
+    return [*wall, str(PYTHON), "-S", "-P", "-u", str(GUEST)]
+
+
+def environment(kind: Kind, job: Job, scratch: Path) -> dict[str, str]:
+    if kind is Kind.MONTY:
+        # Windows starts nothing without SYSTEMROOT, and reads TZ in a way of its own.
+        inherited = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+        return inherited | {"PATH": sysconfig.get_path("scripts"), "LOCAL_ZONE": job.zone}
+    home = "/tmp" if kind is Kind.BUBBLEWRAP else str(scratch)
+    programs = [PYTHON.parent, "/run/bin", *(folder / "bin" for folder in job.packages)]
+    return {
+        "HOME": home,
+        "TMPDIR": home,
+        "PATH": ":".join([*map(str, programs), "/usr/local/bin", "/usr/bin", "/bin"]),
+        "PYTHONPATH": ":".join(map(str, [*job.packages, LIBRARIES])),
+        "PYTHONUTF8": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "LANG": "C.UTF-8",
+        "TZ": job.zone,
+        # A thread for each core would reserve most of the memory that is allowed.
+        "OPENBLAS_NUM_THREADS": "1",
+        "SKILL": str(job.skill or ""),
+    }
+
+
+def system_call_filter() -> bytes:
+    """A seccomp program, in classic BPF."""
+    processor, socket, refused = SYSTEM_CALLS[platform.machine()]
+    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    refuse, allow = (answer, 0, 0, 0x50000 | errno.EPERM), (answer, 0, 0, 0x7FFF0000)
+    # Another processor's calls, and x32's, go by other numbers.
+    program = [(load, 0, 0, 4), (if_equal, 1, 0, processor), refuse]
+    program += [(load, 0, 0, 0), (if_at_least, 0, 1, 0x40000000), refuse]
+    for number in refused:
+        program += [(if_equal, 0, 1, number), refuse]
+    # A virtual machine's sockets (family 40) reach past the network namespace.
+    program += [(if_equal, 0, 3, socket), (load, 0, 0, 16), (if_equal, 0, 1, 40), refuse, allow]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
+
+
+def _access(job: Job, system: tuple[str, ...]) -> list[tuple[Path, str]]:
+    """Paths to read, hide or write, outermost first so that the innermost rule wins."""
+    readable = [*map(Path, system), Path(sys.base_prefix).resolve(), PYTHON, LIBRARIES, GUEST]
+    readable += [*job.packages, *([job.skill] if job.skill else [])]
+    exposed = [p for p in job.private if any(map(p.is_relative_to, readable)) and p.exists()]
+    rules = [(path, "read") for path in readable] + [(path, "hide") for path in exposed]
+    return sorted([*rules, (job.folder, "write")], key=lambda rule: len(rule[0].parts))
+
+
+def _bubblewrap(job: Job, filter_fd: int) -> list[str]:
+    words: list[object] = ["bwrap", "--unshare-all", "--unshare-user", "--disable-userns"]
+    words += ["--cap-drop", "ALL", "--die-with-parent", "--seccomp", filter_fd]
+    # For an owner who is root, parts of /proc would otherwise be the host's, and writable.
+    words += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    words += ["--symlink", PYTHON, "/run/bin/python"]
+    for scratch in ("/tmp", "/dev/shm"):
+        words += ["--size", SCRATCH_BYTES, "--tmpfs", scratch]
+    for path, access in _access(job, LINUX_SYSTEM):
+        if access != "hide":
+            words += ["--ro-bind-try" if access == "read" else "--bind", path, path]
+        elif path.is_dir():
+            words += ["--size", 4096, "--tmpfs", path]
+        else:
+            words += ["--ro-bind", os.devnull, path]
+    words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder]
+    return list(map(str, words))
+
+
+def _seatbelt(job: Job, scratch: Path) -> list[str]:
+    verbs = {
+        "read": "allow file-read* file-map-executable",
+        "hide": "deny file-read*",
+        "write": "allow file-read* file-write*",
+    }
+    # Paths go as parameters, so that no character in one can alter the profile.
+    rules = list(enumerate([*_access(job, MACOS_SYSTEM), (scratch, "write")]))
+    lines = (f'({verbs[access]} (subpath (param "P{n}")))' for n, (_, access) in rules)
+    paths = (f"-DP{n}={path}" for n, (path, _) in rules)
+    return ["/usr/bin/sandbox-exec", "-p", SEATBELT.format(rules="\n".join(lines)), *paths]

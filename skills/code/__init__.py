@@ -1,0 +1,118 @@
+"""Model-written Python and shell commands, in a sandbox."""
+
+import asyncio
+import re
+import shutil
+import sys
+import time
+from functools import partial
+
+from localgem import confined
+from localgem.host import process
+from localgem.host.sandbox.job import Job, Kind
+from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
+from localgem.words import shorten
+
+skill = Skill(
+    "code",
+    "Run Python and shell commands in a sandbox that holds only the workspace.",
+    hint="Python in the workspace, offline; call(skill,action,**params) runs any skill.",
+)
+skill.undo(confined.take_back)
+skill.button(confined.take_back)
+
+# A name with optional extras and version: never an option, a path or an address.
+REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([<>=~!]=?[\w.*]+,?)*", re.ASCII)
+INSTALL_SECONDS = 900
+
+
+@skill.prompt
+def subset(ctx: Context) -> str:
+    return confined.MONTY_SUBSET if confined.expects_monty(ctx) else ""
+
+
+@skill.action(Effect.WORK)
+async def run(ctx: Context, code: str, timeout: int = 60) -> Result:
+    """Run Python, and get what it prints and its last expression. Files persist and variables do
+    not. A failed call() raises RuntimeError. It has numpy, PIL, pypdf, openpyxl, docx and pptx."""
+    functions = {"call": partial(confined.call_skill, ctx)}
+    return await confined.run_code(ctx, Job(code, ctx.folders.workspace, timeout, {}, functions))
+
+
+@run.plan
+async def _plan_run(ctx: Context, code: str) -> Plan:
+    if not code.strip():
+        raise Problem("The code is empty.")
+    return Plan("Run code")
+
+
+@skill.action(Effect.WORK, everyday=False)
+async def shell(ctx: Context, command: str, timeout: int = 60) -> Result:
+    """Run a bash command in the sandbox, with no tap: only the workspace, and no network."""
+    job = Job(confined.SHELL, ctx.folders.workspace, timeout, {"command": command})
+    return await confined.run_code(ctx, job)
+
+
+@shell.plan
+async def _plan_shell(ctx: Context, command: str) -> Plan:
+    await confined.need_full_python(ctx)
+    return Plan(f"Run {shorten(command, 60)} in the sandbox")
+
+
+@skill.action(Effect.ACT, repeatable=True)
+async def install(ctx: Context, packages: list[str]) -> Result:
+    """Add Python packages to the sandbox for good, such as pandas or matplotlib>=3."""
+    ctx.to_background()
+    folder, batch = confined.packages_folder(ctx), str(time.time_ns())
+    folder.mkdir(parents=True, exist_ok=True)
+    partial_folder = folder / f"partial-{batch}"
+    # Wheels only: building a package would run its code outside the sandbox.
+    pip = [sys.executable, "-I", "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
+    command = [*pip, "--target", str(partial_folder), *packages]
+    try:
+        finished = await process.run(
+            command, cwd=folder, timeout=INSTALL_SECONDS, hide=ctx.settings.secrets
+        )
+        if finished.exit_code != 0:
+            why = finished.output.strip().rpartition("\n")[2] or "It took too long"
+            raise Problem(f"{why}. Check the name; only packages with wheels can be installed.")
+        partial_folder.rename(folder / batch)
+    finally:
+        await asyncio.to_thread(shutil.rmtree, partial_folder, ignore_errors=True)
+    found = sorted(path.stem for path in (folder / batch).glob("*.dist-info"))
+    receipt = f"Installed {', '.join(found)} in the sandbox"
+    return Result(receipt=receipt, confirmed=bool(found), undo=Undo(uninstall, {"batch": batch}))
+
+
+@install.plan
+async def _plan_install(ctx: Context, packages: list[str]) -> Plan:
+    await confined.need_full_python(ctx)
+    if not packages or not all(map(REQUIREMENT.fullmatch, packages)):
+        raise Problem("Give package names, such as pandas or matplotlib>=3, not files or links.")
+    warning = "It is downloaded with what it depends on, and runs only in the sandbox."
+    return Plan(f"Install {', '.join(packages)} in the sandbox", warning=warning, details={})
+
+
+@skill.undo
+def uninstall(ctx: Context, batch: str) -> None:
+    shutil.rmtree(confined.packages_folder(ctx) / batch, ignore_errors=True)
+
+
+@skill.tick
+async def release_idle_copies(ctx: Context) -> None:
+    await confined.release_copies(ctx)
+
+
+@skill.close
+async def release_copies(ctx: Context) -> None:
+    await confined.release_copies(ctx, everything=True)
+
+
+@skill.doctor
+async def check(ctx: Context) -> list[Finding]:
+    chosen = await confined.sandbox(ctx)
+    if chosen.kind is not Kind.MONTY:
+        return [Finding("Sandbox", "ok", f"{chosen.kind} passed its self-test")]
+    detail = f"Code runs in Monty, a subset of Python, because {chosen.reason}"
+    fix = "For all of Python, install bubblewrap 0.8 or newer, and allow it user namespaces."
+    return [Finding("Sandbox", "off", detail, fix if sys.platform == "linux" else "")]

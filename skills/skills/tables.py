@@ -1,0 +1,36 @@
+"""Every version of every added skill."""
+
+from typing import Any, Literal
+
+from sqlalchemy import JSON, String
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from localgem.skill import Schema
+from localgem.store.tables import now
+
+State = Literal["draft", "enabled", "disabled", "earlier"]
+
+
+class Table(DeclarativeBase):
+    pass
+
+
+class Version(Table):
+    __tablename__ = "skill_versions"
+    # An id is never reused, because Undo buttons still carry it.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(index=True)
+    number: Mapped[int]
+    state: Mapped[State] = mapped_column(String, default="draft", index=True)
+    digest: Mapped[str]
+    manifest: Mapped[dict[str, Any]] = mapped_column(JSON)
+    # Where it came from, in words for the card.
+    origin: Mapped[str]
+    at: Mapped[float] = mapped_column(default=now)
+    # The files as a zip, so that a backup of the database holds them.
+    archive: Mapped[bytes] = mapped_column(deferred=True)
+
+
+SCHEMA = Schema("skills", Table.metadata)
