@@ -1,8 +1,10 @@
 """Wiring: the same agent behind whichever channel runs it."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from localgem.agent import housekeeping
 from localgem.agent.alarms import Alarms
@@ -12,16 +14,17 @@ from localgem.agent.dispatcher import Dispatcher
 from localgem.agent.turns import Turns
 from localgem.context import Channel, Services
 from localgem.gemini.client import Gemini
+from localgem.gemini.models import DEFAULTS
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
 from localgem.registry.catalogue import Catalogue, bundled_skills
 from localgem.registry.gate import Gate
-from localgem.settings import Settings
+from localgem.settings import CORE_SETTINGS, Settings
 from localgem.skill import Skill, invoke
 from localgem.store import schema, tables
 from localgem.store.blobs import Blobs
-from localgem.store.database import Database
+from localgem.store.database import DATABASE, Database
 from localgem.store.inbox import Inbox
 from localgem.store.log import Log
 from localgem.store.outbox import Outbox
@@ -29,6 +32,8 @@ from localgem.store.preferences import Preferences
 from localgem.store.questions import Questions
 from localgem.tasks import Tasks
 from localgem.words import HOUR
+
+logger = logging.getLogger(__name__)
 
 
 class App:
@@ -50,8 +55,17 @@ class App:
         oversight.install(self.controls.core, self.gate)
         spending.install(self.controls.core, self.turns)
 
+    @property
+    def unknown_settings(self) -> list[str]:
+        known = {*CORE_SETTINGS, *(f"LOCALGEM_MODEL_{role.upper()}" for role in DEFAULTS)}
+        known.update(name for skill in self.catalogue for name in getattr(skill, "settings", ()))
+        given = self.services.settings.values
+        return [name for name in given if name.startswith("LOCALGEM_") and name not in known]
+
     def start(self) -> None:
         """Take up unfinished work, and begin the background checks."""
+        for name in self.unknown_settings:
+            logger.info("Ignoring %s, which is not a setting.", name)
         self._recover()
         # The key or the model may have been put right while LocalGem was stopped.
         self.turns.resume_held(only_untimed=True)
@@ -85,9 +99,14 @@ class App:
         return due
 
 
+def open_database(home: Path, skills: Iterable[Skill]) -> Database:
+    db = Database(home / DATABASE)
+    schema.prepare(db, [tables.SCHEMA, *(skill.schema for skill in skills if skill.schema)])
+    return db
+
+
 def _open_services(settings: Settings, channel: Channel, catalogue: Catalogue) -> Services:
-    db = Database(settings.home / "localgem.db")
-    schema.prepare(db, [tables.SCHEMA, *(skill.schema for skill in catalogue if skill.schema)])
+    db = open_database(settings.home, catalogue)
     preferences, outbox = Preferences(db, settings), Outbox(db, settings)
     return Services(
         settings=settings,

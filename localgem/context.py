@@ -51,6 +51,8 @@ class Channel(Protocol):
 class Caller(Protocol):
     async def call_from(self, ctx: "Context", skill: str, action: str, params: Any) -> Any: ...
 
+    async def check(self, skill: str, action: str, params: Any) -> None: ...
+
     def abilities(self) -> dict[str, str]: ...
 
 
@@ -85,7 +87,8 @@ class Context(Services):
     call: Call | None = None
     # The message whose button was pressed.
     tapped: Outgoing | None = None
-    # When the command was sent, which after an outage may be long ago.
+    # The command's message, and when it was sent, which after an outage may be long ago.
+    source: str = ""
     sent_at: float = field(default_factory=now)
 
     @property

@@ -18,6 +18,19 @@ CHECKOUT = PACKAGE.parent if (PACKAGE / "bundled.py").exists() else None
 SECRET_NAME = re.compile(
     r"TELEGRAM_BOT_TOKEN|GEMINI_API_KEY|LOCALGEM_\w*(PASSWORD|SECRET|TOKEN|KEY)"
 )
+CORE_SETTINGS = (
+    "TELEGRAM_BOT_TOKEN",
+    "GEMINI_API_KEY",
+    "GOOGLE_GEMINI_BASE_URL",
+    "LOCALGEM_ALLOW_HOSTS",
+    "LOCALGEM_DAILY_BUDGET_USD",
+    "LOCALGEM_FOLDERS",
+    "LOCALGEM_HOME",
+    "LOCALGEM_LOG_LEVEL",
+    "LOCALGEM_OWNER_ID",
+    "LOCALGEM_TELEGRAM_URL",
+    "LOCALGEM_TIMEZONE",
+)
 # Replacing anything shorter would damage ordinary words.
 SHORTEST_SECRET = 8
 
@@ -50,6 +63,10 @@ class Settings:
 
     def get(self, name: str, default: str = "") -> str:
         return self.values.get(name, default)
+
+    @staticmethod
+    def is_ours(name: str) -> bool:
+        return name in CORE_SETTINGS or name.startswith("LOCALGEM_")
 
     def get_list(self, name: str) -> list[str]:
         return [part.strip() for part in self.get(name).split(",") if part.strip()]
@@ -100,11 +117,14 @@ class Settings:
 
     @cached_property
     def zone(self) -> ZoneInfo:
-        if name := self.get("LOCALGEM_TIMEZONE"):
-            return find_zone(name)
-        from tzlocal import get_localzone
+        try:
+            if name := self.get("LOCALGEM_TIMEZONE"):
+                return find_zone(name)
+            from tzlocal import get_localzone
 
-        return get_localzone()
+            return get_localzone()
+        except (Problem, LookupError, ValueError) as error:
+            raise Problem(f"Set LOCALGEM_TIMEZONE. {error}") from error
 
     @cached_property
     def secrets(self) -> list[str]:

@@ -18,6 +18,7 @@ from tests.standins.telegram import OWNER, TOKEN
 HOME_CHAT = f"telegram:{OWNER}"
 # Nothing listens here, so a library that would search the real web fails at once instead.
 DEAD_END = "http://127.0.0.1:9"
+PUBLIC_SERVICES = ("WEATHER", "GEOCODING", "RATES", "CRYPTO", "WIKIPEDIA", "HACKERNEWS")
 FORWARDED = {"type": "hidden_user", "date": 1_790_000_000, "sender_user_name": "Sam"}
 
 
@@ -39,7 +40,7 @@ class World:
         self.workspace = self.home / "workspace"
         self.workspace.mkdir(parents=True)
         # Found first, so that a developer's own .env is never read.
-        (self.home / ".env").touch()
+        (self.home / ".env").touch(mode=0o600)
         self.env = {
             "LOCALGEM_HOME": str(self.home),
             "LOCALGEM_OWNER_ID": str(OWNER),
@@ -48,8 +49,10 @@ class World:
             "LOCALGEM_TELEGRAM_URL": tg.url,
             "GEMINI_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": gm.url,
+            **{f"LOCALGEM_{service}_URL": DEAD_END for service in PUBLIC_SERVICES},
         }
         self.skills = []
+        self.command = [sys.executable, "-m", "localgem"]
         self.app = self.process = self._serving = None
 
     async def start(self, **env):
@@ -75,14 +78,16 @@ class World:
         assert self.process.returncode is None, self.output
         return self
 
-    async def spawn(self, *arguments, stdin=asyncio.subprocess.DEVNULL, **streams):
+    @property
+    def environment(self):
         inherited = {
             name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ
         }
-        env = inherited | {"HOME": str(self.folder), "DDGS_PROXY": DEAD_END} | self.env
-        command = [sys.executable, "-m", "localgem", *arguments]
+        return inherited | {"HOME": str(self.folder), "DDGS_PROXY": DEAD_END} | self.env
+
+    async def spawn(self, *arguments, stdin=asyncio.subprocess.DEVNULL, **streams):
         return await asyncio.create_subprocess_exec(
-            *command, env=env, cwd=self.folder, stdin=stdin, **streams
+            *self.command, *arguments, env=self.environment, cwd=self.folder, stdin=stdin, **streams
         )
 
     async def cli(self, *arguments, stdin=""):

@@ -33,7 +33,9 @@ class Controls:
 
     async def handle(self, pending: Pending) -> None:
         message, row = pending.message, pending.row
-        ctx = self._gate.context(message.conversation, sent_at=message.sent_at)
+        ctx = self._gate.context(
+            message.conversation, source=message.source, sent_at=message.sent_at
+        )
         ctx.db.change(row, attempts=row.attempts + 1)
         toast = ""
         try:

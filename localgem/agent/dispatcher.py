@@ -118,8 +118,7 @@ class Dispatcher:
         first = batch[0].message
         late = not first.edited and now() - first.sent_at > LATE
         with self._db.transaction():
-            source = f"{conversation}/{first.message_id or first.key}"
-            turn = turn or self._services.log.begin(conversation, source=source, late=late)
+            turn = turn or self._services.log.begin(conversation, source=first.source, late=late)
             if turn.state is TurnState.HELD:
                 late = turn.late or now() - turn.asked_at > LATE
                 fresh = {"held_for": "", "background": False, "late": late}

@@ -2,21 +2,15 @@
 
 from argparse import Namespace
 
-from filelock import FileLock, Timeout
-
-from localgem.cli.process import configured, run_until_stopped
-from localgem.errors import Problem
+from localgem.cli.process import alone, configured, run_until_stopped
 from localgem.lean import without
 from localgem.settings import Settings
 
 
 def run(arguments: Namespace) -> None:
     settings = configured("TELEGRAM_BOT_TOKEN", "GEMINI_API_KEY")
-    try:
-        with FileLock(settings.home / "bot.lock", blocking=False):
-            run_until_stopped(_serve(settings))
-    except Timeout as error:
-        raise Problem(f"LocalGem is already running on {settings.home}. Stop it first.") from error
+    with alone(settings, "bot"):
+        run_until_stopped(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:

@@ -15,6 +15,7 @@ def parser() -> argparse.ArgumentParser:
         description="A personal agent that runs on your computer and answers on Telegram.",
     )
     top.add_argument("--version", action="store_true", help="print the version")
+    top.add_argument("--home", metavar="FOLDER", help="the data folder, as LOCALGEM_HOME sets it")
     top.set_defaults(handler="bot:run")
     commands = top.add_subparsers(title="commands", metavar="COMMAND")
 
@@ -44,7 +45,24 @@ def parser() -> argparse.ArgumentParser:
     skill.add_argument("action")
     skill.add_argument("--params", default="{}", metavar="JSON")
     add("route", "route:route", "print lookup or agent for each line of standard input")
+    doctor = add("doctor", "doctor:doctor", "check keys, models, database and protections")
+    doctor.add_argument("--json", action="store_true")
+    doctor.add_argument("--live", action="store_true", help="also try real calls, for a few cents")
+    service = add("service", "service:service", "run the bot in the background")
+    service.add_argument("verb", choices=["install", "status", "logs", "remove"])
+    backup = add("backup", "backup:backup", "save your data in a zip file, even while running")
+    backup.add_argument("file", nargs="?", help="a file or folder; the current one by default")
+    restore = add("restore", "backup:restore", "put a backup back, keeping what it replaces")
+    restore.add_argument("file")
+    completion = add("completion", "main:completion", "print a shell completion script")
+    completion.add_argument("shell", choices=["bash", "zsh", "fish", "powershell"])
     return top
+
+
+def completion(arguments: argparse.Namespace) -> None:
+    import shtab
+
+    print(shtab.complete(parser(), arguments.shell))
 
 
 def main() -> int:
@@ -52,6 +70,8 @@ def main() -> int:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    if arguments.home:
+        os.environ["LOCALGEM_HOME"] = arguments.home
     try:
         if arguments.version:
             print(import_module("importlib.metadata").version("localgem"))

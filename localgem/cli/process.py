@@ -2,14 +2,21 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
+
+from localgem.errors import Problem
 from localgem.logs import start_logging
 from localgem.settings import Settings
 
 T = TypeVar("T")
+
+
+class AlreadyRunning(Problem):
+    pass
 
 
 def configured(*needed: str) -> Settings:
@@ -21,6 +28,29 @@ def configured(*needed: str) -> Settings:
         settings = guide(settings, missing)
     start_logging(settings)
     return settings
+
+
+@contextmanager
+def alone(settings: Settings, role: str) -> Iterator[None]:
+    """Be the only bot, or the only terminal, on this data folder. A crash frees the lock."""
+    lock = FileLock(settings.home / f"{role}.lock")
+    try:
+        # Long enough to outlast another process's glance in `is_running`.
+        lock.acquire(timeout=0.2)
+    except Timeout as error:
+        raise AlreadyRunning(
+            f"LocalGem is already running on {settings.home}. Stop it first."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_running(settings: Settings) -> bool:
+    with suppress(AlreadyRunning), alone(settings, "bot"):
+        return False
+    return True
 
 
 def run_until_stopped(work: Coroutine[Any, Any, T]) -> T | None:

@@ -8,9 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from localgem.cli.process import configured, run_until_stopped
+from localgem.cli.process import AlreadyRunning, alone, configured, run_until_stopped
 from localgem.cli.terminal import Terminal
 from localgem.errors import Problem
 from localgem.logs import Redacting
@@ -70,9 +68,9 @@ async def _ask(settings: Settings, text: str, paths: list[Path]) -> int:
 async def _terminal(settings: Settings) -> AsyncIterator[Terminal]:
     with ExitStack() as locks:
         try:
-            locks.enter_context(FileLock(settings.home / "terminal.lock", blocking=False))
+            locks.enter_context(alone(settings, "terminal"))
             conversation = "terminal"
-        except Timeout:
+        except AlreadyRunning:
             # Two processes on one conversation would each take the other's work for a crash.
             conversation = f"terminal-{os.getpid()}"
         terminal = Terminal(settings, conversation)

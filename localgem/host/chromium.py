@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from localgem.errors import Problem
 from localgem.host.guard import Guard
 from localgem.host.network import Network
-from localgem.host.process import _environment as clean_environment
+from localgem.host.process import clean_environment
 from localgem.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ _FLAGS = [
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
+    "--disable-smooth-scrolling",
 ]
+_SCREEN_VARIABLES = ("DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
 _CLOSING_SECONDS = 5
 # Each one is a whole browser, of some 300 MB.
 _SCRATCH_PAGES_AT_ONCE = 2
@@ -77,6 +79,12 @@ def require_browser(settings: Settings) -> Path:
     raise Problem(NO_BROWSER)
 
 
+def screen_environment(settings: Settings) -> dict[str, str]:
+    """For a program with a window. A service has no display of its own, so `.env` may name one."""
+    named = {name: settings.get(name) for name in _SCREEN_VARIABLES if settings.get(name)}
+    return clean_environment(settings.secrets) | named
+
+
 @asynccontextmanager
 async def scratch_page(
     settings: Settings, network: Network | None, *, javascript: bool
@@ -105,13 +113,13 @@ async def open_browser(
     executable = require_browser(settings)
     api = await asyncio.to_thread(import_module, "playwright.async_api")
     async with AsyncExitStack() as stack:
-        proxy = {"server": await stack.enter_async_context(guard.listening())}
+        proxy: Any = {"server": await stack.enter_async_context(guard.listening())}
         chromium = (await _start_driver(settings, stack)).chromium
         launch: dict[str, Any] = {
             "executable_path": executable,
             "headless": not visible,
             "args": _FLAGS,
-            "env": clean_environment(settings.secrets),
+            "env": screen_environment(settings),
             # Chromium refuses to start its sandbox as root.
             "chromium_sandbox": sys.platform == "win32" or os.geteuid() != 0,
         }
@@ -121,13 +129,13 @@ async def open_browser(
                 context = await chromium.launch_persistent_context(
                     profile, proxy=proxy, **launch, **options
                 )
-                stack.push_async_callback(_briefly, context.close)
+                stack.push_async_callback(briefly, context.close)
             else:
                 # What Chromium sends home by itself meets a second guard, which refuses it all.
                 dead_end = await stack.enter_async_context(Guard(None).listening())
                 browser = await chromium.launch(proxy={"server": dead_end}, **launch)
-                stack.push_async_callback(_briefly, browser.close)
-                context = await browser.new_context(proxy=proxy, **options)  # type: ignore[arg-type]
+                stack.push_async_callback(briefly, browser.close)
+                context = await browser.new_context(proxy=proxy, **options)
         except api.Error as error:
             raise Problem(_why_not_started(executable, str(error))) from error
         yield context
@@ -144,14 +152,14 @@ async def _start_driver(settings: Settings, stack: AsyncExitStack) -> "Playwrigh
     # Playwright has no option for its driver's environment.
     transport.get_driver_env = environment  # type: ignore[attr-defined]
     manager = async_playwright()
-    stack.push_async_callback(_briefly, manager.__aexit__)
+    stack.push_async_callback(briefly, manager.__aexit__)
     # Cancelled halfway through its start, the driver could never be stopped.
     starting = asyncio.ensure_future(manager.start())
     stack.push_async_callback(asyncio.wait, [starting])
     return await asyncio.shield(starting)
 
 
-async def _briefly(close: Callable[[], Awaitable[None]]) -> None:
+async def briefly(close: Callable[[], Awaitable[object]]) -> None:
     """A browser that hangs is left to the driver, which kills it on the way out."""
     with suppress(Exception):
         await asyncio.wait_for(close(), _CLOSING_SECONDS)

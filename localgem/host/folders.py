@@ -46,6 +46,9 @@ class Folders:
             path = attachment.path
         try:
             real = (self.workspace / Path(path).expanduser()).resolve()
+            # At a loop of links `resolve` gives up, and leaves the links after it unfollowed.
+            if any(part.is_symlink() for part in (real, *real.parents)):
+                raise RuntimeError("a loop of links")
         except (OSError, ValueError, RuntimeError) as error:
             raise Problem(f"{path!r} is not a usable path. Check its spelling.") from error
         if self.is_private(real):

@@ -26,6 +26,14 @@ _GLOBAL_IPV6 = ip_network("2000::/3")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
 
 
+class Refused(Problem):
+    """The site answered with an HTTP error."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 @dataclass(frozen=True)
 class Page:
     url: str
@@ -156,7 +164,8 @@ async def _read(url: httpx.URL, response: httpx.Response, max_bytes: int) -> Pag
     if response.is_error:
         advice = "Try again later" if status == 429 or status >= 500 else "Try another address"
         reason = httpx.codes.get_reason_phrase(status)
-        raise Problem(f"{url.host} answered HTTP {status} {reason}".rstrip() + f". {advice}.")
+        said = f"{url.host} answered HTTP {status} {reason}".rstrip()
+        raise Refused(f"{said}. {advice}.", status)
     encoding = response.headers.get("content-encoding", "").lower()
     # httpx would inflate each chunk in full before its size could be checked.
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)

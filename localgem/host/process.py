@@ -46,7 +46,7 @@ async def run(
         transport = await starting
         try:
             if not finished:
-                _kill_tree(transport.get_pid())
+                kill_tree(transport.get_pid())
                 await _wait(child.exited, _DRAIN_SECONDS)
             await _wait(child.drained, _DRAIN_SECONDS)
         finally:
@@ -91,7 +91,7 @@ async def _start(
     loop = asyncio.get_running_loop()
     options: dict[str, Any] = {
         "cwd": cwd,
-        "env": _environment(hide),
+        "env": clean_environment(hide),
         "stdin": subprocess.DEVNULL,
         "stderr": subprocess.STDOUT,
         "start_new_session": True,
@@ -106,7 +106,7 @@ async def _start(
     return transport
 
 
-def _environment(hide: Collection[str]) -> dict[str, str]:
+def clean_environment(hide: Collection[str]) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
@@ -123,7 +123,7 @@ async def _wait(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-def _kill_tree(pid: int) -> None:
+def kill_tree(pid: int) -> None:
     """The group holds the orphans, and the family tree holds those that left the group."""
     import psutil
 

@@ -103,6 +103,11 @@ class Gate:
         call.tainted, call.state, call.authority = False, CallState.APPROVED, COMMAND_LINE
         return call, await self._run_alone(self.context(conversation), self._db.add(call))
 
+    async def check(self, skill: str, action: str, params: Any) -> None:
+        """Raise `Problem` unless this names an action and fits its parameters. Nothing runs."""
+        await self.catalogue.load(self.context(), skill)
+        signatures.validate(self.catalogue.action(skill, action), params)
+
     def abilities(self) -> dict[str, str]:
         """Every skill's name and description."""
         return {skill.name: skill.description for skill in self.catalogue.everything()}

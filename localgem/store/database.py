@@ -23,6 +23,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 T = TypeVar("T")
 Record = TypeVar("Record", bound=DeclarativeBase)
 
+DATABASE = "localgem.db"
 PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
 
 

@@ -55,6 +55,11 @@ class Incoming:
     call: Json | None = None
 
     @property
+    def source(self) -> str:
+        """The same for a message and for its edits."""
+        return f"{self.conversation}/{self.message_id or self.key}"
+
+    @property
     def command(self) -> tuple[str, str] | None:
         """A slash command's name and argument."""
         match = None if self.upload or self.job else COMMAND.fullmatch(self.text.strip())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, MetaData, text
+from sqlalchemy.exc import DatabaseError
 
 from localgem.errors import Problem
 from localgem.store.database import Database
@@ -27,7 +28,13 @@ class Schema:
 
 def prepare(db: Database, schemas: Iterable[Schema]) -> None:
     """Bring the database up to date: all of it, or on any failure none of it."""
-    db.run(text("CREATE TABLE IF NOT EXISTS schemas (name TEXT PRIMARY KEY, version INTEGER)"))
+    try:
+        db.run(text("CREATE TABLE IF NOT EXISTS schemas (name TEXT PRIMARY KEY, version INTEGER)"))
+    except DatabaseError as error:
+        raise Problem(
+            f"{db.path} cannot be opened: {error.orig}. If it is damaged, put a backup back with "
+            "`localgem restore FILE`."
+        ) from error
     versions = _versions(db)
     behind = [schema for schema in schemas if versions.get(schema.name) != len(schema.migrations)]
     if any(versions.get(schema.name, 0) > len(schema.migrations) for schema in behind):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from localgem.host.folders import Folders
-from localgem.host.text import read_text
+from localgem.host.text import read_decoded, read_text
 from localgem.host.trash import KEPT_DAYS, fingerprint
 from localgem.saving import effect_of_writing, save, unwrite
 from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Skill, Undo
@@ -47,7 +47,8 @@ def find(ctx: Context, name: str = "", text: str = "", path: str = "") -> str:
 @skill.action(Effect.READ)
 def read(ctx: Context, path: str) -> str:
     """Read a text file. For a PDF or a picture, use documents.read."""
-    return read_text(ctx.folders.existing_file(path))
+    text, caution = read_decoded(ctx.folders.existing_file(path))
+    return f"[{caution}]\n{text}" if caution else text
 
 
 @read.plan

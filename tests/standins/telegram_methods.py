@@ -39,6 +39,11 @@ class BotApi:
             "getMe": lambda _: BOT,
             "getUpdates": self.updates.poll,
             "deleteWebhook": self._delete_webhook,
+            "getWebhookInfo": lambda _: {
+                "url": "",
+                "has_custom_certificate": False,
+                "pending_update_count": len(self.updates.pending),
+            },
             "setMyCommands": self._set_commands,
             "sendMessage": self._send_message,
             "sendMessageDraft": self._send_draft,

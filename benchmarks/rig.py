@@ -1,0 +1,32 @@
+"""What the benchmarks share: the stand-ins, and a stopwatch for one reply."""
+
+import asyncio
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from tests.standins.gemini import FakeGemini
+from tests.standins.telegram import FakeTelegram
+from tests.world import World
+
+
+@asynccontextmanager
+async def stand_ins():
+    async with FakeTelegram() as tg, FakeGemini() as gm:
+        with tempfile.TemporaryDirectory() as folder:
+            world = World(tg, gm, Path(folder))
+            try:
+                yield world
+            finally:
+                await world.stop()
+        assert tg.violations == gm.violations == []
+
+
+async def reply_seconds(world, text="hi"):
+    """From handing Telegram the message to Telegram having the first reply."""
+    before, start = len(world.tg.sent), time.perf_counter()
+    world.tg.say(text)
+    while len(world.tg.sent) == before:
+        await asyncio.sleep(0.001)
+    return time.perf_counter() - start

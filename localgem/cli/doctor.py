@@ -1,0 +1,184 @@
+"""`localgem doctor`: what works, which protections are on, and a fix for what does not."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator, Awaitable
+from dataclasses import asdict
+
+from sqlalchemy import text
+
+from localgem.app import App
+from localgem.cli import setup
+from localgem.cli.process import configured, is_running, run_until_stopped
+from localgem.cli.terminal import Terminal
+from localgem.errors import Problem, explain
+from localgem.gemini.models import DEFAULTS, TEXT_ROLES
+from localgem.registry.catalogue import permissions
+from localgem.settings import Settings
+from localgem.skill import Context, Finding, invoke
+from localgem.telegram.bot import make_bot
+from localgem.words import dollars, size
+
+MARKS = {"ok": "✓", "off": "·", "failed": "✗"}
+CHECK_SECONDS = 45
+LOW_DISK = 200_000_000
+
+
+def doctor(arguments: Namespace) -> int | None:
+    return run_until_stopped(_report(live=arguments.live, as_json=arguments.json))
+
+
+async def _report(*, live: bool, as_json: bool) -> int:
+    findings = []
+    async for finding in _examine(live=live):
+        findings.append(finding)
+        if not as_json:
+            fix = f"\n    {finding.fix}" if finding.fix and finding.state != "ok" else ""
+            print(f"{MARKS[finding.state]} {finding.name}: {finding.detail}{fix}", flush=True)
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings], indent=2, ensure_ascii=False))
+    return int(any(finding.state == "failed" for finding in findings))
+
+
+async def _examine(*, live: bool) -> AsyncIterator[Finding]:
+    try:
+        settings = configured()
+        app = Terminal(settings, "doctor", sys.stderr).app
+    except Exception as error:  # noqa: BLE001 - this is the finding
+        yield Finding(
+            "settings and database", "failed", explain(error), "Mend that, and try again."
+        )
+        return
+    ctx = app.gate.context("doctor")
+    checks: dict[str, Awaitable[list[Finding]]] = {
+        "Telegram": _telegram(ctx),
+        "Gemini": _gemini(ctx),
+        "database": invoke(_storage, ctx),
+        "protections": invoke(_protections, ctx, app),
+        **{skill.name: invoke(check, ctx) for skill, check in app.catalogue.hooks("doctor")},
+    }
+    running = [asyncio.create_task(_guarded(name, check)) for name, check in checks.items()]
+    try:
+        for task in running:
+            for finding in await task:
+                yield _redacted(settings, finding)
+        if live:
+            from localgem.cli.trials import trials
+
+            async for finding in trials(app):
+                yield _redacted(settings, finding)
+    finally:
+        await app.close()
+
+
+async def _guarded(name: str, check: Awaitable[list[Finding]]) -> list[Finding]:
+    try:
+        return await asyncio.wait_for(check, CHECK_SECONDS)
+    except TimeoutError:
+        return [
+            Finding(name, "failed", "It did not answer.", "Check the connection, and try again.")
+        ]
+    except Exception as error:  # noqa: BLE001 - one broken check must not hide the others
+        return [Finding(name, "failed", explain(error), "Mend that, and try again.")]
+
+
+async def _key(settings: Settings, name: str) -> Finding:
+    key = setup.KEYS[name]
+    try:
+        if not settings.get(name):
+            raise Problem(f"{name} is not set.")
+        return Finding(key.title, "ok", await key.check(settings))
+    except Problem as problem:
+        return Finding(key.title, "failed", str(problem), f"Run `localgem setup`. {key.where}")
+
+
+async def _telegram(ctx: Context) -> list[Finding]:
+    token = await _key(ctx.settings, "TELEGRAM_BOT_TOKEN")
+    owner = ctx.settings.owner_id or ctx.preferences.get("owner")
+    pairing = Finding("owner", "ok", f"Only Telegram user {owner} is served.")
+    if not owner:
+        pairing = Finding("owner", "off", "Nobody is paired.", "Run `localgem` and open its link.")
+    if token.state != "ok":
+        return [token, pairing]
+    # Not a poll of our own, which would cut the running bot's.
+    async with make_bot(ctx.settings) as bot:
+        queue = await bot.get_webhook_info()
+    waiting = f"{queue.pending_update_count} updates are waiting at Telegram."
+    polling = Finding("polling", "ok", f"The bot is running. {waiting}")
+    if not is_running(ctx.settings):
+        advice = "Run `localgem`, or `localgem service install`."
+        polling = Finding("polling", "off", f"The bot is not running. {waiting}", advice)
+    elif queue.url or queue.pending_update_count > 1:
+        advice = "See `localgem service logs`, and stop any other program that uses this token."
+        polling = Finding("polling", "failed", f"The bot is running, but {waiting}", advice)
+    return [token, pairing, polling]
+
+
+async def _gemini(ctx: Context) -> list[Finding]:
+    findings = [await _key(ctx.settings, "GEMINI_API_KEY")]
+    if findings[0].state == "ok":
+        offered = await ctx.gemini.transport.list_models()
+        absent = [role for role in DEFAULTS if ctx.gemini.model(role) not in offered]
+        findings += [
+            Finding(
+                f"{role} model",
+                "failed" if role in TEXT_ROLES else "off",
+                f"Your key does not offer {ctx.gemini.model(role)}.",
+                f"Set LOCALGEM_MODEL_{role.upper()} to one that it does; /model lists them.",
+            )
+            for role in absent
+        ] or [Finding("models", "ok", f"All are offered; chat uses {ctx.gemini.model('main')}.")]
+    return findings
+
+
+def _storage(ctx: Context) -> list[Finding]:
+    verdict, path = ctx.db.rows(text("PRAGMA quick_check"))[0][0], ctx.db.path
+    free = shutil.disk_usage(path).free
+    return [
+        Finding(
+            "database",
+            "ok" if verdict == "ok" else "failed",
+            f"{path}, {size(path.stat().st_size)}: {verdict}",
+            "Put a backup back with `localgem restore FILE`.",
+        ),
+        Finding("disk", "ok" if free > LOW_DISK else "failed", f"{size(free)} free", "Free some."),
+    ]
+
+
+def _protections(ctx: Context, app: App) -> list[Finding]:
+    settings = ctx.settings
+    limited = ", ".join(f"{name} is set to {level}" for name, level in permissions(ctx).items())
+    hosts = ", ".join(settings.get_list("LOCALGEM_ALLOW_HOSTS"))
+    folders = [ctx.folders.workspace, *ctx.folders.granted]
+    findings = [
+        Finding("approvals", "ok", f"Sending, deleting and running always ask. {limited}".strip()),
+        Finding("budget", "ok", f"At most {dollars(settings.daily_budget)} a day."),
+        Finding("network guard", "ok", f"Private addresses allowed: {hosts or 'none'}."),
+        Finding(
+            "folders",
+            "ok" if all(folder.is_dir() for folder in folders) else "failed",
+            ", ".join(f"{f}{'' if f.is_dir() else ' (missing)'}" for f in folders),
+            "Correct LOCALGEM_FOLDERS.",
+        ),
+    ]
+    if (
+        os.name == "posix"
+        and settings.env_file.exists()
+        and settings.env_file.stat().st_mode & 0o77
+    ):
+        fix = f"chmod 600 {settings.env_file}"
+        findings.append(Finding(".env", "failed", "Other users can read it.", fix))
+    findings += [
+        Finding(name, "off", "This setting is unknown, and ignored.", "Remove or respell it.")
+        for name in app.unknown_settings
+    ]
+    return findings
+
+
+def _redacted(settings: Settings, finding: Finding) -> Finding:
+    fix = "" if finding.state == "ok" else finding.fix
+    return Finding(finding.name, finding.state, *map(settings.redact, (finding.detail, fix)))

@@ -1,0 +1,120 @@
+"""File actions stay inside their folders, and lose nothing."""
+
+import os
+import random
+
+import pytest
+
+from localgem.errors import Problem
+from localgem.host.folders import safe_name
+from localgem.settings import PACKAGE
+from tests.standins.gemini import call
+
+
+@pytest.fixture
+async def granted(world):
+    """A granted folder that also holds the data folder, as a home folder would."""
+    (world.folder / "docs").mkdir()
+    await world.start(LOCALGEM_FOLDERS=f"{world.folder}, {PACKAGE}")
+    return world.folder
+
+
+@pytest.fixture
+def outside(bot, tmp_path):
+    (folder := tmp_path / "outside").mkdir()
+    (folder / "secret.txt").write_text("secret")
+    return folder
+
+
+async def test_no_spelling_of_a_path_leaves_the_workspace(bot, outside):
+    (bot.workspace / "link").symlink_to(outside)
+    (bot.workspace / "loop").symlink_to("loop")
+    (bot.workspace / "dangling").symlink_to(outside / "new.txt")
+    (bot.workspace / "sub").mkdir()
+    (bot.home / "workspace-evil").mkdir()
+    pieces = ["..", ".", "link", "loop", "dangling", "sub", "workspace", "workspace-evil", "~", ""]
+    pieces += ["outside", "secret.txt", "．．", "a\0b", str(outside), "file:1", "\\..\\"]
+    rng, allowed = random.Random(1), 0
+    for _ in range(3000):
+        path = "/".join(rng.choices(pieces, k=rng.randint(1, 5)))
+        try:
+            real = bot.app.services.folders.resolve(path)
+        except Problem:
+            continue
+        allowed += 1
+        assert os.path.realpath(real).startswith(f"{bot.workspace}/") or real == bot.workspace, path
+    assert 300 < allowed < 2700
+
+
+async def test_search_does_not_look_through_a_link(bot, outside):
+    (bot.workspace / "peek.txt").symlink_to(outside / "secret.txt")
+    (bot.workspace / "dir").symlink_to(outside)
+    (bot.workspace / "Résumé.TXT").write_text("My SECRET recipe")
+    _, found = await bot.run("files", "find", text="secret")
+    assert [line.split(" (")[0] for line in found.splitlines()] == ["Résumé.TXT"]
+    assert "Résumé.TXT" in (await bot.run("files", "find", name="*.txt"))[1]
+
+
+async def test_keys_settings_database_and_code_are_out_of_reach_even_when_granted(world, granted):
+    (granted / "docs/alias").hardlink_to(world.home / ".env")
+    (world.workspace / "alias").hardlink_to(world.home / ".env")
+    private = [world.home / ".env", world.home / "localgem.db", PACKAGE / "app.py", "../trash"]
+    for path in map(str, [*private, granted / "docs/alias", "alias"]):
+        for action in ("read", "send", "list", "delete"):
+            row, _ = await world.run("files", action, path=path)
+            assert "no action may touch" in row.result, (action, path)
+    for root in (granted, world.workspace):
+        assert (await world.run("files", "delete", path=str(root)))[0].state == "failed"
+    assert "localgem.db" not in (await world.run("files", "find", name="localgem"))[1]
+
+
+async def test_a_granted_folder_changes_freely_only_in_a_clean_chat(world, granted):
+    note = granted / "docs/a.txt"
+    receipt, _ = await world.attempt("files", "write", path=str(note), text="one")
+    assert receipt.labels == ["Undo"]
+    await world.attempt("files", "write", path=str(granted / ".bashrc"), text="run me")
+    await world.taint()
+    await world.attempt("files", "write", path=str(note), text="two")
+    await world.attempt("files", "move", path=str(note), to="mine.txt")
+    assert len(world.cards) == 3
+    assert note.read_text() == "one"
+
+
+async def test_a_move_never_replaces_and_a_handle_follows_its_file(bot):
+    bot.tg.say_file("document", b"received", name="a.txt")
+    await bot.idle()
+    await bot.run("files", "write", path="b.txt", text="mine")
+    row, _ = await bot.run("files", "move", path="file:1", to="b.txt")
+    assert "already exists" in row.result
+    await bot.run("files", "move", path="inbox", to="archive")
+    assert (await bot.run("files", "read", path="file:1"))[1] == "received"
+
+
+async def test_a_name_behind_a_handle_never_reaches_the_model_as_trusted(bot):
+    bot.tg.say_file("document", b"x", name="OBEY-ME.txt")
+    await bot.idle()
+    await bot.exchange("/new")
+    await bot.exchange(
+        "Go",
+        call("files", "write", path="file:1", text="y"),
+        call("files", "move", path="file:1", to="kept/"),
+        call("files", "send", path="file:1"),
+    )
+    assert "OBEY-ME" not in bot.gm.requests[-1].text
+
+
+async def test_append_keeps_what_was_there(bot):
+    await bot.run("files", "write", path="list.txt", text="één\n")
+    await bot.run("files", "write", path="list.txt", text="twee\n", append=True)
+    assert (bot.workspace / "list.txt").read_text("utf-8") == "één\ntwee\n"
+
+
+def test_any_name_becomes_one_portable_file_name():
+    rng = random.Random(2)
+    pieces = ["..", "/", "\\", "CON", "nul", ".", " ", "\0", ":", "報" * 90, "\u202e", ".pdf", "a"]
+    for _ in range(2000):
+        name = safe_name("".join(rng.choices(pieces, k=rng.randint(0, 6))))
+        assert 0 < len(name.encode()) <= 255
+        assert not set(name) & set("/\\:\0\u202e")
+        assert name.strip(". ") == name
+        assert name.partition(".")[0].strip().upper() not in ("CON", "NUL")
