@@ -1,0 +1,51 @@
+"""A JSON API that needs no key. Its host is fixed, so asking it is a plain `read`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from localgem.context import Context
+from localgem.errors import Problem
+
+# Wikimedia, among others, turns away clients that pass for a browser or name only a library.
+HEADERS = {"user-agent": "LocalGem/0.1 (a personal assistant)", "accept": "application/json"}
+PATIENCE = 15
+
+
+@dataclass(frozen=True)
+class PublicApi:
+    name: str
+    # The setting that points it at another server.
+    setting: str
+    default: str
+
+    def root(self, ctx: Context) -> str:
+        return ctx.settings.get(self.setting, self.default).rstrip("/")
+
+    async def get(
+        self,
+        ctx: Context,
+        url: str,
+        params: Mapping[str, str | int | float] | None = None,
+        *,
+        refusals: Mapping[int, str] | None = None,
+    ) -> Any:
+        """Fetch a path under the root, or a full URL. `refusals` says what error statuses mean."""
+        address = self.root(ctx) + url if url.startswith("/") else url
+        meanings = {429: f"{self.name} limits how often it is asked. Try again in a minute."}
+        meanings |= refusals or {}
+        try:
+            page = await ctx.network.get(address, params=params, headers=HEADERS, timeout=PATIENCE)
+        except Problem as error:
+            for status, meaning in meanings.items():
+                if f"HTTP {status}" in str(error):
+                    raise Problem(meaning) from error
+            raise
+        try:
+            return json.loads(page.body)
+        except ValueError as error:
+            raise Problem(
+                f"{self.name} answered with something other than JSON. A network that wants a "
+                f"sign-in can cause this, and so can a wrong {self.setting}."
+            ) from error

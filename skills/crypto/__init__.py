@@ -1,0 +1,67 @@
+"""Coin prices, from CoinGecko."""
+
+import math
+from typing import Any
+from urllib.parse import urlencode
+
+from localgem.public_api import PublicApi
+from localgem.skill import Context, Effect, Plan, Problem, Skill
+from localgem.words import shorten
+
+skill = Skill("crypto", "The price of a coin, from CoinGecko.")
+
+API = PublicApi("CoinGecko", "LOCALGEM_CRYPTO_URL", "https://api.coingecko.com")
+
+
+@skill.action(Effect.READ)
+async def price(
+    ctx: Context, coin: str, currency: str = "USD", amount: float = 1
+) -> dict[str, Any]:
+    """A coin's price and its change over a day, and what `amount` of it is worth."""
+    found, *namesakes = await _find(ctx, coin.strip())
+    markets = await API.get(
+        ctx,
+        "/api/v3/coins/markets",
+        {"ids": found["id"], "vs_currency": currency.lower()},
+        refusals={400: f"CoinGecko has no prices in {currency}. Use USD, then rates.convert."},
+    )
+    if not markets or markets[0]["current_price"] is None:
+        raise Problem(f"CoinGecko lists {found['name']}, but has no price for it now.")
+    market = markets[0]
+    query = urlencode({"ids": found["id"], "vs_currencies": currency.lower()})
+    return {
+        "coin": f"{found['name']} ({found['symbol']})",
+        "price": market["current_price"],
+        "currency": currency.upper(),
+        "worth": float(f"{amount * market['current_price']:.12g}"),
+        "change_24h_percent": market["price_change_percentage_24h"],
+        "market_cap": market["market_cap"],
+        "as_of": market["last_updated"],
+        "source": "CoinGecko",
+        "to_watch": {
+            "url": f"{API.root(ctx)}/api/v3/simple/price?{query}",
+            "near": f".{currency.lower()}:",
+        },
+    } | ({"same_name": [other["id"] for other in namesakes[:3]]} if namesakes else {})
+
+
+@price.plan
+async def _plan(ctx: Context, coin: str, amount: float) -> Plan:
+    if not coin.strip() or not math.isfinite(amount):
+        raise Problem("Name a coin, such as bitcoin or ETH, and an ordinary amount.")
+    return Plan(f"Get the price of {shorten(coin)}")
+
+
+async def _find(ctx: Context, words: str) -> list[dict[str, Any]]:
+    """The coins with just that name or ticker, largest first: imitations borrow both."""
+    coins = (await API.get(ctx, "/api/v3/search", {"query": words}))["coins"]
+    exact = [
+        coin
+        for coin in coins
+        if words.casefold() in (coin[field].casefold() for field in ("id", "symbol", "name"))
+    ]
+    if not exact:
+        close = ", ".join(coin["id"] for coin in coins[:5])
+        advice = f"The closest are: {close}." if close else "Check the spelling."
+        raise Problem(f"CoinGecko has no coin called “{shorten(words)}”. {advice}")
+    return sorted(exact, key=lambda coin: coin["market_cap_rank"] or math.inf)

@@ -1,0 +1,85 @@
+"""Hacker News, through its search API, which gives a whole list or thread in one request."""
+
+from typing import Any
+
+from localgem.host.feeds import without_markup
+from localgem.public_api import PublicApi
+from localgem.skill import Context, Effect, Plan, Problem, Skill
+from localgem.store.tables import now
+from localgem.words import DAY, shorten
+
+skill = Skill("hackernews", "The front page of Hacker News, its stories and their comments.")
+
+API = PublicApi("Hacker News", "LOCALGEM_HACKERNEWS_URL", "https://hn.algolia.com")
+
+THREAD = "https://news.ycombinator.com/item?id={}"
+FRONT_PAGE = 30
+MOST_COMMENTS = 15
+LONGEST_COMMENT = 700
+
+Json = dict[str, Any]
+
+
+@skill.action(Effect.READ)
+async def stories(ctx: Context, query: str = "", days: int = 0, limit: int = 10) -> list[Json]:
+    """The front page by points; or the best stories on `query`, or of the last `days`."""
+    params: dict[str, str | int] = {"tags": "front_page", "hitsPerPage": FRONT_PAGE}
+    if query or days:
+        params = {"tags": "story", "query": query, "hitsPerPage": limit}
+    if days:
+        params["numericFilters"] = f"created_at_i>{max(0, int(now()) - days * DAY)}"
+    hits = (await API.get(ctx, "/api/v1/search", params))["hits"]
+    if not query:
+        hits.sort(key=lambda hit: hit.get("points") or 0, reverse=True)
+    return [
+        _story(hit, int(hit["objectID"])) | {"comments": hit.get("num_comments") or 0}
+        for hit in hits[:limit]
+    ]
+
+
+@stories.plan
+async def _plan_stories(ctx: Context, query: str, days: int, limit: int) -> Plan:
+    if days < 0 or not 1 <= limit <= FRONT_PAGE:
+        raise Problem(f"Ask for 1 to {FRONT_PAGE} stories, over a positive number of days.")
+    return Plan(f"Search Hacker News for “{shorten(query)}”" if query else "Read Hacker News")
+
+
+@skill.action(Effect.READ)
+async def comments(ctx: Context, id: int) -> Json:
+    """A story and its most discussed comments."""
+    refusals = {404: f"Hacker News has no item {id}. hackernews.stories gives the ids."}
+    item = await API.get(ctx, f"/api/v1/items/{id}", refusals=refusals)
+    # A deleted comment keeps its place, and loses its text.
+    threads = sorted((c for c in item["children"] if c.get("text")), key=_replies, reverse=True)
+    return _story(item, id) | {
+        "text": without_markup(item.get("text") or ""),
+        "comments": [
+            {
+                "by": comment["author"],
+                "text": shorten(without_markup(comment["text"]), LONGEST_COMMENT),
+                "replies": _replies(comment),
+            }
+            for comment in threads[:MOST_COMMENTS]
+        ],
+        "left_out": max(0, len(threads) - MOST_COMMENTS),
+    }
+
+
+@comments.plan
+async def _plan_comments(ctx: Context, id: int) -> Plan:
+    return Plan(f"Read the comments on Hacker News item {id}")
+
+
+def _story(item: Json, id: int) -> Json:
+    return {
+        "id": id,
+        "title": item.get("title") or "",
+        "url": item.get("url") or THREAD.format(id),
+        "thread": THREAD.format(id),
+        "points": item.get("points") or 0,
+        "date": item["created_at"][:10],
+    }
+
+
+def _replies(comment: Json) -> int:
+    return sum(1 + _replies(reply) for reply in comment["children"])

@@ -1,0 +1,75 @@
+"""Wikipedia, in any of its languages."""
+
+import re
+from typing import Any
+
+from localgem.public_api import PublicApi
+from localgem.skill import Context, Effect, Plan, Problem, Skill
+from localgem.words import shorten
+
+skill = Skill("wikipedia", "Search Wikipedia and read its articles.")
+
+API = PublicApi("Wikipedia", "LOCALGEM_WIKIPEDIA_URL", "https://{language}.wikipedia.org")
+
+# It becomes part of the host's name, so it must be a code and nothing more.
+LANGUAGE = re.compile(r"simple|[a-z]{2,3}(-[a-z]{1,9}){0,2}")
+PAGES: dict[str, str | int] = {
+    "action": "query",
+    "format": "json",
+    "formatversion": 2,
+    "prop": "extracts|info|pageprops",
+    "explaintext": 1,
+    "inprop": "url",
+    "ppprop": "disambiguation",
+    "redirects": 1,
+}
+MOST_FOUND = 3
+LONGEST_QUERY = 300
+
+
+@skill.action(Effect.READ)
+async def search(ctx: Context, query: str, language: str = "en") -> list[dict[str, Any]]:
+    """The opening of each of the best articles. `language` is a code such as en or de."""
+    wanted = {"generator": "search", "gsrsearch": query, "gsrlimit": MOST_FOUND, "exintro": 1}
+    if not (pages := await _pages(ctx, language, wanted)):
+        raise Problem(f"Wikipedia has nothing on “{shorten(query)}”. Try other words.")
+    # The pages come in no useful order; `index` is their rank.
+    return [_article(page) for page in sorted(pages, key=lambda page: page.get("index", 0))]
+
+
+@search.plan
+async def _plan_search(ctx: Context, query: str) -> Plan:
+    if not query.strip() or len(query) > LONGEST_QUERY:
+        raise Problem(f"Search for a few words, {LONGEST_QUERY} characters at most.")
+    return Plan(f"Search Wikipedia for “{shorten(query)}”")
+
+
+@skill.action(Effect.READ)
+async def read(ctx: Context, title: str, language: str = "en") -> dict[str, Any]:
+    """A whole article, without its tables."""
+    pages = await _pages(ctx, language, {"titles": title})
+    if len(pages) != 1 or pages[0].keys() & {"missing", "invalid", "special"}:
+        raise Problem(f"There is no article “{shorten(title)}”. Find it with wikipedia.search.")
+    return _article(pages[0])
+
+
+@read.plan
+async def _plan_read(ctx: Context, title: str) -> Plan:
+    return Plan(f"Read “{shorten(title)}” on Wikipedia")
+
+
+async def _pages(ctx: Context, language: str, wanted: dict[str, Any]) -> list[dict[str, Any]]:
+    if not LANGUAGE.fullmatch(language := language.lower()):
+        raise Problem("Give the language as Wikipedia's code for it, such as en, de or zh.")
+    url = f"{API.root(ctx).replace('{language}', language)}/w/api.php"
+    reply = await API.get(ctx, url, PAGES | wanted)
+    # MediaWiki reports its errors with status 200.
+    if "error" in reply:
+        raise Problem(f"Wikipedia refused: {shorten(reply['error']['info'], 300)}")
+    return list(reply.get("query", {}).get("pages", []))
+
+
+def _article(page: dict[str, Any]) -> dict[str, Any]:
+    article = {"title": page["title"], "url": page["fullurl"], "text": page.get("extract", "")}
+    ambiguous = "disambiguation" in page.get("pageprops", {})
+    return article | ({"note": "This page only lists meanings; pick one."} if ambiguous else {})
