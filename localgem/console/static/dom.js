@@ -1,0 +1,54 @@
+// Building the page. Strings only ever become text nodes, so no text can turn into markup.
+
+export const $ = (id) => document.getElementById(id);
+export const address = (name) => new URL(name, import.meta.url);
+
+export function connect(name) {
+  const url = address(name);
+  url.protocol = "ws:";
+  return Object.assign(new WebSocket(url), { binaryType: "arraybuffer" });
+}
+
+/** `h("p.quiet", {title: "…"}, child…)`. The properties are optional, and false children dropped. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  if (children[0]?.constructor === Object) Object.assign(element, children.shift());
+  element.append(...children.flat(2).filter(Boolean));
+  return element;
+}
+
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+const drawnFrom = new WeakMap();
+
+/** The element with this id, redrawn only if its data has changed, so that focus and typing last. */
+export function keyed(id, data, draw) {
+  const [old, source] = [$(id), JSON.stringify(data)];
+  if (old && drawnFrom.get(old) === source) return old;
+  const element = Object.assign(draw(data), { id, tabIndex: -1 });
+  drawnFrom.set(element, source);
+  if (old) {
+    const focused = old.contains(document.activeElement) && document.activeElement;
+    if (old.querySelector("details")?.open) element.querySelector("details")?.setAttribute("open", "");
+    old.replaceWith(element);
+    // Never onto a button, which a second press of Enter would take for a decision.
+    if (focused) (element.querySelector("select") ?? element).focus({ preventScroll: true });
+  }
+  return element;
+}
+
+/** Make these the children, leaving in place those that already are. */
+export function fill(parent, children) {
+  children = children.flat().filter(Boolean);
+  for (const child of [...parent.children]) if (!children.includes(child)) child.remove();
+  children.forEach((child, index) => {
+    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+  });
+}
