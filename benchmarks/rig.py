@@ -23,10 +23,10 @@ async def stand_ins():
         assert tg.violations == gm.violations == []
 
 
-async def reply_seconds(world, text="hi"):
+async def reply_seconds(world, text="hi", **fields):
     """From handing Telegram the message to Telegram having the first reply."""
     before, start = len(world.tg.sent), time.perf_counter()
-    world.tg.say(text)
+    world.tg.say(text, **fields)
     while len(world.tg.sent) == before:
         await asyncio.sleep(0.001)
     return time.perf_counter() - start

@@ -19,6 +19,11 @@ class Activity:
         self._timer: asyncio.TimerHandle | None = None
         # Once true, starting the turn again would take back something that was seen or done.
         self.committed = False
+        self.typing = True
+
+    @property
+    def drafting(self) -> bool:
+        return bool(self._draft)
 
     def start(self) -> None:
         self._pulse()
@@ -31,7 +36,8 @@ class Activity:
             self._timer.cancel()
 
     def _pulse(self) -> None:
-        due = self._draft != self._shown or time.monotonic() - self._shown_at > REFRESH
+        stale = self._draft != self._shown or time.monotonic() - self._shown_at > REFRESH
+        due = stale and (self.typing or self.drafting)
         if due and self._channel.show_activity(self._conversation, self._draft):
             self._shown, self._shown_at = self._draft, time.monotonic()
             self.committed |= bool(self._draft)

@@ -110,7 +110,9 @@ class Intake:
             mime_type = await asyncio.to_thread(sniff, path)
             facts = filter(None, [f"file:{kept.id}", mime_type, size(path.stat().st_size)])
             label = f"{sent}; {', '.join(facts)}"
-            if upload.kind == "speech" and not message.forwarded:
+            # A longer one is a recording, and is left for the media skill.
+            short = path.stat().st_size <= LARGEST_INLINE
+            if upload.kind == "speech" and short and not message.forwarded:
                 return await _speech(ctx, path, mime_type, f"{label}; transcribed from voice")
             shown = await self._preview(ctx, upload, path, mime_type)
             media = [await asyncio.to_thread(ctx.blobs.keep, *piece) for piece in shown.media]
@@ -155,8 +157,6 @@ def _quote(ctx: Context, message: Incoming) -> Entry:
 async def _speech(ctx: Context, path: Path, mime_type: str, label: str) -> list[Entry]:
     if mime_type not in SOUND_TYPES:
         raise Problem("It isn't sound in a format that I know. Please record it again, or type it.")
-    if path.stat().st_size > LARGEST_INLINE:
-        raise Problem(f"A voice note can be {size(LARGEST_INLINE)} at most. Send it in parts.")
     if heard := await _transcribe(ctx, path, mime_type):
         return [Entry(Kind.SPOKEN, label, heard, tainted=False)]
     ctx.say("I couldn't make out any words in that. Could you say it again, or type it?")

@@ -16,10 +16,12 @@ from localgem.registry.gate import Gate
 from localgem.skill import invoke
 from localgem.store.tables import Origin, Turn, TurnState, now
 from localgem.tasks import Tasks
+from localgem.words import DAY
 
 BACKGROUND_AFTER = 20
 MOST_ATTEMPTS = 3
 STOP_GRACE = 1.5
+UNANSWERED_CARD = 7 * DAY
 
 
 @dataclass
@@ -84,6 +86,9 @@ class Turns:
             elif turn.state is TurnState.RUNNING:
                 self._db.change(turn, attempts=turn.attempts + 1)
                 self.resume(turn)
+            elif turn.state is TurnState.WAITING and now() - turn.active_at > UNANSWERED_CARD:
+                self._gate.abandon(turn)
+                self._db.change(turn, state=TurnState.STOPPED)
             elif turn.state is TurnState.HELD and turn.retry_at and turn.retry_at <= now():
                 self.resume(turn)
         return min((t.retry_at for t in turns if t.retry_at and t.retry_at > now()), default=None)
@@ -113,7 +118,7 @@ class Turns:
         turn, loop = live.turn, asyncio.get_running_loop()
         if turn.origin is Origin.OWNER and not turn.background:
             live.activity.start()
-        slow = loop.call_later(BACKGROUND_AFTER, self._services.log.to_background, turn)
+        slow = loop.call_later(BACKGROUND_AFTER, self._tasks.soon, self._slow, live)
         try:
             await self._intake.read(turn)
             live.reading = False
@@ -136,9 +141,18 @@ class Turns:
             slow.cancel()
             live.activity.stop()
 
+    def _slow(self, live: Live) -> None:
+        if live.turn.background or live.task.done():
+            return
+        self._services.log.to_background(live.turn)
+        if not live.activity.drafting:
+            notice = "⏳ I'm still on it. You can keep chatting, and /stop ends it."
+            self._services.outbox.post(live.turn.conversation, notice, silent=True)
+
     def _backgrounded(self, turn: Turn) -> None:
         if live := self.live.get(turn.id):
             live.turn.background = live.activity.committed = True
+            live.activity.typing = False
         self._tasks.soon(self.on_free, turn.conversation)
 
     def _release(self, live: Live) -> None:

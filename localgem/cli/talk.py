@@ -79,6 +79,10 @@ async def _terminal(settings: Settings) -> AsyncIterator[Terminal]:
             terminal.app.tasks.spawn(terminal.app.warm_up())
             yield terminal
         finally:
+            # Ctrl+C means stop, not "carry on the next time that I open a terminal".
+            turns = terminal.app.turns
+            await turns.stop([live.turn for live in turns.live.values() if not live.task.done()])
+            terminal.flush()
             await terminal.app.close()
 
 

@@ -121,3 +121,11 @@ async def test_a_skill_can_be_set_to_ask_or_off(bot):
     await bot.exchange("/permissions files default")
     await bot.attempt("files", "list")
     assert bot.last_result.startswith("outcome: confirmed")
+
+
+async def test_a_card_left_for_a_week_is_withdrawn(bot, clock):
+    [card] = await bot.exchange("One", shell("touch one"))
+    clock.shift(8 * 24 * 3600)
+    bot.wake()
+    await bot.tg.wait_for("Withdrawn")
+    assert card.labels == []

@@ -230,3 +230,17 @@ async def test_a_typed_secret_is_deleted_and_never_stored_or_sent_on(world, lock
     assert lock == ([] if restart else ["pear-77"])
     assert not any(b"pear-77" in path.read_bytes() for path in world.home.glob("localgem.*"))
     assert not any("pear-77" in request.text for request in world.gm.requests)
+
+
+async def test_a_slow_turn_moves_to_the_background_by_itself(bot, monkeypatch):
+    monkeypatch.setattr("localgem.agent.turns.BACKGROUND_AFTER", 0.3)
+    release = asyncio.Event()
+    bot.gm.script(held("Slow.", release))
+    bot.tg.say("Think hard")
+    await bot.tg.wait_for("still on it")
+    await until(lambda: bot.gm.requests)
+    bot.gm.script("Quick.")
+    bot.tg.say("Meanwhile")
+    await bot.tg.wait_for("Quick.")
+    release.set()
+    await bot.tg.wait_for("Slow.")

@@ -82,6 +82,8 @@ def install(core: Skill, turns: Turns, cards: Cards) -> None:
         if card is None or card.decision:
             return "This was already decided."
         cards.renew(card)
+        if card.turn_id:
+            ctx.db.change(ctx.log.turn(card.turn_id), active_at=now())
         return "Check it once more, then approve or deny."
 
     @core.button
