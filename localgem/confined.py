@@ -1,6 +1,6 @@
 """Running code for the owner, the same way in every skill: confined, and with Undo.
 
-A skill that calls `run_code` also declares `skill.undo(take_back)` and `skill.button(take_back)`.
+A skill that calls `run_code` also declares `skill.undo(take_back)` and `skill.button(undo_run)`.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from localgem.host.trash import fingerprint
 from localgem.markup import escape
 from localgem.saving import unwrite
 from localgem.skill import Button, Context, Effect, Problem, Result, Undo
-from localgem.store.tables import SUCCEEDED, Call, CallState, now
+from localgem.store.tables import Call, CallState, now
 from localgem.words import MINUTE
 
 MONTY_SUBSET = (
@@ -105,7 +105,7 @@ async def run_code(ctx: Context, job: Job) -> Result:
     )
 
 
-def take_back(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str]) -> str:
+def take_back(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str]) -> None:
     """Undo all of a run's changes to files, or none."""
     resolve = ctx.folders.resolve
     for name, (content, _) in written.items():
@@ -120,6 +120,11 @@ def take_back(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str]
         resolve(old).parent.mkdir(parents=True, exist_ok=True)
         resolve(new).rename(resolve(old))
         ctx.folders.moved(resolve(new), resolve(old))
+
+
+def undo_run(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str]) -> str:
+    take_back(ctx, written, moved)
+    ctx.amend("↩️ Undone: what the unfinished code did to files.")
     return "Undone."
 
 
@@ -143,7 +148,7 @@ async def _run_in_workspace(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome
         # A failed call has no receipt with Undo of its own.
         if (outcome is None or outcome.error) and (changes.written or changes.moved):
             args = list(_undo_args(changes).values())
-            button = Button("Undo", f"{ctx.call.skill if ctx.call else 'code'}.take_back", args)
+            button = Button("Undo", f"{ctx.call.skill if ctx.call else 'code'}.undo_run", args)
             said = f"⚠️ {escape(_receipt(changes))}, but did not finish."
             ctx.say(said, buttons=[button], tainted=True)
         return changes
@@ -158,15 +163,15 @@ async def _run_in_workspace(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome
 def _watched(
     ctx: Context, copies: Copies, before: Listing, function: Callable[..., Awaitable[Any]]
 ) -> Callable[..., Awaitable[Any]]:
-    """What goes with the owner's tap, as by files.delete, must not be put back."""
+    """Skills answer for what they do to files, and what they bring in needs a copy too."""
 
     async def watched(*args: Any) -> Any:
         present = await asyncio.to_thread(copies.listing)
         value = await function(*args)
-        last = _last_child(ctx)
-        if last and last.state in SUCCEEDED and last.effect in (Effect.CHANGE, Effect.ACT):
-            for name in present.keys() - (await asyncio.to_thread(copies.listing)).keys():
-                before.pop(name, None)
+        last, given_up = _last_child(ctx), None
+        if last and last.skill == "files" and last.effect in (Effect.CHANGE, Effect.ACT):
+            given_up = ctx.folders.resolve(str(last.params.get("path", "")))
+        await asyncio.to_thread(copies.follow, before, present, given_up)
         return value
 
     return watched

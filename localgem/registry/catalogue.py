@@ -19,7 +19,7 @@ DESCRIBE = "describe"
 ENTRY_POINTS = "localgem.skills"
 # The bytes of every prompt that added skills may take: first whole lines, then bare names.
 ROOM_FOR_LINES, ROOM_FOR_NAMES = 1000, 500
-ADDED = "Added by the owner (describe gives instructions that the owner approved you to follow):"
+ADDED = "Added by the owner (describe one first; unless it is MCP, follow the steps it gives):"
 
 
 def bundled_skills() -> list[Skill]:

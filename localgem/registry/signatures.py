@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from datetime import date, datetime
 from functools import cache
 from itertools import islice
@@ -119,6 +120,7 @@ def _schema_type(schema: Any) -> str:
 
 
 def _schema_faults(schema: Json, given: Json) -> str:
+    from jsonschema.exceptions import UnknownType
     from jsonschema.validators import validator_for
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -127,8 +129,9 @@ def _schema_faults(schema: Json, given: Json) -> str:
     validator = validator_for(schema)(schema, registry=Registry())
     try:
         errors = list(islice(validator.iter_errors(given), 5))
-    except Unresolvable as error:
-        return f"its schema refers to {error.ref}, which is not part of it"
+    except (Unresolvable, UnknownType, re.error):
+        # Such as a pattern that only JavaScript reads. Its author's own check still applies.
+        return ""
     return "; ".join(
         f"{error.json_path[2:] or 'params'}: {error.message[:200]}" for error in errors
     )

@@ -19,7 +19,7 @@ skill = Skill(
     hint="Python in the workspace, offline; call(skill,action,**params) runs any skill.",
 )
 skill.undo(confined.take_back)
-skill.button(confined.take_back)
+skill.button(confined.undo_run)
 
 # A name with optional extras and version: never an option, a path or an address.
 REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([<>=~!]=?[\w.*]+,?)*", re.ASCII)

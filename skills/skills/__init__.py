@@ -61,7 +61,7 @@ async def create(
     declared = Manifest(manifest.slug(name), description, None, bare_hosts, uses or [], workspace)
     files = await asyncio.to_thread(manifest.compose, declared, code, test)
     await using.try_draft(ctx, files, test)
-    return await versions.propose(ctx, declared.name, files, "written by me; its test passed")
+    return await versions.propose(ctx, declared.name, files, "my own draft, which passed its test")
 
 
 @create.plan
@@ -133,7 +133,7 @@ def show(ctx: Context, name: str) -> dict[str, object]:
     """Show an added skill's versions, what it may reach, and its source."""
     version = library.require(ctx, name)
     history = [
-        f"{v.number}: {v.state}, {moment(v.at, ctx.zone)}, from {v.origin}"
+        f"{v.number}: {v.state}, {moment(v.at, ctx.zone)}, {v.origin}"
         for v in library.history(ctx, name)
     ]
     return {

@@ -109,7 +109,10 @@ class Connection:
             return stdio_client(server, stack.enter_context(self._log.open("w")))
         if config.get("type") == "sse":
             return sse_client(config["url"], config.get("headers"))
-        options: dict[str, Any] = {"headers": config.get("headers"), "timeout": httpx2.Timeout(30, read=None)}
+        options: dict[str, Any] = {
+            "headers": config.get("headers"),
+            "timeout": httpx2.Timeout(30, read=None),
+        }
         http = await asyncio.to_thread(lambda: httpx2.AsyncClient(**options))
         return streamable_http_client(
             config["url"], http_client=await stack.enter_async_context(http)

@@ -15,7 +15,6 @@ from localgem.skill import Context, Problem
 from localgem.words import shorten, size
 
 from . import files as packing
-from . import manifest
 from .files import LARGEST_SOURCE, Files
 from .reach import with_scheme
 
@@ -160,5 +159,6 @@ def _choose(found: Files, name: str) -> Files:
         raise Problem(f"A skill can hold {size(LARGEST_SKILL)} at most. Leave out its large files.")
     if len({path.casefold() for path in files}) < len(files):
         raise Problem("Two of its files differ only in letter case. Rename one.")
-    manifest.read(files)
+    if files.keys() & {str(parent) for path in files for parent in PurePosixPath(path).parents}:
+        raise Problem("One of its names is both a file and a folder. Rename one.")
     return files

@@ -38,11 +38,22 @@ HOW_TO_FOLLOW = (
 )
 
 
+_built: dict[tuple[object, ...], Skill] = {}
+
+
 def as_skill(version: Version) -> Skill:
+    """The same object each time, so that it keeps what `load` read."""
+    key = (version.id, version.name, version.digest, version.state)
+    if key not in _built:
+        _built[key] = _build(version)
+    return _built[key]
+
+
+def _build(version: Version) -> Skill:
     declared = Manifest(**version.manifest)
     skill = Skill(version.name, declared.description, hint=shorten(declared.description, 100))
     skill.undo(confined.take_back)
-    skill.button(confined.take_back)
+    skill.button(confined.undo_run)
     if version.state == "disabled":
         skill.missing(lambda ctx: "disabled; skills.enable turns it on")
     if declared.parameters is None:

@@ -86,12 +86,23 @@ class Copies:
                     f"Code runs only after the workspace's files are copied, and the disk has too "
                     f"little room for {size(needed)}. Free some, or move large files out."
                 )
-            for name, stamp in before.items():
-                if stamp not in self._held:
-                    shutil.copy2(self._workspace / name, self._copy(stamp))
-                    self._held.add(stamp)
+            before = {name: stamp for name, stamp in before.items() if self._keep(name, stamp)}
             self._runs += 1
             return before
+
+    def follow(self, before: Listing, earlier: Listing, given_up: Path | None) -> None:
+        """Accept what a skill has added or moved since `earlier`, and what the owner let go."""
+        with self._lock:
+            listed = self.listing()
+            gone = {earlier[name].inode: name for name in (earlier.keys() & before) - listed.keys()}
+            for name in listed.keys() - earlier.keys() - before.keys():
+                if old := gone.pop(listed[name].inode, None):
+                    before[name] = before.pop(old)
+                elif self._keep(name, listed[name]):
+                    before[name] = listed[name]
+            for name in (earlier.keys() & before) - listed.keys():
+                if given_up and (self._workspace / name).is_relative_to(given_up):
+                    del before[name]
 
     def end(self, before: Listing) -> Changes:
         """Put replaced versions in the trash, and deleted files back."""
@@ -99,22 +110,25 @@ class Copies:
             after, changes = self.listing(), Changes()
             new = defaultdict(list)
             for name in sorted(name for name in after if after[name] != before.get(name)):
-                content, ticket = fingerprint(self._workspace / name), None
+                try:
+                    content = fingerprint(self._workspace / name)
+                except OSError:
+                    del after[name]
+                    continue
                 if name not in before:
                     new[content].append(name)
-                elif fingerprint(self._copy(before[name])) == content:
-                    continue
-                else:
-                    kept = shutil.copy2(self._copy(before[name]), self._folder / Path(name).name)
-                    ticket = self._trash.discard(Path(kept))
-                changes.written[name] = (content, ticket)
+                    changes.written[name] = (content, None)
+                elif fingerprint(self._copy(before[name])) != content:
+                    changes.written[name] = (content, self._to_trash(name, before[name]))
             for name in sorted(before.keys() - after.keys()):
                 if twins := new[fingerprint(self._copy(before[name]))]:
-                    twins.sort(key=lambda twin: after[twin].inode == before[name].inode)
-                    changes.moved[name] = twins.pop()
-                    del changes.written[changes.moved[name]]
+                    same = (twin for twin in twins if after[twin].inode == before[name].inode)
+                    changes.moved[name] = twin = next(same, twins[0])
+                    twins.remove(twin)
+                    del changes.written[twin]
                 else:
                     changes.put_back.append(self._put_back(name, before[name]))
+            # Not after a failure above: the copies then stay, for the next start to rescue.
             self._runs, self.used_at = self._runs - 1, time.time()
             return changes
 
@@ -127,6 +141,20 @@ class Copies:
 
     def _copy(self, stamp: Stamp) -> Path:
         return self._folder / "-".join(map(str, stamp))
+
+    def _keep(self, name: str, stamp: Stamp) -> bool:
+        """Copy a file, unless it has gone since it was listed."""
+        with suppress(FileNotFoundError):
+            if stamp not in self._held:
+                shutil.copy2(self._workspace / name, self._copy(stamp))
+                self._held.add(stamp)
+        return stamp in self._held
+
+    def _to_trash(self, name: str, stamp: Stamp) -> str:
+        named = self._folder / "leaving" / Path(name).name
+        named.parent.mkdir(exist_ok=True)
+        shutil.copy2(self._copy(stamp), named)
+        return self._trash.discard(named)
 
     def _put_back(self, name: str, stamp: Stamp) -> str:
         target = self._workspace / name

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 from localgem.errors import Problem
-from localgem.host.process import _kill_tree as kill_tree
+from localgem.host.process import kill_tree
 from localgem.host.sandbox import walls
 from localgem.host.sandbox.job import (
     LARGEST_FILE,

@@ -27,10 +27,11 @@ MACOS_SYSTEM = (
 )
 # For each processor: its audit number, `socket`, and the system calls that are refused. Those are
 # symlink and mknod, since a link or a pipe in the workspace would mislead or hang whatever opens
-# it next; io_uring, which can make links too; and the kernel's keyring.
+# it next; io_uring, which can make links too; the kernel's keyring; and memfd_create and shmget,
+# which hold memory that no limit counts.
 SYSTEM_CALLS = {
-    "x86_64": (0xC000003E, 41, (88, 266, 133, 259, 425, 248, 249, 250)),
-    "aarch64": (0xC00000B7, 198, (36, 33, 425, 217, 218, 219)),
+    "x86_64": (0xC000003E, 41, (88, 266, 133, 259, 425, 248, 249, 250, 319, 29)),
+    "aarch64": (0xC00000B7, 198, (36, 33, 425, 217, 218, 219, 279, 194)),
 }
 SEATBELT = """\
 (version 1)

@@ -1,0 +1,135 @@
+"""MCP servers as skills, over stdio and HTTP."""
+
+import asyncio
+import json
+import socket
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import uvicorn
+
+from tests.extending import notes_server
+from tests.extending.kit import failure, is_tainted, prompt, value
+from tests.standins.gemini import KEY, call
+from tests.standins.server import until
+
+NOTES = {"command": sys.executable, "args": [notes_server.__file__]}
+
+
+def configure(bot, **servers):
+    (bot.home / "mcp.json").write_text(json.dumps({"mcpServers": servers}), "utf-8-sig")
+
+
+@pytest.fixture
+async def served(request):
+    """The notes server over HTTP, for those who have its token."""
+    kind, built = getattr(request, "param", "http"), notes_server.build()
+    app = built.sse_app() if kind == "sse" else built.streamable_http_app()
+
+    async def guarded(scope, receive, send):
+        if (
+            scope["type"] == "http"
+            and (b"authorization", b"Bearer pear-1234") not in scope["headers"]
+        ):
+            await send({"type": "http.response.start", "status": 401})
+            return await send({"type": "http.response.body"})
+        return await app(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/{'sse' if kind == 'sse' else 'mcp'}"
+        serving = asyncio.create_task(server.serve([listener]))
+        await until(lambda: server.started)
+        yield {"type": kind, "url": url, "headers": {"Authorization": "Bearer ${NOTES:-pear-1234}"}}
+        server.should_exit = True
+        await serving
+
+
+async def test_a_third_partys_server_works_through_the_bot(bot):
+    configure(bot, time={"command": sys.executable, "args": ["-m", "mcp_server_time"]})
+    assert "\ntime: MCP server; describe lists its tools." in await prompt(bot)
+    assert not psutil.Process().children()
+    zones = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Kolkata"}
+    [card] = await bot.exchange(
+        "Convert my noon", call("time", "describe"), call("time", "convert_time", **zones)
+    )
+    assert "convert_time(source_timezone,time,target_timezone)" in bot.last_result
+    assert card.text.startswith("🔐 Use convert_time on time") and "Asia/Kolkata" in card.text
+    await bot.tap(card, "Approve", "Half past five.")
+    assert "T17:30:00+05:30" in bot.last_result and is_tainted(bot)
+    await bot.stop()
+    assert not psutil.Process().children()
+
+
+async def test_a_server_gets_none_of_our_keys_and_is_restarted_when_it_dies(world, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    bot = await world.start(NOTES_TOKEN="for the server")
+    configure(bot, notes=NOTES | {"env": {"TOKEN": "${NOTES_TOKEN}"}})
+    first = json.loads(await value(bot, "notes", "about"))
+    assert first["environment"]["TOKEN"] == "for the server"
+    assert KEY not in first["environment"].values()
+    assert not Path(first["folder"]).is_relative_to(bot.workspace)
+    assert json.loads(await value(bot, "notes", "about"))["pid"] == first["pid"]
+    assert "may or may not have happened" in await failure(bot, "notes", "crash")
+    assert json.loads(await value(bot, "notes", "about"))["pid"] != first["pid"]
+
+
+@pytest.mark.parametrize("served", ["http", "sse"], indirect=True)
+async def test_http_servers_work_with_the_owners_headers(served, bot):
+    configure(bot, notes=served)
+    assert await value(bot, "notes", "look_up", word="tea") == "TEA"
+    assert "The word is empty" in await failure(bot, "notes", "look_up", word="")
+    row, data = await bot.run("notes", "draw")
+    assert data == "[image/jpeg, saved as file:1]" and len(row.media) == 1
+    configure(bot, notes=served | {"headers": {"Authorization": "Bearer wrong-token"}})
+    refusal = await failure(bot, "notes", "about")
+    assert "did not start" in refusal and served["url"] not in refusal
+
+
+async def test_tools_ask_unless_the_owner_trusts_the_server(served, bot):
+    def effects():
+        return {name: a.effect for name, a in bot.app.catalogue.skill("notes").actions.items()}
+
+    configure(bot, notes=served)
+    await bot.run("notes", "describe")
+    assert set(effects().values()) == {"act"}
+    configure(bot, notes=served | {"trust": True})
+    assert effects() == {"about": "read", "look_up": "fetch", "draw": "change", "crash": "act"}
+    await bot.attempt("notes", "look_up", word="tea")
+    assert "TEA" in bot.last_result and is_tainted(bot) and not bot.cards
+
+
+async def test_a_servers_words_are_always_tainted_and_never_in_the_prompt(served, bot):
+    configure(bot, notes=served | {"description": "My notes."})
+    for action, said in (("describe", "In English"), ("look_up", "required"), ("fly", "look_up(")):
+        await bot.attempt("notes", action)
+        assert said in bot.last_result and is_tainted(bot)
+    told = await prompt(bot)
+    assert "My notes." in told and "look_up" not in told and "only the server" not in told
+    assert not bot.cards
+
+
+async def test_a_bad_configuration_is_explained_and_breaks_nothing_else(bot):
+    configure(
+        bot,
+        absent={"command": "no-such-program"},
+        broken={"command": sys.executable, "args": ["-c", "exit('No licence')"]},
+        unset={"command": "x", "env": {"KEY": "${UNSET}"}},
+        empty={},
+        off=NOTES | {"disabled": True},
+        files=NOTES,
+    )
+    for name, said in {
+        "absent": "no-such-program",
+        "broken": "it last said: No licence",
+        "unset": "needs UNSET",
+        "empty": "needs a `command`",
+        "off": "no skill 'off'",
+    }.items():
+        assert said in await failure(bot, name, "describe")
+    assert "\nfiles-2: MCP server" in await prompt(bot)
+    (bot.home / "mcp.json").write_text('{"mcpServers": {},}')
+    assert "MCP server" not in await prompt(bot)
+    assert "line 1 column" in await value(bot, "skills", "list")
