@@ -1,6 +1,7 @@
 """Reading text in the encodings that people really save."""
 
 import codecs
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from localgem.words import size
 LARGEST_TEXT = 50_000_000
 # Enough of a file to tell its encoding by.
 SAMPLE = 200_000
+# With no other clue, as in a bank's export, a detector takes the £ or € of Windows for a letter.
+ONLY_CURRENCY = re.compile(rb"(?:[\t-\x7f]|[\x80\xa3](?= ?-?\d)|(?<=[\d ])\x80)*+")
 
 
 class Decoded(NamedTuple):
@@ -51,7 +54,7 @@ def _decoded(content: bytes, name: str, declared: str | None) -> Decoded:
         sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
     )
     with suppress(UnicodeError, LookupError):
-        if encoding := found["encoding"]:
+        if encoding := "cp1252" if ONLY_CURRENCY.fullmatch(sample) else found["encoding"]:
             caution = (
                 f"The file does not say its encoding, and was read as {encoding}. If letters look "
                 "wrong, tell the owner that the encoding is uncertain and to save it as UTF-8."

@@ -28,9 +28,8 @@ CREATED = (".pdf", ".docx", ".pptx", ".xlsx", ".png")
 skill = Skill(
     "documents",
     "Read, search and create PDF, Word, PowerPoint and Excel files; total and chart tables.",
-    hint="Do table sums by query (SQLite; sheets t,t2…); chart sends a picture of label,value rows. "
-    "create: .pdf .docx .pptx (## per slide) .xlsx .png; takes ![](path) and ```chart bar Title "
-    "with CSV inside.",
+    hint="Sum tables by query (SQLite); chart sends label,value rows as a picture. "
+    "create: pdf docx pptx xlsx png; takes ![](path) and a ```chart bar Title block of CSV.",
 )
 skill.undo(unwrite)
 
@@ -180,7 +179,7 @@ def _plan_pdf(ctx: Context, to: str) -> Plan:
     return plan_writing(ctx, target(ctx, to, ".pdf"))
 
 
-@skill.action(Effect.WORK, everyday=False)
+@skill.action(Effect.WORK)
 async def split(ctx: Context, path: str, every: int = 1, send: bool = False) -> Result:
     """Cut a PDF into files of `every` pages, in a new folder of the workspace."""
     from . import pdf_edits
@@ -204,7 +203,7 @@ def unsplit(ctx: Context, files: list[dict[str, Any]]) -> None:
         unwrite(ctx, **file)
 
 
-@skill.action(Effect.WORK, everyday=False)
+@skill.action(Effect.WORK)
 async def render(ctx: Context, path: str, page: int = 1, send: bool = False) -> Result:
     """Save a PDF's page as a picture in the workspace, and look at it."""
     from . import pdf_edits

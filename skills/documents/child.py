@@ -18,6 +18,8 @@ def main(package: str) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MOST_MEMORY, limits.MOST_MEMORY))
+        # In case the bot is killed, and so is not there to stop it.
+        resource.setrlimit(resource.RLIMIT_CPU, (limits.LONGEST_JOB, limits.LONGEST_JOB))
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     function, args, kwargs = pickle.load(sys.stdin.buffer)
     try:

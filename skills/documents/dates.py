@@ -1,7 +1,7 @@
 """Dates as people write them, each with every way that it could be meant."""
 
 import re
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,6 +62,14 @@ def day(text: str) -> Day | None:
         if found and (iso := _iso(found["y"], found["m"], found["d"], clock)):
             return Day(iso, iso)
     return None
+
+
+def from_serial(text: str) -> str | None:
+    """From a spreadsheet's count of days, for the years 1954 to 2091."""
+    if not re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        return None
+    seconds = round(float(text.replace(",", ".")) * 86400)
+    return str(datetime.combine(date(1899, 12, 30), time()) + timedelta(seconds=seconds))
 
 
 def _iso(year: str, month: str, day_of_month: str, clock: str) -> str | None:

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from io import StringIO
@@ -17,11 +18,12 @@ from localgem.host.text import read_decoded
 from localgem.words import count
 
 from .cache import Source
-from .columns import Cell
+from .columns import Cell, as_amount
 from .extraction import extract
 from .formats import kind_of
 from .limits import MOST_ROWS
 
+END = "\uffff"
 DELIMITERS = "\t;,|"
 TABLE = re.compile(r"^(\|.*\|) *\n\|[-:| ]+\| *$((?:\n\|.*\| *$)*)", re.MULTILINE)
 # calamine gives an empty cell for both.
@@ -67,12 +69,12 @@ def _delimited(path: Path) -> Grid:
     text = text[named.end() if named else 0 :].rstrip("\x1a")
     delimiter = named[1] if named else max(DELIMITERS, key=lambda d: _fit(text[:200_000], d))
     rows: list[list[Cell]] = []
-    for row in _rows(text + "\n\0", delimiter):
-        rows.append([_unwrapped(cell.strip()) for cell in row])
+    for row in _rows(text + "\n" + END, delimiter):
+        rows.append([_unwrapped(_tidy(cell)) for cell in row])
         if len(rows) > MOST_ROWS + 1:
             raise Problem(f"{path.name} has over {MOST_ROWS:,} rows, which is the limit. Split it.")
     # The mark added above is a row of its own, unless an open quote swallowed it.
-    if rows.pop() != ["\0"]:
+    if rows.pop() != [END]:
         raise Problem(
             f"{path.name} opens a quote in row {len(rows) + 1} and never closes it. Fix that."
         )
@@ -94,31 +96,55 @@ def _fit(text: str, delimiter: str) -> float:
     return max(lengths.values())
 
 
+def _tidy(cell: str) -> str:
+    return cell.replace("\xa0", " ").strip().strip("\0\ufeff\u200b\u200e\u200f")
+
+
 def _unwrapped(cell: str) -> str:
     """Exports write ="007" to keep the zeros."""
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
 
 
 def _sheets(path: Path) -> Iterator[Grid]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+        MergedCellsNotSupported,
+        SheetTypeEnum,
+        SheetVisibleEnum,
+    )
 
+    # First, because zipfile stops at the size that an entry declares, and calamine does not.
+    notes = _without_values(path) if zipfile.is_zipfile(path) else []
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
-    notes = _without_values(path) if zipfile.is_zipfile(path) else []
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet:
             continue
-        sheet = book.get_sheet_by_name(about.name)
+        try:
+            sheet = book.get_sheet_by_name(about.name)
+        except CalamineError as error:
+            if "Cell limit" not in str(error):
+                raise
+            raise Problem(
+                f"{path.name} has a sheet that spans over 100 million cells. "
+                "Delete the stray cells far below or beside its table."
+            ) from error
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         for row in rows:
             row[:] = map(_cell, row)
-        # A label merged down several rows belongs to each of them. A number counts once.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-            for row in rows[top + 1 : bottom + 1]:
-                if left < len(row) and isinstance(rows[top][left], str) and any(row):
-                    row[left] = rows[top][left]
+        with suppress(MergedCellsNotSupported):
+            _spread(rows, sheet.merged_cell_ranges or [])
         hidden = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
         yield Grid(about.name + hidden, rows, list(notes))
+
+
+def _spread(rows: list[list[Cell]], merged: list[Any]) -> None:
+    """A label merged down several rows belongs to each of them. A number counts once."""
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row) and not as_amount(rows[top][left]) and any(row):
+                row[left] = rows[top][left]
 
 
 def _cell(value: object) -> Cell:
@@ -126,14 +152,14 @@ def _cell(value: object) -> Cell:
         return value
     if type(value) is int:
         return float(value)
-    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else str(value).strip()
+    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else _tidy(str(value))
 
 
 def _without_values(path: Path) -> list[str]:
     uncalculated = errors = 0
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
+            if name.endswith((".xml", ".rels", ".bin")):
                 with archive.open(name) as sheet:
                     while chunk := sheet.read(1 << 22):
                         # A formula whose result is empty text has been calculated.

@@ -22,6 +22,7 @@ SHAPES, FIGURES = 8, 4
 ENDS_IN_FIGURE = re.compile(r"\d\W{0,2}$", re.MULTILINE)
 # Fonts without a character map give these, and right-to-left text comes out of order.
 UNRELIABLE = re.compile("[\x00-\x08\ue000-\uefff\ufffd\u0590-\u06ff\ufb50-\ufdff]")
+GARBLED = 10
 # Attachments are sent again with every later request, so heavy scans are redrawn smaller.
 HEAVY = 4_000_000
 LONGEST_SIDE = 1700
@@ -67,6 +68,7 @@ def read(path: Path, pages: str, password: str) -> Shown:
     notes = [f"PDF of {len(document)} pages."]
     if attached:
         notes.append(f"The attached PDF holds pages {ranges(attached)}, in that order.")
+        notes.append("Where it differs from the text below, trust it.")
     if left_out := wanted[len(sections) :]:
         notes.append(
             f"Not read yet: pages {ranges(left_out)}. Use documents.search, or documents.read "
@@ -99,7 +101,7 @@ def _text(page: pdfium.PdfPage) -> str:
 def _must_be_seen(page: pdfium.PdfPage, text: str) -> bool:
     if len(text) < SPARSE or len(ENDS_IN_FIGURE.findall(text)) >= FIGURES:
         return True
-    if len(UNRELIABLE.findall(text)) > len(text) / 20 or _is_marked_up(page):
+    if len(UNRELIABLE.findall(text)) >= GARBLED or _is_marked_up(page):
         return True
     shapes, pictured = 0, 0.0
     for item in page.get_objects([raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE]):

@@ -62,7 +62,7 @@ def query(source: Source, sql: str, hints: Hints) -> Answer:
     with parsing(source.path):
         db, tables = _database(source, hints)
     try:
-        header, rows, total, used = select(db, sql)
+        header, rows, total, used = select(db, sql, {n: t["doubts"] for n, t in tables.items()})
     except sqlite3.Error as error:
         schemas = "\n".join(_schema(name, table) for name, table in tables.items())
         raise Problem(
@@ -71,8 +71,6 @@ def query(source: Source, sql: str, hints: Hints) -> Answer:
     notes = []
     for name, table in tables.items():
         if name in used:
-            for column in used[name] & table["doubts"].keys():
-                raise Problem(f"Column {column} {table['doubts'][column]}")
             notes += [*table["notes"], *_remarks(table, used[name])]
     return Answer("\n".join([*notes, _shown(header, rows, 2000, total)]), header, rows)
 
@@ -94,7 +92,9 @@ def _database(source: Source, hints: Hints) -> tuple[sqlite3.Connection, dict[st
 
 def _store(db: sqlite3.Connection, name: str, table: Table) -> dict[str, Any]:
     data: dict[str, Sequence[Any]] = {"_row": table.numbers}
-    kinds, doubts, cautions = {"_row": "row in the file"}, {}, {}
+    kinds = {"_row": "row in the file"}
+    doubts: dict[str, str] = {}
+    cautions: dict[str, str] = {}
     for place, (heading, column) in enumerate(zip(table.header, table.columns, strict=True), 1):
         key = _identifier(db, heading, place, data)
         data[key], kinds[key] = column.values, column.kind + _summary(column.kind, column.values)

@@ -50,10 +50,7 @@ def search(source: Source, query: str) -> str:
     kind = kind_of(source.path)
     if kind in ("csv", "workbook"):
         raise Problem("Search a table with documents.query, using WHERE and LIKE.")
-    words = re.findall(r'"([^"]+)"|([^\s"]+)', _searchable(query))[:30]
-    terms = [
-        f'"{phrase}"' if phrase else f'"{word}"' + "*" * (len(word) > 3) for phrase, word in words
-    ]
+    terms = [_term(words) for words in re.findall(r'"[^"]+"|[^\s"]+', _searchable(query))[:30]]
     if not terms:
         raise Problem("Give some words to search for.")
     with parsing(source.path):
@@ -72,6 +69,16 @@ def search(source: Source, query: str) -> str:
         more = f", and {len(rest) - MOST_LISTED} more" if len(rest) > MOST_LISTED else ""
         lines.append(f"Matches not shown: {ranges(sorted(rest[:MOST_LISTED]))}{more}.")
     return "\n".join(lines)
+
+
+def _term(words: str) -> str:
+    """A phrase or the start of a word, quoted so that nothing in it is an operator."""
+    if words.startswith('"'):
+        return words
+    # Many PDFs hold Arabic and Hebrew words back to front.
+    if unicodedata.bidirectional(words[0]) in ("R", "AL"):
+        return f'("{words}" OR "{words[::-1]}")'
+    return f'"{words}"' + "*" * (len(words) > 3)
 
 
 def _index(source: Source, kind: Kind) -> sqlite3.Connection:

@@ -27,19 +27,26 @@ QUOTED = re.compile(r"""'[^']*'|"([^"`]*)\"""")
 
 
 def select(
-    db: sqlite3.Connection, sql: str
+    db: sqlite3.Connection, sql: str, doubts: dict[str, dict[str, str]]
 ) -> tuple[list[str], list[Any], int, dict[str, set[str]]]:
-    """The header, the first rows, how many there are in all, and the columns read, by table."""
+    """The header, the first rows, how many there are in all, and the columns read, by table.
+
+    `doubts` says, by table and column, why a column may not be used.
+    """
     used: dict[str, set[str]] = defaultdict(set)
-    words: list[str] = []
+    # SQLite drops the errors of callbacks, so they leave their reasons here.
+    refusals: list[str] = []
 
     def authorise(action: int, table: str | None, column: str | None, *_: object) -> int:
         if action == sqlite3.SQLITE_READ:
             used[str(table)].add(str(column))
+            if doubt := doubts.get(str(table), {}).get(str(column)):
+                refusals.append(f"Column {column} {doubt}")
+                return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
 
     for name in ("sum", "total", "avg"):
-        db.create_window_function(name, 1, partial(_Exact, name, words))
+        db.create_window_function(name, 1, partial(_Exact, name, refusals))
     # SQLite's own know only the letters A to Z.
     db.create_function("lower", 1, lambda v: v.lower() if isinstance(v, str) else v)
     db.create_function("upper", 1, lambda v: v.upper() if isinstance(v, str) else v)
@@ -53,12 +60,10 @@ def select(
         cursor = db.execute(QUOTED.sub(lambda m: m[0] if m[1] is None else f"`{m[1]}`", sql))
         rows = cursor.fetchmany(MOST_KEPT)
         total = len(rows) + sum(1 for _ in zip(range(MOST_COUNTED), cursor, strict=False))
-    except sqlite3.OperationalError as error:
-        if words:
-            raise Problem(
-                f"The query adds up text, such as {words[0]!r}. Use a number column."
-            ) from error
-        if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+    except sqlite3.DatabaseError as error:
+        if refusals:
+            raise Problem(refusals[0]) from error
+        if time.monotonic() > deadline:
             raise Problem(f"The query ran for {LONGEST_QUERY} seconds. Simplify it.") from error
         raise
     if total > MOST_COUNTED:
@@ -71,12 +76,12 @@ def select(
 class _Exact:
     """Sums in decimal, so that cents add up, and refuses text, which SQLite would count as 0."""
 
-    def __init__(self, name: str, words: list[str]) -> None:
-        self._name, self._words, self._sum, self._count = name, words, Decimal(), 0
+    def __init__(self, name: str, refusals: list[str]) -> None:
+        self._name, self._refusals, self._sum, self._count = name, refusals, Decimal(), 0
 
     def step(self, value: Any, sign: int = 1) -> None:
         if isinstance(value, str | bytes):
-            self._words.append(str(value)[:60])
+            self._refusals.append(f"The query adds up text, such as {value[:60]!r}. Use numbers.")
             raise TypeError
         if value is not None:
             self._sum += sign * Decimal(repr(value))

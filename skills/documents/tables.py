@@ -11,6 +11,7 @@ from localgem.errors import Problem
 from localgem.words import shorten
 
 from .columns import Cell, Column, Hints, as_amount, as_day, as_text, typed
+from .dates import from_serial
 from .grids import Grid
 
 TOTAL = re.compile(
@@ -18,6 +19,7 @@ TOTAL = re.compile(
     r"|итого?|всего|المجموع|الإجمالي)\b|[合总小][计計]",
     re.IGNORECASE,
 )
+DATE_HEADING = re.compile(r"^(?:\w+[ _])?(?<!to )(?:date|datum|fecha|дата|日期)$", re.IGNORECASE)
 # How far down a header is looked for.
 TOP = 50
 MOST_CHECKED = 20
@@ -46,6 +48,7 @@ def find_table(grid: Grid, hints: Hints) -> Table | None:
         cells += [""] * (width - len(cells))
     named = _filled(header)
     rows = [row for row in rows if row[1] != header]
+    units = [rows.pop(0)] if len(rows) > 1 and _holds_units(rows[0][1], rows[1][1]) else []
     below: list[Row] = []
     while len(rows) > 1 and _is_footnote(rows[-1], rows[-2], named):
         below.insert(0, rows.pop())
@@ -54,6 +57,7 @@ def find_table(grid: Grid, hints: Hints) -> Table | None:
         *grid.notes,
         "" if named else "No header row was found; header_row names one.",
         _listed("Left out, above the header", above),
+        _listed("Left out, as part of the header", units),
         _listed("Left out, below the table", below),
         _listed("Left out, as totals of other rows", totals),
         _listed("Counted, but they may be totals: check, and exclude them by _row", suspects),
@@ -65,9 +69,16 @@ def find_table(grid: Grid, hints: Hints) -> Table | None:
         grid.name,
         [as_text(header[index]) for index in used],
         numbers,
-        typed([columns[index] for index in used], numbers, hints),
+        typed([_dated(header[index], columns[index]) for index in used], numbers, hints),
         list(filter(None, notes)),
     )
+
+
+def _dated(heading: Cell, cells: Sequence[Cell]) -> Sequence[Cell]:
+    """A date that has lost its format is a count of days, known only by its heading."""
+    if not DATE_HEADING.search(as_text(heading)):
+        return cells
+    return [from_serial(as_text(cell)) or cell for cell in cells]
 
 
 def _cut_header(rows: list[Row], chosen: int | None) -> tuple[list[Row], list[Cell], list[Row]]:
@@ -127,13 +138,22 @@ def _is_data(cells: Sequence[Cell]) -> bool:
 
 
 def _refuse_overflow(rows: list[Row], width: int) -> None:
+    lengths = Counter(len(cells) for _, cells in rows)
+    usual = max(lengths, key=lambda length: (lengths[length], -length), default=0)
     for number, cells in rows:
-        if any(cells[width:]):
+        if any(cells[width:]) or (len(cells) > max(width, usual) and _filled(cells) >= width - 1):
             raise Problem(
                 f"Row {number} has {len(cells)} cells, and the header has {width}: "
                 f"{_line(cells)}. A comma inside a value needs quotes around that value. "
                 "Fix the row, or query with header_row if the header is elsewhere (0 for none)."
             )
+
+
+def _holds_units(cells: list[Cell], following: list[Cell]) -> bool:
+    """Whether a row has words only where the next has figures, or in brackets."""
+    figures = dict(_shape(following))
+    words = ((i, as_text(cell)) for i, cell in enumerate(cells) if cell != "")
+    return not _shape(cells) and all(i in figures or text[0] in "([" for i, text in words)
 
 
 def _is_footnote(row: Row, before: Row, named: int) -> bool:
@@ -164,9 +184,8 @@ def _without_totals(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
             [kept[since:], kept if last or len(totals) < MOST_CHECKED else []] if checked else []
         )
         plain = TOTAL.fullmatch(label.lower().removeprefix("grand ").strip(" :"))
-        if (plain and odd and leads) or any(
-            _adds_up(cells, g) for g in groups if len(g) > 1 or odd
-        ):
+        bare = plain and odd and leads and not any(map(as_day, cells))
+        if bare or any(_adds_up(cells, g) for g in groups if len(g) > 1 or odd):
             totals.append(row)
             since = len(kept)
             continue
@@ -200,5 +219,7 @@ def _line(cells: Sequence[Cell]) -> str:
 
 def _listed(what: str, rows: list[Row]) -> str:
     shown = "; ".join(f"row {number} ({_line(cells)})" for number, cells in rows[:8])
-    more = f"; and {len(rows) - 8:,} more" if len(rows) > 8 else ""
+    more = (
+        f"; and {len(rows) - 8:,} more (header_row=0 keeps titles as rows)" if len(rows) > 8 else ""
+    )
     return f"{what}: {shown}{more}." if rows else ""

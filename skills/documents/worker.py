@@ -24,13 +24,13 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 AT_ONCE = 4
-INHERITED = ("PATH", "PYTHONPATH", "HOME", "LANG", "LC_ALL", "SYSTEMROOT", "TEMP", "TMPDIR")
+INHERITED = ("PATH", "PYTHON", "HOME", "LANG", "LC_", "SYSTEMROOT", "TEMP", "TMP")
 CHILD = Path(__file__).with_name("child.py")
 
 
 async def apart(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function in a child. Arguments go by pipe, so a password is never on disk."""
-    environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    environment = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)}
     command = [sys.executable, "-P", str(CHILD), str(__package__)]
     async with _places(asyncio.get_running_loop()):
         child = await asyncio.create_subprocess_exec(

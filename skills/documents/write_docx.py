@@ -7,6 +7,8 @@ from io import BytesIO
 from typing import Any
 
 import docx
+from docx.enum.section import WD_ORIENTATION
+from docx.enum.table import WD_TABLE_DIRECTION
 from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml.ns import nsdecls, qn
@@ -53,7 +55,7 @@ class _Writer:
         wide = any(isinstance(block, Table) and len(block.aligns) > WIDE for block in blocks)
         page = self.document.sections[0]
         page.page_width, page.page_height = map(Mm, sorted(PAPERS[paper], reverse=wide))
-        page.orientation = int(wide)
+        page.orientation = WD_ORIENTATION.LANDSCAPE if wide else WD_ORIENTATION.PORTRAIT
         page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(MARGIN)
         self._width = page.page_width - 2 * Mm(MARGIN)
         footer = page.footer.paragraphs[0]
@@ -121,7 +123,7 @@ class _Writer:
             {qn("w:firstColumn"): "0", qn("w:val"): "0420"}
         )
         if right_to_left("".join(source.plain[0])):
-            table._tbl.tblPr.bidiVisual_val = True
+            table.table_direction = WD_TABLE_DIRECTION.RTL
         for column, share in zip(table.columns, source.shares, strict=True):
             column.width = Emu(int(self._width * share))
         for texts in source.rows:
@@ -134,7 +136,7 @@ class _Writer:
                 paragraph.paragraph_format.space_after = Pt(2)
                 # In a right-to-left paragraph Word swaps left and right.
                 if align == "center" or (align and not right_to_left(text.plain)):
-                    paragraph.alignment = Align[align.upper()]
+                    paragraph.alignment = getattr(Align, align.upper())
                 _fill(paragraph, text)
 
     def _picture(self, content: bytes, caption: str) -> None:

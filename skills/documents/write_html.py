@@ -12,27 +12,31 @@ from .pictures import prepared
 
 TAGS = {"bold": "strong", "italic": "em", "struck": "s", "code": "code"}
 STYLE = """
-@page { margin: 20mm; @bottom-center { content: counter(page); font: 9pt sans-serif; color: #777 } }
+@page { margin: 20mm;
+  @bottom-center { content: counter(page); font: 9pt sans-serif; color: #777 } }
 body { font: 10.5pt/1.5 "Noto Sans", "Segoe UI", "Helvetica Neue", sans-serif; color: #1c2128;
   margin: 0; overflow-wrap: break-word; font-variant-ligatures: no-common-ligatures }
-h1, h2, h3, h4, h5, h6 { color: #1f3a5f; line-height: 1.25; margin: 1.2em 0 .4em; break-after: avoid }
+h1, h2, h3, h4, h5, h6 { color: #1f3a5f; line-height: 1.25; margin: 1.2em 0 .4em;
+  break-after: avoid }
 h1 { font-size: 22pt } h2 { font-size: 15pt } h3 { font-size: 12pt } h4, h5, h6 { font-size: 11pt }
 body > :first-child { margin-top: 0 }
 p { margin: .6em 0 } p, td, th { white-space: pre-line } a { color: #2f6db5 }
-.item { margin: .2em 0; position: relative }
+.item { margin: .2em 0 }
 .marker { display: inline-block; width: 3em; margin-inline: -3.45em .45em; text-align: end }
 .quote { border-inline-start: 3px solid #c5d3e4; padding-inline-start: 1em; color: #4a5360 }
 code { font: 9.5pt "DejaVu Sans Mono", Consolas, Menlo, monospace; background: #f2f4f7 }
 pre { background: #f2f4f7; padding: .7em 1em; white-space: pre-wrap; overflow-wrap: anywhere }
 table { border-collapse: collapse; width: 100%; margin: .9em 0; font-size: 9.5pt }
-th, td { padding: .35em .6em; border-bottom: 1px solid #d5dae1; text-align: start; vertical-align: top }
-th { background: #1f3a5f; color: white } tr, figure { break-inside: avoid }
+th, td { padding: .35em .6em; border-bottom: 1px solid #d5dae1; text-align: start;
+  vertical-align: top }
+th { background: #1f3a5f; color: white; border: 0 } tr, figure { break-inside: avoid }
 .long, .wide td, .wide th { overflow-wrap: anywhere } .wide { font-size: 8pt }
 figure { margin: 1em 0; text-align: center } img { max-width: 100%; max-height: 130mm }
 figcaption { font-size: 9.5pt; color: #555 } figcaption bdi { margin: 0 .6em }
 .chart h4 { margin: 0 0 .4em } svg { width: 100%; max-height: 230mm }
 hr { border: 0; border-top: 1px solid #d5dae1; margin: 1.2em 0 }
-@media screen { .chart { width: 720px; margin: 0; padding: 20px; zoom: 2 } svg { max-height: none } }
+@media screen { .chart { width: 720px; margin: 0; padding: 20px; zoom: 2 }
+  svg { max-height: none } }
 """
 
 

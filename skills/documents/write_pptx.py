@@ -1,5 +1,6 @@
 """Blocks as a 16:9 presentation, with tables and charts that can be edited."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from io import BytesIO
 from typing import Any
@@ -7,7 +8,12 @@ from typing import Any
 from pptx import Presentation
 from pptx.chart.data import CategoryChartData
 from pptx.dml.color import RGBColor
-from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION
+from pptx.enum.chart import (
+    XL_CHART_TYPE,
+    XL_LABEL_POSITION,
+    XL_LEGEND_POSITION,
+    XL_TICK_LABEL_POSITION,
+)
 from pptx.enum.text import PP_ALIGN
 from pptx.oxml.ns import qn
 from pptx.util import Inches, Pt
@@ -19,6 +25,7 @@ from .slides import LINES, Slide, deal
 
 WIDTH, HEIGHT = Inches(13.333), Inches(7.5)
 LEFT, TOP, ACROSS, DOWN = Inches(0.7), Inches(1.6), Inches(11.933), Inches(5.2)
+_colour: Callable[[str], RGBColor] = RGBColor.from_string
 COVER, TEXT, TITLE_ONLY = 0, 1, 5
 CHART_TYPES = {
     "bar": XL_CHART_TYPE.COLUMN_CLUSTERED,
@@ -140,7 +147,7 @@ def _table(shapes: Any, source: Table, top: int) -> None:
             paragraph.font.size = Pt(14)
             _fill(paragraph, text, 14)
             if align:
-                paragraph.alignment = PP_ALIGN[align.upper()]
+                paragraph.alignment = getattr(PP_ALIGN, align.upper())
 
 
 def _chart(shapes: Any, source: Chart, top: int, height: int) -> None:
@@ -157,6 +164,7 @@ def _chart(shapes: Any, source: Chart, top: int, height: int) -> None:
     if source.kind != "line" and len(source.labels) * len(source.series) <= 16:
         plot.has_data_labels = True
         plot.data_labels.show_value = True
+        plot.data_labels.position = XL_LABEL_POSITION.OUTSIDE_END
     if source.kind != "pie":
         plot.vary_by_categories = False
         chart.value_axis.major_gridlines.format.line.color.rgb = _colour("E3E6EA")
@@ -186,7 +194,3 @@ def _picture(shapes: Any, source: Picture, top: int, room: int) -> None:
         frame.word_wrap = True
         _fill(frame.paragraphs[0], Text([Span(source.caption)]), 14)
         frame.paragraphs[0].alignment = PP_ALIGN.CENTER
-
-
-def _colour(code: str) -> RGBColor:
-    return RGBColor(*bytes.fromhex(code))

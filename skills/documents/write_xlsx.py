@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 from functools import cache
 from io import BytesIO
+from textwrap import wrap
 from typing import Any
 
 from xlsxwriter import Workbook
@@ -17,6 +18,7 @@ from .outline import NAVY, Block, Picture, Table, Text, right_to_left, title_of,
 from .pictures import prepared
 
 LONGEST_CELL = 32_767
+LINE = 100
 # How many rows a chart or a picture covers.
 EXHIBIT_ROWS = 20
 CHART_TYPES = {"bar": "column", "line": "line", "pie": "pie"}
@@ -38,8 +40,8 @@ def _sheets(blocks: list[Block]) -> list[list[Block]]:
     groups: list[list[Block]] = [[]]
     for block in blocks:
         last = groups[-1]
-        tables = [index for index, earlier in enumerate(last) if isinstance(earlier, Table)]
-        if isinstance(block, Table) and tables:
+        earlier = enumerate(last if isinstance(block, Table) else [])
+        if tables := [index for index, other in earlier if isinstance(other, Table)]:
             headings = (i for i in range(tables[0], len(last)) if _is_heading(last[i]))
             start = max(headings, default=len(last))
             groups[-1:] = last[:start], last[start:]
@@ -59,6 +61,11 @@ class _Sheet:
         name, naming = self._name(blocks[:table])
         self._sheet = book.add_worksheet(name)
         self._sheet.fit_to_pages(1, 0)
+        # Text in the other direction would otherwise run off the edge of the sheet.
+        self._side = "left"
+        if right_to_left("".join(str(b.plain) for b in blocks if isinstance(b, Text | Table))):
+            self._side = "right"
+            self._sheet.right_to_left()
         for block in blocks:
             match block:
                 case Text() if block is not naming:
@@ -83,12 +90,15 @@ class _Sheet:
     def _string(self, column: int, text: str, **look: Any) -> None:
         if len(text) > LONGEST_CELL:
             raise Problem(f"A cell holds {LONGEST_CELL:,} characters at most. Split the text.")
+        look = {"align": self._side, "reading_order": 2 if right_to_left(text) else 0} | look
         self._sheet.write_string(self._row, column, text, self._format(**look))
 
     def _text(self, text: Text) -> None:
         look = {"bold": True, "font_size": 14, "font_color": f"#{NAVY}"} if text.heading else {}
         links = "".join(f" <{span.link}>" for span in text.spans if span.link)
-        for line in f"{text.marker} {text.plain}{links}".strip().split("\n"):
+        lines = f"{text.marker} {text.plain}{links}".strip().split("\n")
+        for line in (part for whole in lines for part in wrap(whole, LINE, break_long_words=False)):
+            self._sheet.set_row(self._row, 22 if text.heading else None)
             self._string(0, line, indent=max(text.depth - 1, 0), **look)
             self._row += 1
 
@@ -96,23 +106,35 @@ class _Sheet:
         self._row += bool(self._row)
         for index, (name, align) in enumerate(zip(names, aligns, strict=True)):
             self._string(
-                index, name, bold=True, font_color="white", bg_color=f"#{NAVY}", align=align
+                index,
+                name,
+                bold=True,
+                font_color="white",
+                bg_color=f"#{NAVY}",
+                align=align,
+                indent=1,
             )
         self._row += 1
 
     def _table(self, table: Table) -> None:
         header, *rows = table.plain
-        self._header(header, [align or "left" for align in table.aligns])
+        # In Markdown a point is a decimal point, unless the column itself shows otherwise.
+        columns = typed(
+            [cells[1:] for cells in zip(header, *rows, strict=True)],
+            range(len(rows)),
+            Hints(decimal="."),
+        )
+        self._header(header, ["right" if "number" in c.kind else self._side for c in columns])
         self._sheet.autofilter(self._row - 1, 0, self._row + len(rows) - 1, len(header) - 1)
         if self._row < 6:
             self._sheet.freeze_panes(self._row, 0)
-        if right_to_left("".join(header)):
-            self._sheet.right_to_left()
+
         for index, cells in enumerate(zip(*table.plain, strict=True)):
-            self._sheet.set_column(index, index, min(max(8, *map(width, cells)) + 4, 60))
-        # In Markdown a point is a decimal point, unless the column itself shows otherwise.
-        columns = typed(list(zip(*rows, strict=True)), range(len(rows)), Hints(decimal="."))
+            self._sheet.set_column(index, index, min(max(8, *map(width, cells)) + 6, 60))
+
         for place, texts in enumerate(table.rows[1:]):
+            if (lines := max(_lines(text.plain) for text in texts)) > 1:
+                self._sheet.set_row(self._row, min(16 * lines, 409))
             for index, (text, column) in enumerate(zip(texts, columns, strict=True)):
                 self._cell(index, text, column.kind, column.values[place])
             self._row += 1
@@ -123,20 +145,20 @@ class _Sheet:
         link = next((span.link for span in text.spans if span.link), "")
         if kind == "date" and value and value > "1901":
             shape = "yyyy-mm-dd" + " hh:mm" * (" " in value)
-            look = self._format(num_format=shape, bold=bold, align="left")
+            look = self._format(num_format=shape, bold=bold, align=self._side, indent=1)
             self._sheet.write_datetime(self._row, index, datetime.fromisoformat(value), look)
         elif isinstance(value, float) and not NOT_A_QUANTITY.search(text.plain):
             shape = _number_format(text.plain, value)
-            look = self._format(num_format=shape, bold=bold)
+            look = self._format(num_format=shape, bold=bold, align="right", indent=1)
             self._sheet.write_number(self._row, index, value / (100 if "%" in shape else 1), look)
         elif link:
             self._sheet.write_url(self._row, index, link, string=text.plain)
         elif text.plain:
-            self._string(index, text.plain, bold=bold, text_wrap=True)
+            self._string(index, text.plain, bold=bold, text_wrap=True, indent=1)
 
     def _chart(self, source: Chart) -> None:
         names = [source.axis, *(name for name, _ in source.series)]
-        self._header(names, ["left", *["right"] * len(source.series)])
+        self._header(names, [self._side, *["right"] * len(source.series)])
         name, first, last = self._sheet.name, self._row, self._row + len(source.labels) - 1
         for label in source.labels:
             self._string(0, label)
@@ -146,7 +168,11 @@ class _Sheet:
             self._sheet.write_column(first, index, values)
             paint = {"color": f"#{COLOURS[index - 1]}"}
             slices = [{"fill": {"color": f"#{colour}"}} for colour in COLOURS]
-            looks = {"bar": {"fill": paint}, "line": {"line": paint}, "pie": {"points": slices}}
+            looks: dict[str, Any] = {
+                "bar": {"fill": paint},
+                "line": {"line": paint},
+                "pie": {"points": slices},
+            }
             cells = {
                 "name": [name, first - 1, index],
                 "categories": [name, first, 0, last, 0],
@@ -171,10 +197,13 @@ class _Sheet:
         self._row += EXHIBIT_ROWS
 
 
+def _lines(cell: str) -> int:
+    return sum(width(line) // 55 + 1 for line in cell.split("\n"))
+
+
 def _number_format(text: str, value: float) -> str:
     """Shows the number as it was written: its decimals, grouping and currency."""
-    if re.search(r"\d[eE]", text):
-        return "General"
+
     digits = re.sub(r"\D", "", text)
     decimals = max(len(digits) - len(str(int(abs(value)))), len(f"{value:.15g}".partition(".")[2]))
     grouped = abs(value) >= 1000 and not re.search(r"(?<![.,\d])\d{4}", text)
