@@ -48,6 +48,10 @@ class Invalid(Problem):
     """The call itself was wrong, as opposed to what it tried to do."""
 
 
+class Denied(Problem):
+    """The owner refused a call that this one made."""
+
+
 class Gate:
     def __init__(self, services: Services, catalogue: Catalogue) -> None:
         self._services, self._db, self.catalogue = services, services.db, catalogue
@@ -92,7 +96,7 @@ class Gate:
         )
         data = await self._run_alone(ctx, self._db.add(call))
         if call.state not in SUCCEEDED:
-            raise Problem(call.result)
+            raise (Denied if call.state is CallState.DENIED else Problem)(call.result)
         return data
 
     async def call_as_owner(
@@ -239,6 +243,9 @@ class Gate:
         trace.debug("call %s.%s %s", call.skill, call.action, _as_text(call.params))
         try:
             returned = await invoke(action.function, admitted.ctx, **admitted.args)
+        except Denied as denial:
+            self._end(call, CallState.DENIED, result=str(denial))
+            return None
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
             self._fail(call, error, trusted=action.trusted)
             return None
