@@ -1,0 +1,6 @@
+"""The local calendar, subscriptions, CalDAV and Google Calendar, behind the same actions."""
+
+from .actions import edit, read
+from .base import skill
+
+__all__ = ["edit", "read", "skill"]

@@ -1,0 +1,115 @@
+"""All of the owner's calendars as one. Everything here blocks: use a thread."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+
+from sqlalchemy import select
+
+from localgem.host.google import Google
+from localgem.skill import Context, Problem
+from localgem.words import shorten
+
+from . import caldav, google
+from .connecting import CALDAV, FEEDS
+from .events import ONE_DAY, Calendar, Event, Json, instant
+from .stores import Local, Subscription
+from .tables import Handle
+
+
+class Agenda:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        # Why each calendar that could not be read could not.
+        self.unread: list[str] = []
+        self._refusals: dict[str, Problem] = {}
+
+    @cached_property
+    def calendars(self) -> list[Calendar]:
+        ctx, found = self._ctx, list[Calendar]()
+        accounts: dict[str, tuple[object, Callable[[Context], Sequence[Calendar]]]] = {
+            "google": (Google(ctx.settings, "calendar").connected, google.calendars),
+            "caldav": (ctx.settings.get(CALDAV[0]), caldav.calendars),
+        }
+        for kind, (connected, calendars) in accounts.items():
+            try:
+                found += calendars(ctx) if connected else []
+            except Problem as problem:
+                self._refusals[kind] = problem
+                self.unread.append(str(problem))
+        return [*found, Local(ctx), *(Subscription(ctx, u) for u in ctx.settings.get_list(FEEDS))]
+
+    def for_writing(self, name: str) -> Calendar:
+        name = name or self._ctx.settings.get("LOCALGEM_CALENDAR")
+        for calendar in self.calendars:
+            # With an account down, an event must not end up in the local calendar unnoticed.
+            fits = calendar.name.casefold() == name.casefold() if name else not self._refusals
+            if fits and calendar.writable:
+                return calendar
+        unknown = Problem(f"No calendar named {name} can be written. See calendar.calendars.")
+        raise next(iter(self._refusals.values()), unknown)
+
+    def of(self, key: str) -> Calendar:
+        for calendar in self.calendars:
+            if calendar.key == key:
+                return calendar
+        gone = Problem("That event's calendar is no longer connected.")
+        raise self._refusals.get(key.partition(":")[0], gone)
+
+    def between(self, start: datetime, end: datetime) -> list[Event]:
+        def read(calendar: Calendar) -> list[Event]:
+            try:
+                return calendar.between(start, end)
+            except Problem as problem:
+                named = str(problem).startswith(calendar.name)
+                self.unread.append(str(problem) if named else f"{calendar.name}: {problem}")
+                return []
+
+        with ThreadPoolExecutor(8) as pool:
+            events = [event for found in pool.map(read, self.calendars) for event in found]
+        return sorted(events, key=lambda event: (event.span(self._ctx.zone), event.title))
+
+    def find(self, id: int, *, series: bool) -> Event:
+        handle = self._ctx.db.get(Handle, id) if 0 < id < 2**63 else None
+        if handle is None:
+            raise Problem(f"There is no event {id}. calendar.list gives the ids.")
+        if event := self.of(handle.calendar).get(handle.key, "" if series else handle.occurrence):
+            return event
+        raise Problem(f"Event {id} has been deleted or moved since. List the events again.")
+
+    def id_of(self, event: Event) -> int:
+        db = self._ctx.db
+        place = {"calendar": event.calendar, "key": event.key, "occurrence": event.occurrence}
+        return db.first(select(Handle.id).filter_by(**place)) or db.add(Handle(**place)).id
+
+    def as_data(self, events: Sequence[Event], longest_notes: int) -> list[Json]:
+        names = {calendar.key: calendar.name for calendar in self.calendars}
+        with self._ctx.db.transaction():
+            entries = [
+                {"id": self.id_of(event), "title": shorten(event.title, 200)}
+                | event.times(self._ctx.zone)
+                | {
+                    "location": shorten(event.location, 300),
+                    "notes": shorten(event.notes, longest_notes),
+                    "repeats": event.repeat or bool(event.occurrence),
+                    "guests": event.guests[:20],
+                    "calendar": len(names) > 1 and names[event.calendar],
+                }
+                for event in events
+            ]
+        return [{name: value for name, value in entry.items() if value} for entry in entries]
+
+    def free(self, first: date, last: date, hours: tuple[time, time], minutes: int) -> list[str]:
+        zone, gaps = self._ctx.zone, []
+        events = self.between(instant(first, zone), instant(last + ONE_DAY, zone))
+        busy = [event.span(zone) for event in events if event.busy]
+        for day in (first + ONE_DAY * n for n in range((last - first).days + 1)):
+            opens, closes = (instant(datetime.combine(day, hour, zone), zone) for hour in hours)
+            cursor = max(opens, instant(datetime.now(zone), zone))
+            for begins, ends in [*(s for s in busy if s[0] < closes), (closes, closes)]:
+                if begins - cursor >= timedelta(minutes=minutes):
+                    since, until = cursor.astimezone(zone), begins.astimezone(zone)
+                    gaps.append(f"{day:%a} {day} {since:%H:%M}–{until:%H:%M}")
+                cursor = max(cursor, ends)
+        return gaps

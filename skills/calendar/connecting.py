@@ -1,0 +1,63 @@
+"""The dialogue of `localgem setup calendar`, and the check of what it saved."""
+
+from getpass import getpass
+
+from localgem.host.google import Google
+from localgem.settings import Settings
+from localgem.skill import Problem
+
+CALDAV = ("LOCALGEM_CALDAV_URL", "LOCALGEM_CALDAV_USER", "LOCALGEM_CALDAV_PASSWORD")
+FEEDS = "LOCALGEM_CALENDAR_URLS"
+SERVERS = {"icloud": "https://caldav.icloud.com/", "fastmail": "https://caldav.fastmail.com/"}
+MENU = """
+The local calendar needs no set-up. To add another, type one of these:
+  ics       any calendar's secret iCal address, Google's or Outlook's too; quickest, but read-only
+  google    Google Calendar, by OAuth
+  icloud, fastmail, or caldav for another server, with an app password"""
+
+
+def ask(settings: Settings) -> dict[str, str]:
+    print(MENU)
+    kind = input("Which (Enter to skip)? ").strip().lower()
+    if kind == "google":
+        scopes = ("calendar.events", "calendar.calendarlist.readonly")
+        return Google(settings, "calendar").sign_in("calendar-json.googleapis.com", *scopes)
+    if kind == "ics":
+        url = input("  Address: ").strip().partition("#")[0].replace(",", "%2C")
+        name = input("  A name for it: ").strip().replace(",", " ")
+        # The same name replaces an address that has changed.
+        others = [feed for feed in settings.get_list(FEEDS) if feed.partition("#")[2] != name]
+        return {FEEDS: ",".join([*others, f"{url}#{name}"])}
+    if kind in (*SERVERS, "caldav"):
+        url = SERVERS.get(kind) or input("  Server: ").strip()
+        login = input("  User name: ").strip(), getpass("  App password: ").strip()
+        return dict(zip(CALDAV, (url if "://" in url else f"https://{url}", *login), strict=True))
+    if kind:
+        raise Problem(f"{kind} is not one of the choices.")
+    return {}
+
+
+def is_connected(settings: Settings) -> bool:
+    return (
+        bool(settings.get(CALDAV[0]) or settings.get(FEEDS))
+        or Google(settings, "calendar").connected
+    )
+
+
+def check(settings: Settings, before: Settings | None = None) -> str:
+    """Try each account; with `before`, only what differs from it."""
+    from . import caldav, google, stores
+
+    def is_new(*names: str) -> bool:
+        return any(settings.get(n) != (before.get(n) if before else "") for n in names)
+
+    names, account = [], Google(settings, "calendar")
+    if is_new(account.token_name):
+        names += [entry.get("summary") or entry["id"] for entry in google.shown(account)]
+    if is_new(*CALDAV):
+        names += [found.name for found in caldav.Account.of(settings).discover()]
+    for url in settings.get_list(FEEDS):
+        if not before or url not in before.get_list(FEEDS):
+            stores.download(url)
+            names.append(stores.feed_name(url))
+    return f"Connected: {', '.join(names) or 'no new calendar'}."

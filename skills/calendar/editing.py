@@ -1,0 +1,150 @@
+"""One edit of the calendar: the card, the write and the receipt all come from the same `Edit`."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from localgem.skill import Context, Effect, Plan, Problem, Result
+from localgem.words import shorten
+
+from . import ical
+from .agenda import Agenda
+from .events import ONE_DAY, Calendar, Event, Json, instant
+
+# How far into a series to look for clashes.
+HORIZON = timedelta(days=60)
+MOST_WARNINGS = 3
+
+
+@dataclass
+class Edit:
+    ctx: Context
+    agenda: Agenda
+    calendar: Calendar
+    old: Event | None
+    new: Event | None
+
+    @property
+    def event(self) -> Event:
+        event = self.new or self.old
+        assert event is not None
+        return event
+
+    @cached_property
+    def neighbours(self) -> list[tuple[str, Event]]:
+        """Events that the new times clash with or look like, each with which of the two."""
+        new, old, zone = self.new, self.old, self.ctx.zone
+        if new is None or (old and (old.start, old.end) == (new.start, new.end)):
+            return []
+        start, end = new.span(zone)
+        start, end = start - ONE_DAY, end + (HORIZON if new.repeat else ONE_DAY)
+        alone = replace(new, repeat="" if new.occurrence else new.repeat)
+        times = [e.span(zone) for e in ical.between(ical.created(alone, ""), start, end, zone)]
+        days = {begins.astimezone(zone).date() for begins, _ in times}
+        found = []
+        for other in self.agenda.between(start, end):
+            if old and (other.calendar, other.key) == (old.calendar, old.key):
+                continue
+            alike = SequenceMatcher(None, other.title[:99].lower(), new.title[:99].lower()).ratio()
+            if alike > 0.8 and other.span(zone)[0].astimezone(zone).date() in days:
+                found.append(("May duplicate", other))
+            elif new.busy and other.busy and any(other.overlaps(*span, zone) for span in times):
+                found.append(("Clashes with", other))
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        zone, found = self.ctx.zone, self.neighbours
+        lines = [f"{how} “{shorten(e.title, 40)}”, {e.when(zone)}." for how, e in found]
+        if len(lines) > MOST_WARNINGS:
+            lines[MOST_WARNINGS:] = [f"And {len(lines) - MOST_WARNINGS} more."]
+        if self.new and instant(self.new.end, zone) < datetime.now(zone) and not self.new.repeat:
+            lines.append("This is in the past.")
+        if self.agenda.unread and self.new:
+            lines.append("A calendar could not be read, so there may be other clashes.")
+        return lines
+
+    def plan(self) -> Plan:
+        event, old, zone = self.event, self.old, self.ctx.zone
+        if not self.calendar.writable:
+            raise Problem("That calendar is read-only.")
+        verb = "Delete" if self.new is None else "Change" if old else "Add"
+        title = f"{verb} {self._describe(old or event)}"
+        details = {
+            "New title": event.title if old and old.title != event.title else "",
+            "New time": event.when(zone) if old and old.when(zone) != event.when(zone) else "",
+            "Repeats": "" if event.occurrence else event.repeat,
+            "Where": event.location or ("(removed)" if old and old.location else ""),
+            "Notes": event.notes or ("(removed)" if old and old.notes else ""),
+            "Calendar": self.calendar.name,
+        }
+        if old and old.notes == event.notes and not event.guests:
+            del details["Notes"]
+        warnings = self.warnings
+        if event.guests:
+            title += f", with {', '.join(event.guests)}"
+            warnings.append(
+                "The guests will be told by mail."
+                if self.calendar.invites
+                else "This calendar mails nobody: the guests hear only what you send them."
+            )
+        effect = Effect.ACT if event.guests or self.new is None else Effect.CHANGE
+        shown = {name: value for name, value in details.items() if value}
+        return Plan(title, effect, details=shown, warning=" ".join(warnings))
+
+    def apply(self) -> tuple[Result, Json | None]:
+        """Returns the ticket for Undo too, unless there is nothing that could be taken back."""
+        old, new, calendar = self.old, self.new, self.calendar
+        if twin := next((e for _, e in self.neighbours if not old and self._is_same(e)), None):
+            receipt = f"Already in the calendar, so not added again: {self._describe(twin)}"
+            data = {"id": self.agenda.id_of(twin), "note": "It was there already."}
+            return Result(data, receipt, confirmed=True, tainted=False), None
+        warnings, event = self.warnings, self.event
+        if old and new:
+            verb, ticket = "Changed", calendar.change(old, new)
+        elif new:
+            verb, ticket = "Added", calendar.create(new)
+        else:
+            verb, ticket = "Deleted", calendar.delete(event)
+        stored = calendar.get(ticket["key"], event.occurrence)
+        confirmed = self._is_same(stored) if stored else new is None
+        receipt = f"{verb} {self._describe(stored or event)} ({calendar.name})"
+        data = self._report(stored) if stored else {}
+        told = bool(event.guests) and calendar.invites
+        if told:
+            receipt += f", telling {', '.join(event.guests)}"
+        receipt = " ⚠️ ".join([receipt, *warnings])
+        result = Result(data or "Deleted.", receipt, confirmed, tainted=False)
+        return result, None if told else ticket
+
+    def _report(self, stored: Event) -> Json:
+        """Ids and times alone, so that other people's words stay out of the conversation."""
+        data = {"id": self.agenda.id_of(stored), **stored.times(self.ctx.zone)}
+        for how, other in self.neighbours[:MOST_WARNINGS]:
+            data.setdefault(how.lower(), []).append(other.times(self.ctx.zone))
+        if stored.guests and not self.calendar.invites:
+            data["note"] = "Nobody was invited. Use calendar.export, and mail.send that file."
+        return data
+
+    def _is_same(self, other: Event) -> bool:
+        new, zone = self.event, self.ctx.zone
+        return (
+            self.new is not None
+            and (other.title, other.span(zone)) == (new.title, new.span(zone))
+            and new.location in other.location
+            and new.notes.split() in ([], other.notes.split())
+            and set(new.guests) <= set(other.guests)
+            and (not new.repeat or set(new.repeat.split(";")) <= set(other.repeat.split(";")))
+        )
+
+    def _describe(self, event: Event) -> str:
+        zone, text = self.ctx.zone, f"“{shorten(event.title) or '(no title)'}”"
+        if event.repeat and not event.occurrence:
+            text = f"every {text}, from {event.when(zone)}"
+        else:
+            text = f"{text}, {event.when(zone)}{' only' if event.occurrence else ''}"
+        start = event.start
+        if isinstance(start, datetime) and start.utcoffset() != start.astimezone(zone).utcoffset():
+            text += f" ({start:%H:%M} in {start.tzinfo})"
+        return text

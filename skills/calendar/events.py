@@ -1,0 +1,174 @@
+"""An event, and its times as the model writes them and the owner reads them."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Any, Protocol
+
+from localgem.skill import Problem
+from localgem.words import moment
+
+Json = dict[str, Any]
+# A `date` for an all-day event, and otherwise a `datetime` with a zone.
+When = date
+
+ONE_DAY = timedelta(days=1)
+YEARS = range(1900, 2200)
+REPEATS = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
+RULE_HELP = "Give repeat as an RRULE, such as FREQ=WEEKLY;BYDAY=MO,WE;COUNT=10. Daily is the most."
+
+
+@dataclass(frozen=True)
+class Event:
+    title: str
+    start: When
+    # The first moment or day that is no longer part of it.
+    end: When
+    location: str = ""
+    notes: str = ""
+    repeat: str = ""
+    guests: tuple[str, ...] = ()
+    busy: bool = True
+    # Its calendar's key, its own or its series' key there, and which one of the series it is.
+    calendar: str = ""
+    key: str = ""
+    occurrence: str = ""
+
+    @property
+    def all_day(self) -> bool:
+        return not isinstance(self.start, datetime)
+
+    def span(self, zone: tzinfo) -> tuple[datetime, datetime]:
+        return instant(self.start, zone), instant(self.end, zone)
+
+    def overlaps(self, start: datetime, end: datetime, zone: tzinfo) -> bool:
+        begins, ends = self.span(zone)
+        return begins < end and (ends > start or begins >= start)
+
+    def when(self, zone: tzinfo) -> str:
+        begins, ends = self.span(zone)
+        if self.all_day:
+            days = dict.fromkeys([self.start, max(self.start, self.end - ONE_DAY)])
+            return " to ".join(f"{day:%a} {day.day} {day:%b %Y}" for day in days) + ", all day"
+        first, last = moment(begins.timestamp(), zone), moment(ends.timestamp(), zone)
+        same_day = first[:-5] == last[:-5]
+        return f"{first}–{last[-5:]}" if same_day else f"{first} to {last}"
+
+    def times(self, zone: tzinfo) -> Json:
+        """For the model, to which the end of an all-day event is its last day."""
+        if self.all_day:
+            return {"start": str(self.start), "end": str(max(self.start, self.end - ONE_DAY))}
+        begins, ends = (f"{edge.astimezone(zone):%Y-%m-%dT%H:%M}" for edge in self.span(zone))
+        return {"start": begins, "end": ends}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The model's parameters. None leaves a text as it is, and "" clears it."""
+
+    title: str | None
+    start: str
+    end: str
+    location: str | None
+    notes: str | None
+    repeat: str
+    zone: str
+    guests: list[str] | None
+
+
+class Calendar(Protocol):
+    """What every kind of calendar does. It all blocks: use a thread.
+
+    An `occurrence` of "" means the whole series. Writes return what `restore` needs to undo them.
+    """
+
+    key: str
+    name: str
+    writable: bool
+    # Whether it mails guests by itself.
+    invites: bool
+
+    def between(self, start: datetime, end: datetime) -> list[Event]: ...
+
+    def get(self, key: str, occurrence: str) -> Event | None: ...
+
+    def create(self, event: Event) -> Json: ...
+
+    def change(self, old: Event, new: Event) -> Json: ...
+
+    def delete(self, event: Event) -> Json: ...
+
+    def restore(self, ticket: Json) -> None: ...
+
+
+CHANGED_SINCE = "The event has changed since, and undoing would lose that change."
+
+
+def instant(when: When, zone: tzinfo) -> datetime:
+    """In UTC, since times in one zone compare by the clock and not by what came first."""
+    exact = when if isinstance(when, datetime) else datetime.combine(when, time(), zone)
+    return exact.astimezone(UTC)
+
+
+def parse(text: str, zone: tzinfo) -> When:
+    try:
+        when = (datetime if len(text.strip()) > 10 else date).fromisoformat(text.strip())
+    except ValueError as error:
+        raise Problem(f"{text!r} is no date. Write 2027-03-05T14:30, or 2027-03-05.") from error
+    if when.year not in YEARS:
+        raise Problem(f"The year {when.year} is too far off. Check the date.")
+    if not isinstance(when, datetime):
+        return when
+    local = when.replace(tzinfo=when.tzinfo or zone, microsecond=0).astimezone(UTC).astimezone(zone)
+    if not when.tzinfo and local.hour != when.hour:
+        raise Problem(f"The clocks skip {text} in {zone}. Choose another time.")
+    return local
+
+
+def timed(event: Event, start: str, end: str, zone: tzinfo) -> Event:
+    """The event at new times. Without an end it keeps its length."""
+    begins = parse(start, zone) if start else event.start
+    all_day = not isinstance(begins, datetime)
+    if end:
+        ends = parse(end, zone)
+        if all_day == isinstance(ends, datetime):
+            raise Problem("Give start and end both with a time, or both without.")
+        ends += ONE_DAY * all_day
+    elif not start:
+        return event
+    elif isinstance(begins, datetime):
+        was = event.span(zone)
+        length = timedelta(hours=1) if event.all_day else was[1] - was[0]
+        ends = (instant(begins, zone) + length).astimezone(zone)
+    else:
+        ends = begins + (event.end - event.start if event.all_day else ONE_DAY)
+    if instant(ends + timedelta(days=-all_day), zone) < instant(begins, zone):
+        raise Problem("It would end before it starts. Check the dates.")
+    return replace(event, start=begins, end=ends)
+
+
+def rule(text: str, start: When, zone: tzinfo) -> str:
+    """A checked RRULE, from one as a model may write it."""
+    from dateutil.rrule import rrulestr
+
+    text = text.strip().upper().removeprefix("RRULE:").rstrip(";")
+    text = f"FREQ={text}" if text in REPEATS else text
+    if not re.fullmatch(r"(\w+=[\w,+-]+;?)+", text, re.ASCII):
+        raise Problem(RULE_HELP)
+    parts = dict(part.split("=", 1) for part in text.split(";"))
+    if parts.get("FREQ") not in REPEATS or not parts.get("INTERVAL", "1").lstrip("0").isdigit():
+        raise Problem(RULE_HELP)
+    first = start if isinstance(start, datetime) else datetime.combine(start, time())
+    try:
+        if until := parts.get("UNTIL"):
+            # The standard wants a day for all-day events, and otherwise a time in UTC.
+            last = datetime.fromisoformat(until if "T" in until else f"{until}T235959")
+            exact = instant(last.replace(tzinfo=last.tzinfo or zone), zone)
+            parts["UNTIL"] = f"{exact:%Y%m%dT%H%M%SZ}" if first.tzinfo else f"{last:%Y%m%d}"
+        text = ";".join(f"{n}={v}" for n, v in ({"FREQ": ""} | parts).items())
+        fits = next(iter(rrulestr(text, dtstart=first)), None) == first
+    except ValueError as error:
+        raise Problem(RULE_HELP) from error
+    if not fits:
+        raise Problem("The start must be the first day of the repeat. Change one of them.")
+    return text

@@ -1,0 +1,145 @@
+"""Calendars that keep iCalendar text: the local one, subscriptions, and the base of CalDAV."""
+
+import time
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from urllib.parse import urlsplit
+
+from sqlalchemy import delete, insert, select
+
+from localgem.host.remote import request
+from localgem.host.text import decode
+from localgem.skill import Context, Problem
+from localgem.words import MINUTE, size
+
+from . import ical
+from .events import CHANGED_SINCE, Event, Json
+from .tables import LocalEvent
+
+LARGEST_FEED = 50_000_000
+FEED_LIFETIME = 15 * MINUTE
+
+# By address: when it was fetched, and its text, compressed.
+_feeds: dict[str, tuple[float, bytes]] = {}
+
+
+class Store(ABC):
+    key: str
+    name: str
+    writable, invites = True, False
+
+    def __init__(self, ctx: Context) -> None:
+        self.ctx = ctx
+        self.me = ctx.settings.get("LOCALGEM_MAIL_ADDRESS").lower()
+
+    @abstractmethod
+    def texts(self, start: datetime, end: datetime) -> Iterable[tuple[str, str]]:
+        """The key and text of at least all that falls in that time."""
+
+    @abstractmethod
+    def load(self, key: str) -> str | None: ...
+
+    @abstractmethod
+    def save(self, key: str, text: str | None) -> None:
+        """None removes it."""
+
+    def between(self, start: datetime, end: datetime) -> list[Event]:
+        return [
+            replace(event, calendar=self.key, key=key or event.key)
+            for key, text in self.texts(start, end)
+            for event in ical.between(text, start, end, self.ctx.zone, self.me)
+        ]
+
+    def get(self, key: str, occurrence: str) -> Event | None:
+        text = self.load(key)
+        event = ical.get(text, occurrence, self.ctx.zone, self.me) if text else None
+        return event and replace(event, calendar=self.key, key=key)
+
+    def create(self, event: Event) -> Json:
+        return self._replace(f"{event.key}.ics", None, ical.created(event, self.me))
+
+    def change(self, old: Event, new: Event) -> Json:
+        text = self._existing(old.key)
+        return self._replace(old.key, text, ical.changed(text, old, new, self.me))
+
+    def delete(self, event: Event) -> Json:
+        text = self._existing(event.key)
+        rest = ical.without(text, event.occurrence) if event.occurrence else None
+        return self._replace(event.key, text, rest)
+
+    def restore(self, ticket: Json) -> None:
+        if self.load(ticket["key"]) != ticket["after"]:
+            raise Problem(CHANGED_SINCE)
+        self.save(ticket["key"], ticket["before"])
+
+    def _existing(self, key: str) -> str:
+        if text := self.load(key):
+            return text
+        raise Problem("The event has just been deleted elsewhere. List the events again.")
+
+    def _replace(self, key: str, before: str | None, text: str | None) -> Json:
+        self.save(key, text)
+        # Loaded again, because a server writes it in its own way.
+        return {"key": key, "before": before, "after": self.load(key)}
+
+
+class Local(Store):
+    key, name = "local", "Local"
+
+    def texts(self, start: datetime, end: datetime) -> Iterable[tuple[str, str]]:
+        rows = self.ctx.db.rows(select(LocalEvent.key, LocalEvent.text))
+        return [(row.key, row.text) for row in rows]
+
+    def load(self, key: str) -> str | None:
+        return self.ctx.db.first(select(LocalEvent.text).filter_by(key=key))
+
+    def save(self, key: str, text: str | None) -> None:
+        keep = insert(LocalEvent).prefix_with("OR REPLACE").values(key=key, text=text)
+        self.ctx.db.run(keep if text else delete(LocalEvent).filter_by(key=key))
+
+
+class Subscription(Store):
+    writable = False
+
+    def __init__(self, ctx: Context, url: str) -> None:
+        super().__init__(ctx)
+        # Never the whole address: that is the secret which opens the calendar.
+        self._url, self.key, self.name = url, f"feed:{zlib.crc32(url.encode()):x}", feed_name(url)
+
+    def texts(self, start: datetime, end: datetime) -> Iterable[tuple[str, str]]:
+        fetched, packed = _feeds.get(self._url, (0, b""))
+        if not 0 <= time.time() - fetched < FEED_LIFETIME:
+            packed = zlib.compress(download(self._url).encode(), 1)
+            _feeds[self._url] = time.time(), packed
+        return [("", zlib.decompress(packed).decode())]
+
+    def load(self, key: str) -> str | None:
+        raise Problem(f"{self.name} is a subscription, which can only be listed.")
+
+    def save(self, key: str, text: str | None) -> None:
+        self.load(key)
+
+
+def feed_name(url: str) -> str:
+    parts = urlsplit(url)
+    return parts.fragment or parts.hostname or "A subscription"
+
+
+def download(url: str) -> str:
+    name, address = feed_name(url), url.replace("webcal://", "https://", 1)
+    response = request(name, "GET", address, follow_redirects=True)
+    if response.is_error:
+        raise Problem(
+            f"{name} answered {response.status_code}. If its address has changed, "
+            "run `localgem setup calendar` on the computer."
+        )
+    if len(response.content) > LARGEST_FEED:
+        raise Problem(f"{name} is over the {size(LARGEST_FEED)} limit for a subscription.")
+    # Lines are folded by the byte, sometimes inside a character.
+    text = decode(response.content.replace(b"\r\n ", b""), name).lstrip("\ufeff \r\n")
+    if not text.upper().startswith("BEGIN:VCALENDAR"):
+        raise Problem(f"{name} gave something other than a calendar. Use the address of its .ics.")
+    return text

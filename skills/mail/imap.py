@@ -1,0 +1,220 @@
+"""One IMAP session. Everything here blocks: use a thread.
+
+imap-tools opens it and handles folders. Its calls on messages are avoided, because they expunge
+whatever another program has marked as deleted, and lose track of what they move.
+"""
+
+import imaplib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import imap_tools
+from imap_tools.utils import encode_folder
+
+from localgem.host.remote import TIMEOUT
+from localgem.settings import Settings
+from localgem.skill import Problem
+
+from .account import server
+from .parsing import Mail
+
+INBOX = "INBOX"
+# The flags that mark a folder's use, and its usual names on servers that have none.
+ROLES = {
+    "sent": ("\\Sent", "Sent Messages", "Sent Items", "Sent"),
+    "drafts": ("\\Drafts", "Draft", "Drafts"),
+    "trash": ("\\Trash", "Deleted Messages", "Deleted Items", "Trash"),
+    "spam": ("\\Junk", "Spam", "Bulk", "Junk"),
+    "archive": ("\\Archive", "\\All", "Archive"),
+}
+HEADERS = (
+    "FROM TO CC SUBJECT DATE MESSAGE-ID LIST-UNSUBSCRIBE CONTENT-TYPE CONTENT-TRANSFER-ENCODING"
+)
+
+
+@dataclass(frozen=True)
+class Fetched:
+    uid: int
+    flags: tuple[str, ...]
+    arrived: datetime
+    mail: Mail
+
+
+class Session:
+    def __init__(self, box: imap_tools.BaseMailBox) -> None:
+        self._box, self._client = box, box.client
+        # Of the open folder.
+        self.folder, self.validity, self.count = "", 0, 0
+
+    @cached_property
+    def folders(self) -> dict[str, tuple[str, ...]]:
+        listed = self._box.folder.list()
+        return {found.name: found.flags for found in listed if "\\Noselect" not in found.flags}
+
+    @cached_property
+    def capabilities(self) -> list[str]:
+        # Asked again, because servers name only a few before the login.
+        return b" ".join(self._client.capability()[1]).decode().upper().split()
+
+    def find(self, name: str) -> str | None:
+        """The folder with that role, or else that name."""
+        if name.upper() == INBOX:
+            return INBOX
+        for wanted in ROLES.get(name.lower(), (name,)):
+            for folder, flags in self.folders.items():
+                if wanted in flags or folder.casefold() == (self._root + wanted).casefold():
+                    return folder
+        return name if name in self.folders else None
+
+    def make(self, name: str) -> str:
+        """Like `find`, but creates what is missing."""
+        if found := self.find(name):
+            return found
+        folder = self._root + ROLES.get(name.lower(), (name,))[-1]
+        self._box.folder.create(folder)
+        self.folders[folder] = ()
+        return folder
+
+    def open(self, folder: str, *, writing: bool = False) -> None:
+        self.count = int(self._box.folder.set(folder, readonly=not writing)[1][-1])
+        self.folder, self.validity = folder, int(self._client.response("UIDVALIDITY")[1][-1])
+
+    def search(self, criteria: str, texts: Sequence[tuple[str, str]] = ()) -> list[int]:
+        """The UIDs that meet the criteria and hold each text in its field, oldest first."""
+        if not texts:
+            return self._uids(self._uid("SEARCH", criteria))
+        found = []
+        for field, text in texts:
+            # A literal needs no quoting and may be in any script, but a command takes only one.
+            self._client.literal = text.encode()  # type: ignore[assignment]
+            found.append(set(self._uids(self._uid("SEARCH", "CHARSET UTF-8", criteria, field))))
+            if not found[-1]:
+                break
+        return sorted(set.intersection(*found))
+
+    def holding(self, message_id: str) -> list[int]:
+        return self.search(f'HEADER Message-ID "{message_id}"') if message_id else []
+
+    def present(self, uids: Sequence[int], criteria: str = "ALL") -> list[int]:
+        return self.search(f"UID {_set(uids)} {criteria}") if uids else []
+
+    def fetch(self, uids: Sequence[int], preview: int = 0) -> list[Fetched]:
+        """Whole mails, or that many bytes of each body. Nothing is marked as read."""
+        start = f"BODY.PEEK[HEADER.FIELDS ({HEADERS})] BODY.PEEK[TEXT]<0.{preview}>"
+        wanted = f"(UID FLAGS INTERNALDATE {start if preview else 'BODY.PEEK[]'})"
+        answers: list[list[tuple[bytes, bytes]]] = []
+        for item in filter(None, self._uid("FETCH", _set(uids), wanted) if uids else []):
+            piece = item if isinstance(item, tuple) else (item, b"")
+            if re.match(rb"\d+ \(", piece[0]):
+                answers.append([])
+            answers[-1].append(piece)
+        # A server also reports, in the same form, flags that another program has just changed.
+        return [_fetched(pieces, preview) for pieces in answers if len(pieces) > 1]
+
+    def flag(self, uids: Sequence[int], flag: str, on: bool) -> None:
+        if uids:
+            self._uid("STORE", _set(uids), f"{'+' if on else '-'}FLAGS.SILENT", f"({flag})")
+
+    def transfer(
+        self, uids: Sequence[int], target: str, *, keep: bool
+    ) -> tuple[int, dict[int, int]]:
+        """Copy or move. Returns the target's UIDVALIDITY, and the new UID for each old one."""
+        if "UIDPLUS" not in self.capabilities:
+            raise Problem("This mail server lacks UIDPLUS, so filing could not be undone.")
+        moving = not keep and "MOVE" in self.capabilities
+        self._uid("MOVE" if moving else "COPY", _set(uids), encode_folder(target))
+        validity, renamed = 0, dict[int, int]()
+        for report in filter(None, self._client.response("COPYUID")[1]):
+            number, old, new = report.decode().split()
+            validity = int(number)
+            renamed.update(zip(_expand(old), _expand(new), strict=True))
+        if not keep and not moving:
+            self.expunge(list(renamed))
+        return validity, renamed
+
+    def expunge(self, uids: Sequence[int]) -> None:
+        if uids:
+            self.flag(uids, "\\Deleted", True)
+            self._uid("EXPUNGE", _set(uids))
+
+    def append(self, folder: str, source: bytes, *flags: str) -> None:
+        self._box.append(source, folder, flag_set=flags)
+
+    @property
+    def _root(self) -> str:
+        """Some servers keep every folder inside the inbox."""
+        others = [folder for folder in self.folders if folder != INBOX]
+        return "INBOX." if others and all(f.startswith("INBOX.") for f in others) else ""
+
+    def _uid(self, command: str, *arguments: Any) -> list[Any]:
+        status, data = self._client.uid(command, *arguments)
+        if status != "OK":
+            raise _refusal(data)
+        return list(data)
+
+    @staticmethod
+    def _uids(data: list[Any]) -> list[int]:
+        return sorted(int(uid) for line in data if line for uid in line.split())
+
+
+@contextmanager
+def connect(settings: Settings) -> Iterator[Session]:
+    place = server(settings, "imap")
+    try:
+        box: imap_tools.BaseMailBox
+        if place.wrapped:
+            box = imap_tools.MailBox(place.host, place.port, TIMEOUT, ssl_context=place.tls)
+        else:
+            box = imap_tools.MailBoxUnencrypted(place.host, place.port, TIMEOUT)
+        try:
+            if place.upgrades:
+                box.client.starttls(place.tls)
+            login = box.login if place.password.isascii() else box.login_utf8
+            login(place.user, place.password, initial_folder=None)
+            yield Session(box)
+        finally:
+            # Waiting for the answer to LOGOUT would add a round trip to every action.
+            with suppress(OSError):
+                box.client.send(b"z LOGOUT\r\n")
+            with suppress(OSError):
+                box.client.shutdown()
+    except imap_tools.MailboxLoginError as error:
+        raise place.refused() from error
+    except imap_tools.UnexpectedCommandStatusError as error:
+        raise _refusal(error.command_result[1]) from error
+    except (OSError, imaplib.IMAP4.error) as error:
+        raise place.unreachable(error) from error
+
+
+def _refusal(data: Sequence[bytes]) -> Problem:
+    return Problem(f"The mail server refused: {data[-1].decode(errors='replace')}")
+
+
+def _fetched(pieces: list[tuple[bytes, bytes]], preview: int) -> Fetched:
+    about = b" ".join(label for label, _ in pieces)
+    head = b"".join(content for label, content in pieces if b"[TEXT]" not in label)
+    body = b"".join(content for label, content in pieces if b"[TEXT]" in label)
+    if len(body) == preview:
+        # Half a line of base64 would spoil the rest.
+        body = body.rpartition(b"\n")[0] or body
+    uid, arrived = re.findall(rb"\bUID (\d+)", about)[0], re.findall(rb'DATE "(.+?)"', about)[0]
+    return Fetched(
+        int(uid),
+        tuple(flag.decode() for flag in imaplib.ParseFlags(about)),
+        datetime.strptime(arrived.decode().strip(), "%d-%b-%Y %H:%M:%S %z"),
+        Mail(head + body),
+    )
+
+
+def _set(uids: Sequence[int]) -> str:
+    return ",".join(map(str, uids))
+
+
+def _expand(uid_set: str) -> list[int]:
+    spans = (sorted(map(int, span.split(":"))) for span in uid_set.split(","))
+    return [uid for span in spans for uid in range(span[0], span[-1] + 1)]

@@ -1,0 +1,193 @@
+"""Reading a mail as its sender meant it, whatever wrote it."""
+
+import codecs
+import mimetypes
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from email import message_from_bytes
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import Message
+from email.utils import getaddresses
+from functools import cached_property
+
+from localgem.accounts import Recipient
+from localgem.host.folders import safe_name
+from localgem.host.text import decode
+from localgem.skill import Problem
+
+# Mail programs write the larger set under the smaller one's name.
+MEANT = {
+    "iso-8859-1": "cp1252",
+    "iso-8859-8-i": "iso-8859-8",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "ks_c_5601-1987": "cp949",
+    "euc-kr": "cp949",
+    "shift_jis": "cp932",
+    "windows-874": "cp874",
+}
+_WORD = r"=\?[^?\s]+\?[bq]\?[^?]*\?="
+ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*{_WORD})*", re.IGNORECASE)
+# Nothing that could end a header, or a quoted string in an IMAP command.
+MESSAGE_ID = re.compile(r"<[!#-;=?-\[\]-~]{1,250}>")
+HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+BLOCKS = {"p", "div", "br", "tr", "li", "blockquote", "pre", "hr", "h1", "h2", "h3", "h4", "h5"}
+LONGEST_LINK = 300
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes
+
+
+class Mail:
+    def __init__(self, source: bytes) -> None:
+        self._message = message_from_bytes(source)
+
+    def header(self, name: str) -> str:
+        return _words(_raw(self._message, name))
+
+    def people(self, name: str) -> list[Recipient]:
+        # Split before decoding, so that an encoded comma or bracket stays part of a name.
+        pairs = getaddresses([_raw(self._message, name)])
+        return [Recipient(_words(who), address) for who, address in pairs if who or address]
+
+    def names(self, name: str) -> str:
+        return ", ".join(map(str, self.people(name)))
+
+    def ids(self, name: str) -> list[str]:
+        return MESSAGE_ID.findall(_raw(self._message, name))
+
+    @property
+    def message_id(self) -> str:
+        return next(iter(self.ids("message-id")), "")
+
+    @property
+    def ancestors(self) -> list[str]:
+        return list(dict.fromkeys(self.ids("references") + self.ids("in-reply-to")))
+
+    @cached_property
+    def text(self) -> str:
+        return _text(self._message).strip()
+
+    @property
+    def html(self) -> str:
+        parts = (p for p in _leaves(self._message) if _is_body(p))
+        return "".join(_content(p) for p in parts if p.get_content_subtype() == "html")
+
+    @cached_property
+    def files(self) -> list[File]:
+        return [_file(part) for part in _leaves(self._message) if not _is_body(part)]
+
+
+def _leaves(part: Message) -> Iterator[Message]:
+    """Unlike `walk`, this leaves an attached mail whole."""
+    if part.get_content_maintype() == "multipart" and part.is_multipart():
+        for child in _children(part):
+            yield from _leaves(child)
+    else:
+        yield part
+
+
+def _children(part: Message) -> list[Message]:
+    return [child for child in part.get_payload() if isinstance(child, Message)]
+
+
+def _is_body(part: Message) -> bool:
+    # A multipart is a leaf only when its boundary is broken, and then it is all the text there is.
+    readable = part.get_content_type().startswith(("text/plain", "text/html", "multipart/"))
+    return readable and not part.get_filename() and part.get_content_disposition() != "attachment"
+
+
+def _text(part: Message) -> str:
+    if part.get_content_type() == "message/rfc822":
+        inner = _children(part)[0]
+        heading = (f"{n}: {_words(_raw(inner, n))}" for n in ("From", "Date", "Subject"))
+        return "\n".join(["--- Attached mail ---", *heading, "", _text(inner)])
+    if part.get_content_maintype() == "multipart" and part.is_multipart():
+        texts = [text for child in _children(part) if (text := _text(child).strip())]
+        if part.get_content_subtype() != "alternative" or not texts:
+            return "\n\n".join(texts)
+        # The plain version is often no more than "view this in a browser".
+        return texts[0] if len(texts[0]) * 3 > len(texts[-1]) else texts[-1]
+    if not _is_body(part):
+        return ""
+    return _from_html(_content(part)) if part.get_content_subtype() == "html" else _content(part)
+
+
+def _content(part: Message) -> str:
+    return _decode(_bytes(part), part.get_content_charset()).replace("\r\n", "\n")
+
+
+def _bytes(part: Message) -> bytes:
+    content = part.get_payload(decode=True)
+    return content if isinstance(content, bytes) else b"".join(map(bytes, _children(part)))
+
+
+def _file(part: Message) -> File:
+    # The parser would mangle a name that is not ASCII, so it gets the header as text.
+    named = Message()
+    for header in ("content-disposition", "content-type"):
+        named[header] = _raw(part, header)
+    suffix = mimetypes.guess_extension(part.get_content_type()) or ""
+    return File(safe_name(_words(named.get_filename("")) or f"attachment{suffix}"), _bytes(part))
+
+
+def _raw(part: Message, name: str) -> str:
+    values = (str(value) for key, value in part.raw_items() if key.lower() == name.lower())
+    source = ", ".join(values).encode(errors="surrogateescape")
+    return " ".join(_decode(source, part.get_content_charset(), header=True).split())
+
+
+def _words(header: str) -> str:
+    def decoded(run: re.Match[str]) -> str:
+        try:
+            return "".join(_decode(piece, charset) for piece, charset in decode_header(run[0]))
+        except HeaderParseError:
+            return run[0]
+
+    return " ".join(ENCODED_WORDS.sub(decoded, header).split())
+
+
+def _decode(content: bytes, declared: str | None, *, header: bool = False) -> str:
+    meant = MEANT.get(declared or "", declared or "utf-8")
+    # Text that is valid UTF-8 is hardly ever anything else, whatever Western set it claims.
+    for charset in ("utf-8", meant) if header or meant in ("cp1252", "us-ascii") else (meant,):
+        with suppress(LookupError, ValueError):
+            b"a".decode(charset, "ignore")  # refuses codecs that are not for text, such as zlib
+            decoder = codecs.getincrementaldecoder(charset)()
+            # A preview may end inside a character.
+            return decoder.decode(content, final=header)
+    damaged = content.decode(errors="replace")
+    if declared == "utf-8" and len(damaged) < len(content):
+        return damaged
+    with suppress(Problem):
+        return decode(content, "The mail")
+    return damaged
+
+
+def _from_html(source: str) -> str:
+    from lxml import etree
+
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
+    # Mailing lists add their footers after the end, where the parser would stop.
+    unclosed = re.sub(r"(?i)</(html|body)>", " ", source)
+    root = etree.fromstring(f"<html>{unclosed}".encode(errors="replace"), parser)
+    pieces, walk = [], etree.iterwalk(root, events=("start", "end"))
+    for event, node in walk:
+        hidden = node.tag in ("title", "style", "script") or HIDDEN.search(node.get("style", ""))
+        edge = "\n" if node.tag in BLOCKS else " " if node.tag in ("td", "th") else ""
+        if event == "start" and hidden:
+            walk.skip_subtree()
+        elif event == "start":
+            pieces += [edge, re.sub(r"\s+", " ", node.text or node.get("alt", ""))]
+        else:
+            link = "" if hidden else node.get("href", "")
+            shown = node.tag == "a" and link.startswith("http") and len(link) <= LONGEST_LINK
+            pieces += [f" ({link})" * shown, edge, re.sub(r"\s+", " ", node.tail or "")]
+    lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,169 @@
+"""Finding and reading mail, under short ids. Everything here blocks: use a thread."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from sqlalchemy import select
+
+from localgem.skill import Context, Problem
+from localgem.words import shorten, size
+
+from .account import ADDRESS
+from .imap import INBOX, Fetched, Session, connect
+from .parsing import Mail
+from .tables import Handle, find
+
+Json = dict[str, Any]
+
+NEWEST = 200
+PREVIEW_BYTES, THREAD_BYTES = 8_000, 40_000
+LONGEST_THREAD, LONGEST_REPLY = 12, 2_000
+MOST_WORDS = 8
+QUOTED = re.compile(r"^>.*\n?", re.MULTILINE)
+
+
+def terms(sender: str, words: str) -> list[tuple[str, str]]:
+    """What to search for. Quotes keep a phrase together, and `from:` and the like pick a field."""
+    found = re.findall(r'(?:(from|to|subject):)?(?:"([^"]+)"|(\S+))', words, re.IGNORECASE)
+    if len(found) > MOST_WORDS:
+        raise Problem(f"Search for {MOST_WORDS} words at most. Choose the rarest.")
+    if re.search(r"\b(is|has|in|label|after|before|newer_than|older_than):\w", words):
+        raise Problem("Search takes plain words. Use the parameters for dates, folders and unread.")
+    pairs = [(field.upper() or "TEXT", phrase or word) for field, phrase, word in found]
+    pairs.append(("FROM", sender))
+    return [(field, " ".join(text.split())) for field, text in pairs if text.strip()]
+
+
+def search(
+    ctx: Context,
+    texts: Sequence[tuple[str, str]],
+    folder: str,
+    dates: dict[str, date | None],
+    unread: bool,
+    limit: int,
+) -> Json:
+    criteria = ["UNDELETED", *["UNSEEN"] * unread]
+    criteria += [f"{name} {day:%d-%b-%Y}" for name, day in dates.items() if day]
+    with connect(ctx.settings) as session:
+        # Someone who looks for a mail does not know whether they archived it.
+        names = [folder] if folder else [INBOX, "archive"] if texts else [INBOX]
+        folders = list(filter(None, map(session.find, names)))
+        if not folders:
+            raise Problem(f"There is no such folder. There are: {', '.join(session.folders)}.")
+        found: list[tuple[Fetched, Json]] = []
+        more = False
+        for name in folders:
+            session.open(name)
+            uids = _newest(session, " ".join(criteria), texts, limit + 1)
+            more |= len(uids) > limit
+            # Gmail's archive also holds what is in the inbox.
+            seen = {item.mail.message_id for item, _ in found} - {""}
+            here = listed(ctx, session, uids[-limit:])
+            found += [(item, entry) for item, entry in here if item.mail.message_id not in seen]
+    ordered = sorted(found, key=lambda pair: (pair[0].arrived, pair[0].uid), reverse=True)
+    answer: Json = {"mails": [entry for _, entry in ordered[:limit]]}
+    if more or len(ordered) > limit:
+        answer["more"] = "There are older ones. Raise limit, or give before."
+    return answer
+
+
+def listed(ctx: Context, session: Session, uids: Sequence[int]) -> list[tuple[Fetched, Json]]:
+    items = session.fetch(uids, PREVIEW_BYTES)
+    return [
+        (item, _about(ctx, handle, item) | {"text": shorten(QUOTED.sub("", item.mail.text), 160)})
+        for item, handle in zip(items, handles(ctx, session, items), strict=True)
+    ]
+
+
+def thread(ctx: Context, id: int) -> Json:
+    handle = find(ctx, id)
+    with connect(ctx.settings) as session:
+        item = fetch(session, handle)
+        mail, others = item.mail, dict[str, tuple[float, Json]]()
+        places = [handle.folder, INBOX, session.find("sent"), session.find("archive")]
+        for folder in dict.fromkeys(filter(None, places)) if mail.message_id else ():
+            session.open(folder)
+            items = session.fetch(session.search(_related(mail))[-LONGEST_THREAD:], THREAD_BYTES)
+            for other, its in zip(items, handles(ctx, session, items), strict=True):
+                text = QUOTED.sub("", other.mail.text).strip()
+                if len(text) > LONGEST_REPLY:
+                    text = f"{text[:LONGEST_REPLY]}… [mail.read {its.id} has the rest]"
+                entry = _about(ctx, its, other) | {"text": text}
+                others.setdefault(other.mail.message_id, (other.arrived.timestamp(), entry))
+    others.pop(mail.message_id, None)
+    rest = [entry for _, entry in sorted(others.values(), key=lambda pair: pair[0])]
+    files = enumerate(mail.files, 1)
+    more = {
+        **{name: mail.names(name) for name in ("to", "cc", "reply-to")},
+        "attachments": [f"{n}. {file.name} ({size(len(file.content))})" for n, file in files],
+        "text": mail.text,
+        "thread": rest[-LONGEST_THREAD:],
+    }
+    return _about(ctx, handle, item) | {name: value for name, value in more.items() if value}
+
+
+def whole(ctx: Context, id: int) -> Mail:
+    handle = find(ctx, id)
+    with connect(ctx.settings) as session:
+        return fetch(session, handle).mail
+
+
+def fetch(session: Session, handle: Handle) -> Fetched:
+    session.open(handle.folder)
+    if session.validity == handle.validity and (items := session.fetch([handle.uid])):
+        return items[0]
+    raise Problem(f"Mail {handle.id} has been moved or deleted since. Search for it again.")
+
+
+def handles(ctx: Context, session: Session, items: Sequence[Fetched]) -> list[Handle]:
+    place = {"account": ctx.settings.get(ADDRESS), "folder": session.folder}
+    query = select(Handle).filter_by(**place, validity=session.validity)
+    with ctx.db.transaction():
+        here = ctx.db.all(query.where(Handle.uid.in_([item.uid for item in items])))
+        known = {handle.uid: handle for handle in here}
+        for item in items:
+            if item.uid not in known:
+                mail = item.mail
+                line = f"{shorten(mail.names('from'))}: {shorten(mail.header('subject'))}"
+                handle = Handle(**place, validity=session.validity, uid=item.uid, line=line)
+                handle.message_id = mail.message_id
+                known[item.uid] = ctx.db.add(handle)
+    return [known[item.uid] for item in items]
+
+
+def _newest(
+    session: Session, criteria: str, texts: Sequence[tuple[str, str]], wanted: int
+) -> list[int]:
+    """Look back in growing steps, so that the work follows the answer and not the mailbox."""
+    uids: list[int] = []
+    last, step = session.count, NEWEST
+    while last > 0 and len(uids) < wanted:
+        uids[:0] = session.search(f"{max(1, last - step + 1)}:{last} {criteria}", texts)
+        last, step = last - step, step * 100
+    return uids
+
+
+def _related(mail: Mail) -> str:
+    family = [*mail.ancestors, mail.message_id]
+    tests = [f'HEADER References "{family[0]}"', f'HEADER In-Reply-To "{mail.message_id}"']
+    tests += [f'HEADER Message-ID "{id}"' for id in {family[0], *family[-LONGEST_THREAD:]}]
+    return "UNDELETED " + "".join(f"OR {test} " for test in tests[:-1]) + tests[-1]
+
+
+def _about(ctx: Context, handle: Handle, item: Fetched) -> Json:
+    mail = item.mail
+    mine = any(p.address == ctx.settings.get(ADDRESS) for p in mail.people("from"))
+    about = {
+        "id": handle.id,
+        "from": shorten(mail.names("from"), 200),
+        "to": mine and shorten(mail.names("to"), 200),
+        "subject": shorten(mail.header("subject"), 300),
+        "at": f"{item.arrived.astimezone(ctx.zone):%Y-%m-%dT%H:%M}",
+        "folder": handle.folder != INBOX and handle.folder,
+        "unread": "\\Seen" not in item.flags,
+        "starred": "\\Flagged" in item.flags,
+        "bulk": bool(mail.header("list-unsubscribe")),
+    }
+    return {name: value for name, value in about.items() if value}
