@@ -143,7 +143,7 @@ async def _run_in_workspace(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome
 
     def finish() -> Changes:
         changes = copies.end(before)
-        for old, new in changes.moved.items():
+        for old, new in _undo_args(changes)["moved"].items():
             ctx.folders.moved(job.folder / old, job.folder / new)
         # A failed call has no receipt with Undo of its own.
         if (outcome is None or outcome.error) and (changes.written or changes.moved):

@@ -157,6 +157,14 @@ async def test_full_python_has_a_shell_libraries_and_the_owners_time_zone(full):
     assert failed == "Exit code 3.\nIt printed: oops"
 
 
+async def test_text_that_is_not_valid_unicode_breaks_nothing(full):
+    assert "ValueError: ?" in await failure(
+        full, "code", "run", code="raise ValueError(chr(0xD800))"
+    )
+    await value(full, "code", "run", code="call('files', 'write', path='a', text=chr(0xD800))")
+    assert contents(full) == {"a": "?"}
+
+
 async def test_monty_has_the_modules_that_the_model_is_told_of(world):
     await world.start(LOCALGEM_SANDBOX="monty")
     assert MONTY_SUBSET in await prompt(world)

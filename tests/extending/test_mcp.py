@@ -133,3 +133,9 @@ async def test_a_bad_configuration_is_explained_and_breaks_nothing_else(bot):
     (bot.home / "mcp.json").write_text('{"mcpServers": {},}')
     assert "MCP server" not in await prompt(bot)
     assert "line 1 column" in await value(bot, "skills", "list")
+
+
+async def test_the_doctor_tries_each_server(served, bot):
+    configure(bot, notes=served, empty={})
+    findings = await bot.app.catalogue.skill("skills").hooks["doctor"](bot.app.gate.context())
+    assert [(f.name, f.state) for f in findings] == [("MCP notes", "ok"), ("MCP empty", "failed")]

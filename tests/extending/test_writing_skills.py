@@ -83,7 +83,7 @@ async def test_a_card_that_a_restart_interrupts_is_shown_again(bot):
 
 async def test_a_denied_skill_leaves_nothing(bot):
     row, _ = await deciding(bot, "Deny", "skills", "create", **DOUBLE)
-    assert "The owner said no" in row.result
+    assert row.state == "denied" and not any("❌" in text for text in bot.tg.texts)
     assert not bot.sql("SELECT 1 FROM skill_versions") and not (bot.home / "skills").exists()
 
 

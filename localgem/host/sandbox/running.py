@@ -110,7 +110,9 @@ class _Run:
                 line = await self._requests.readline()
                 if not line:
                     raise Stop(f"It ended abruptly, with exit code {await self._process.wait()}")
-            return dict(json.loads(line))
+            # Written out again to lose any lone surrogate, which SQLite could not store.
+            text = json.dumps(json.loads(line), ensure_ascii=False)
+            return dict(json.loads(text.encode(errors="replace")))
         except TimeoutError:
             raise Stop(f"It was stopped after {duration(self._job.seconds)}") from None
         except (ValueError, TypeError, RecursionError):
