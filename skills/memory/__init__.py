@@ -1,129 +1,209 @@
-"""What the owner has asked LocalGem to remember."""
+"""Memory: facts and lessons, a profile in every prompt, and search over all that was said."""
 
-import re
-from datetime import datetime
+import asyncio
+import math
 
-from sqlalchemy import delete, select
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy import select, update
 
+from localgem.host.folders import unused
+from localgem.saving import save, unwrite
 from localgem.settings import find_zone
 from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Schema, Skill, Undo
-from localgem.store.tables import now
-from localgem.words import shorten
+from localgem.store.tables import Json, now
+from localgem.words import count, shorten
 
-
-class Table(DeclarativeBase):
-    pass
-
-
-class Fact(Table):
-    __tablename__ = "facts"
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    text: Mapped[str]
-    at: Mapped[float] = mapped_column(default=now)
-
+from . import beliefs, exporting, forgetting, index, learning, meaning, panel, scope, searching
+from .tables import Memory, Sort, Table
 
 skill = Skill(
     "memory",
-    "Remember, search and forget facts about you.",
+    "Remember facts and notes, search every past message and document, and forget for good.",
+    hint="Search before saying you don't know. replaces: an outdated #id.",
     schema=Schema("memory", Table.metadata),
     claim=Claim(r"\bI(?:['’]ll| will) remember\b", "Nothing was saved to memory in this turn."),
 )
+skill.prompt(beliefs.profile)
+skill.undo(unwrite)
+panel.install(skill)
 
-SUMMARY_BUDGET = 1200
-NEWEST = select(Fact).order_by(Fact.id.desc())
-
-
-@skill.prompt
-def summary(ctx: Context) -> str:
-    place = ctx.preferences.get("place")
-    lines, room = [f"- They live in {place}."] if place else [], SUMMARY_BUDGET
-    for fact in ctx.db.all(NEWEST.limit(40)):
-        lines.append(f"- {shorten(fact.text, 200)}")
-        if (room := room - len(lines[-1])) < 0:
-            break
-    return (
-        "\n".join(["About the owner, newest first (memory.search has more):", *lines])
-        if lines
-        else ""
-    )
+HITS = 10
+LONGEST_NOTE = 200_000
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
-def remember(ctx: Context, text: str) -> Result:
-    """Save one lasting fact or preference, as a sentence that stands alone."""
-    if not text.strip():
-        raise Problem("Say what to remember.")
-    fact = ctx.db.first(NEWEST.filter_by(text=text)) or ctx.db.add(Fact(text=text))
-    undo = Undo(unremember, {"id": fact.id})
-    return Result("Saved.", f"Remembered: {fact.text}", confirmed=True, undo=undo)
+def remember(ctx: Context, text: str, replaces: int | None = None) -> Result:
+    """Save one lasting fact or preference, as a short sentence that stands alone. `replaces` is
+    the id of a fact that is no longer true."""
+    return _believe(ctx, Sort.FACT, text, replaces)
+
+
+@skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
+def lesson(ctx: Context, text: str, replaces: int | None = None) -> Result:
+    """Save how to do better next time, after a correction or a failed attempt."""
+    return _believe(ctx, Sort.LESSON, text, replaces)
 
 
 @remember.plan
-async def _plan_remember(ctx: Context) -> Plan:
-    return Plan("Remember this")
+@lesson.plan
+def _plan_belief(ctx: Context, text: str, replaces: int | None) -> Plan:
+    if not text.strip():
+        raise Problem("Say what to remember.")
+    if len(text) > beliefs.LONGEST:
+        raise Problem(f"A fact can have {count(beliefs.LONGEST, 'character')}. Use memory.note.")
+    old = {"in place of": beliefs.current(ctx, replaces).text} if replaces else {}
+    return Plan("Remember this", details={"text": text} | old)
 
 
 @skill.action(Effect.READ, trusted=True)
-def search(ctx: Context, query: str) -> list[dict[str, str]]:
-    """Find saved facts."""
-    ranked = sorted(ctx.db.all(NEWEST), key=lambda fact: -_overlap(query, fact.text))
-    found = [fact for fact in ranked[:10] if _overlap(query, fact.text)]
-    return [
-        {"text": f.text, "saved": str(datetime.fromtimestamp(f.at, ctx.zone).date())} for f in found
-    ]
+async def search(ctx: Context, query: str) -> Result:
+    """Search facts, notes, past messages and documents that were read. Names and dates help.
+    chat.recall opens an id such as item:5."""
+    hits = await searching.find(ctx, query, HITS)
+    tainted = any(hit.row.tainted for hit in hits if hit.matches)
+    # Outside text that is only near a match is not worth the taps that it would cost.
+    rows = [hit.row for hit in hits if tainted or not hit.row.tainted]
+    return Result([searching.as_json(ctx, row) for row in rows], tainted=tainted)
 
 
-@skill.action(Effect.CHANGE, trusted=True)
+@skill.action(Effect.ACT, trusted=True)
 def forget(ctx: Context, query: str) -> Result:
-    """Forget the facts that hold every word of `query`."""
-    facts = _matching(ctx, query)
-    ctx.db.run(delete(Fact).where(Fact.id.in_([fact.id for fact in facts])))
-    texts = [fact.text for fact in facts]
-    undo = Undo(unforget, {"texts": texts})
-    return Result("Forgotten.", f"Forgot: {'; '.join(texts)}", confirmed=True, undo=undo)
+    """Wipe for good the facts and notes that hold every word of `query` (or have that "#id"), and
+    the sentences that repeat them in past messages. The owner is shown the list first."""
+    found = scope.of_query(ctx, query)
+    swept = forgetting.forget(ctx, found)
+    said = "Forgotten, in this chat too. Telegram's copy, files, people and lists are unchanged."
+    return Result(said, f"Forgot {forgetting.tally(found)}", confirmed=swept)
 
 
 @forget.plan
 def _plan_forget(ctx: Context, query: str) -> Plan:
-    return Plan(f"Forget: {'; '.join(fact.text for fact in _matching(ctx, query))}", details={})
+    found = scope.of_query(ctx, query)
+    lines, warning = forgetting.preview(ctx, found)
+    title = f"Forget {forgetting.tally(found)}"
+    return Plan(title, warning=warning, details={"What goes": "\n".join(lines)})
+
+
+@skill.action(Effect.CHANGE, trusted=True, repeatable=True)
+def note(
+    ctx: Context,
+    title: str,
+    content: str,
+    summary: str = "",
+    source: str = "",
+    url: str = "",
+    tags: list[str] | None = None,
+) -> Result:
+    """Keep a longer text to find later, such as a recipe or an article. It takes the place of a
+    note with the same title."""
+    labels = {"title": shorten(title, 200), "summary": summary, "source": source, "url": url}
+    details = {k: v for k, v in (labels | {"tags": ", ".join(tags or [])}).items() if v}
+    with ctx.db.transaction():
+        old = _note_called(ctx, title)
+        new = index.add(
+            ctx, Sort.NOTE, content, tainted=ctx.tainted, details=details, turn_id=ctx.turn_id
+        )
+        if old:
+            ctx.db.change(old, replaced_by=new.id)
+    receipt = f"{'Replaced' if old else 'Saved'} the note “{new.details['title']}”"
+    undo = Undo(retract, {"id": new.id, "restore": [old.id] if old else []})
+    return Result(f"Saved as #{new.id}.", receipt, new.text == content, undo)
+
+
+@note.plan
+def _plan_note(ctx: Context, title: str, content: str) -> Plan:
+    if not title.strip() or not content.strip():
+        raise Problem("A note needs a title and some content.")
+    if len(content) > LONGEST_NOTE:
+        raise Problem(f"A note can have {count(LONGEST_NOTE, 'character')}. Save it as a file.")
+    return Plan(f"{'Replace' if _note_called(ctx, title) else 'Save'} the note “{shorten(title)}”")
+
+
+@skill.action(Effect.READ, everyday=False, trusted=True)
+def read(ctx: Context, id: int) -> Result:
+    """Read a whole note."""
+    if (memory := ctx.db.get(Memory, id)) is None:
+        raise Problem(f"There is no note #{id}. Search for it, and use its id.")
+    return Result(searching.as_json(ctx, memory) | {"text": memory.text}, tainted=memory.tainted)
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
 def set_place(ctx: Context, town: str, timezone: str) -> Result:
     """Say where the owner is, for weather and the like, and their IANA time zone."""
-    before = {name: ctx.preferences.get(name) for name in ("place", "zone")}
-    set_preferences(ctx, zone=find_zone(timezone).key, place=shorten(town))
+    before = {name: ctx.preferences.get(name) for name in ("place", "zone", beliefs.PLACE_FACT)}
+    old = ctx.db.first(beliefs.CURRENT.filter_by(id=before[beliefs.PLACE_FACT] or 0))
+    with ctx.db.transaction():
+        ctx.preferences.set("zone", find_zone(timezone).key)
+        ctx.preferences.set("place", shorten(town))
+        fact = f"The owner lives or stays in {shorten(town)}."
+        saved = _believe(ctx, Sort.FACT, fact, old.id if old else None)
+        ctx.preferences.set(beliefs.PLACE_FACT, saved.data["id"])
+    assert saved.undo is not None
     receipt = f"You're in {ctx.preferences.get('place')}, on {ctx.zone} time"
-    return Result("Saved.", receipt, confirmed=True, undo=Undo(set_preferences, before))
+    return Result("Saved.", receipt, True, Undo(retract, saved.undo.args | {"preferences": before}))
+
+
+@set_place.plan
+async def _plan_place(ctx: Context, town: str, timezone: str) -> Plan:
+    return Plan(f"Set your place to {shorten(town)}, on {find_zone(timezone).key} time", details={})
+
+
+@skill.action(Effect.WORK, everyday=False, trusted=True)
+def export(ctx: Context) -> Result:
+    """Write all facts, lessons, notes and chat summaries to a Markdown file in the workspace."""
+    path = unused(ctx.folders.workspace / "memory.md")
+    saved = save(ctx, path, exporting.markdown(ctx).encode())
+    return Result(f"Wrote {path.name}.", saved.receipt, saved.confirmed, saved.undo)
 
 
 @skill.undo
-def set_preferences(ctx: Context, **values: str | None) -> None:
-    for name, value in values.items():
-        ctx.preferences.set(name, value)
+def retract(
+    ctx: Context, id: int | None, restore: list[int], preferences: Json | None = None
+) -> None:
+    with ctx.db.transaction():
+        memory = ctx.db.get(Memory, id or 0)
+        if memory and memory.replaced_by:
+            raise Problem("It has been replaced since. Correct or forget it in /memory.")
+        index.remove(ctx, id or 0)
+        ctx.db.run(update(Memory).where(Memory.id.in_(restore)).values(replaced_by=None))
+        for name, value in (preferences or {}).items():
+            ctx.preferences.set(name, value)
 
 
-@skill.undo
-def unremember(ctx: Context, id: int) -> None:
-    ctx.db.run(delete(Fact).filter_by(id=id))
+@skill.tick
+async def keep_up(ctx: Context) -> float | None:
+    await asyncio.to_thread(index.catch_up, ctx)
+    if ctx.preferences.get(forgetting.UNSWEPT, math.inf) < now():
+        await asyncio.to_thread(forgetting.sweep, ctx)
+    unasked = "memory" not in ctx.preferences.get("permissions", {})
+    await learning.learn(ctx, allowed=unasked and learning.is_on(ctx))
+    more = unasked and meaning.is_on(ctx) and await meaning.embed_some(ctx)
+    return now() + 1 if more else None
 
 
-@skill.undo
-def unforget(ctx: Context, texts: list[str]) -> None:
-    for text in texts:
-        ctx.db.add(Fact(text=text))
+@skill.terminal
+async def terminal_command(ctx: Context, arguments: list[str]) -> int:
+    from .terminal import run
+
+    return await run(ctx, arguments)
 
 
-def _matching(ctx: Context, query: str) -> list[Fact]:
-    facts = [fact for fact in ctx.db.all(NEWEST) if _overlap(query, fact.text) == 1]
-    if not facts:
-        raise Problem("No saved fact has all of those words. Search first, and use its wording.")
-    return facts
+def _believe(ctx: Context, sort: Sort, text: str, replaces: int | None) -> Result:
+    old = [beliefs.current(ctx, replaces)] if replaces else []
+    belief, new = beliefs.believe(
+        ctx,
+        sort,
+        " ".join(text.split()),
+        beliefs.ASKED,
+        tainted=ctx.tainted,
+        replaces=[each.id for each in old],
+        quote=beliefs.source_of(ctx, text),
+        turn_id=ctx.turn_id,
+    )
+    instead = "".join(f" (in place of: {each.text})" for each in old if each.id != belief.id)
+    undo = Undo(retract, {"id": belief.id if new else None, "restore": [each.id for each in old]})
+    return Result({"id": belief.id}, f"Remembered: {belief.text}{instead}", True, undo)
 
 
-def _overlap(query: str, text: str) -> float:
-    words = re.findall(r"\w+", query.casefold())
-    return sum(word in text.casefold() for word in words) / max(len(words), 1)
+def _note_called(ctx: Context, title: str) -> Memory | None:
+    notes = select(Memory).filter_by(sort=Sort.NOTE, replaced_by=None)
+    return ctx.db.first(notes.where(Memory.details["title"].as_string() == shorten(title, 200)))

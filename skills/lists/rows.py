@@ -1,0 +1,107 @@
+"""The rows of lists and logs: finding them, and their totals."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+
+from sqlalchemy import select
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from localgem.skill import Context, Problem
+from localgem.store.tables import Json
+from localgem.words import count, shorten
+
+
+class Table(DeclarativeBase):
+    pass
+
+
+class Row(Table):
+    """An item to tick off or, with an amount, an entry in a log."""
+
+    __tablename__ = "list_rows"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    list: Mapped[str] = mapped_column(index=True)
+    text: Mapped[str]
+    # Decimal digits, because floats do not add money up exactly.
+    amount: Mapped[str | None]
+    unit: Mapped[str] = mapped_column(default="")
+    day: Mapped[str]
+    done: Mapped[bool] = mapped_column(default=False)
+    tainted: Mapped[bool]
+
+    def as_json(self) -> Json:
+        return {column.name: getattr(self, column.name) for column in self.__table__.columns}
+
+    @property
+    def label(self) -> str:
+        if self.amount is None:
+            return self.text
+        return " ".join(filter(None, [self.day, self.amount, self.unit, self.text]))
+
+
+def name_of(ctx: Context, given: str) -> str:
+    """“Shopping list” and “shopping” are one list, as are “to-do” and “todos”."""
+    name = shorten(given.casefold(), 60).removeprefix("my ").removesuffix(" list")
+    if not name:
+        raise Problem("Give the list's name.")
+
+    def key(text: str) -> str:
+        return text.replace("-", "").replace(" ", "").removesuffix("s")
+
+    return next((known for known in list_names(ctx) if key(known) == key(name)), name)
+
+
+def list_names(ctx: Context) -> list[str]:
+    return ctx.db.all(select(Row.list).distinct().order_by(Row.list))
+
+
+def rows_of(ctx: Context, name: str) -> list[Row]:
+    return ctx.db.all(select(Row).filter_by(list=name).order_by(Row.day, Row.id))
+
+
+def chosen_rows(
+    ctx: Context, name: str, items: list[str] | None, *, only_open: bool = False
+) -> list[Row]:
+    rows = rows_of(ctx, name_of(ctx, name))
+    if not rows or items == []:
+        raise Problem("Give a list that exists, and at least one item. lists.show names them.")
+    chosen = {}
+    for item in items or ():
+        wanted = item.strip().casefold()
+        exact = [row for row in rows if wanted in (row.text.casefold(), f"#{row.id}")]
+        partly = [row for row in rows if wanted and wanted in row.text.casefold()]
+        groups = [[r for r in g if not r.done and r.amount is None] for g in (exact, partly)]
+        found = next(filter(None, groups[:1] + ([] if only_open else [exact]) + groups[1:]), [])
+        if len(found) != 1:
+            many = count(len(found), "row") if found else "nothing"
+            raise Problem(f"“{shorten(item)}” matches {many} there. See them with lists.show.")
+        chosen[found[0].id] = found[0]
+    return [*chosen.values()] or rows
+
+
+def total(entries: Sequence[Row]) -> str:
+    """For example `30.50 EUR + 4 USD`. Different units are never added together."""
+    sums: dict[str, Decimal] = defaultdict(Decimal)
+    for entry in entries:
+        sums[entry.unit] += Decimal(entry.amount or 0)
+    return " + ".join(f"{amount:f} {unit}".strip() for unit, amount in sums.items())
+
+
+def totals_by(entries: Sequence[Row], key: Callable[[Row], str]) -> dict[str, str]:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for entry in entries:
+        groups[key(entry)].append(entry)
+    return {name: total(group) for name, group in groups.items()}
+
+
+def streak(entries: Sequence[Row], today: date) -> int:
+    """Days in a row with an entry. Today does not break it until it is over."""
+    days = {entry.day for entry in entries}
+    last, length = today if str(today) in days else today - timedelta(1), 0
+    while str(last - timedelta(length)) in days:
+        length += 1
+    return length

@@ -1,0 +1,157 @@
+"""/memory: one message in which the owner sees, corrects and forgets. It calls no model."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import func, select
+
+from localgem.markup import escape
+from localgem.skill import Button, Context, Problem, Skill
+from localgem.words import count, shorten
+
+from . import beliefs, exporting, forgetting, scope, searching
+from .exporting import HEADINGS
+from .tables import BELIEFS, Memory, Sort
+
+PAGE = 8
+MOST_PREVIEWED = 25
+HOME = Button("Back", "memory.browse", (Sort.FACT, 0))
+
+
+def install(skill: Skill) -> None:
+    skill.command("memory", "See, correct or forget what I remember; add words to search")(command)
+    for function in (browse, inspect, vouch, correct, offer, wipe, download):
+        skill.button(function)
+
+
+async def command(ctx: Context, words: str) -> None:
+    number, _, wording = words.partition(" ")
+    if not words:
+        browse(ctx, Sort.FACT, 0)
+    elif number[0] == "#" and number[1:].isdecimal() and len(number) < 16:
+        belief_id = int(number[1:])
+        inspect(ctx, _reword(ctx, belief_id, wording) if wording.strip() else belief_id)
+    else:
+        rows = [hit.row for hit in await searching.find(ctx, words, PAGE) if hit.matches]
+        buttons = [Button("Forget these words…", "memory.offer", (words,))] if rows else []
+        _list(ctx, "**Found**" if rows else "I found nothing with those words.", rows, buttons)
+
+
+def browse(ctx: Context, sort: str, start: int) -> None:
+    current = Memory.replaced_by.is_(None), Memory.sort.in_(HEADINGS)
+    counted = select(Memory.sort, func.count().label("total")).where(*current).group_by(Memory.sort)
+    totals, shown = {row.sort: row.total for row in ctx.db.rows(counted)}, Sort(sort)
+    newest = select(Memory).where(*current).filter_by(sort=shown).order_by(Memory.at.desc())
+    rows = ctx.db.all(newest.offset(start).limit(PAGE))
+    total = totals.get(shown, 0)
+    buttons = [Button("‹ Newer", "memory.browse", (sort, start - PAGE))] if start else []
+    if start + PAGE < total:
+        buttons.append(Button("Older ›", "memory.browse", (sort, start + PAGE)))
+    buttons += [
+        Button(f"{heading} ({totals[other]:,})", "memory.browse", (other, 0))
+        for other, heading in HEADINGS.items()
+        if other is not shown and other in totals
+    ]
+    if totals:
+        buttons.append(Button("Export", "memory.download"))
+    heading = f"**{HEADINGS[shown]}** ({total:,})" if rows else f"I have no {shown}s yet."
+    footer = "Tell me what to remember." if not rows else "Tap a number to correct or forget it."
+    _list(ctx, heading, rows, buttons, f"{footer} Add words to /memory to search everything.")
+
+
+def inspect(ctx: Context, memory_id: int) -> None:
+    memory = _existing(ctx, memory_id)
+    title = escape(memory.details.get("title") or memory.sort.title())
+    about = "\n".join(exporting.provenance(ctx, memory))
+    buttons = [Button("Forget…", "memory.offer", (f"#{memory.id}",), style="danger"), HOME]
+    if memory.sort in BELIEFS and memory.replaced_by is None:
+        buttons.insert(0, Button("Correct", "memory.correct", (memory.id,)))
+        if memory.tainted:
+            buttons.insert(0, Button("It's right", "memory.vouch", (memory.id,)))
+    body = "\n".join(map(escape, memory.text[:3000].splitlines()))
+    more = "…" if memory.text[3000:] else ""
+    _show(ctx, f"**{title}**\n{body}{more}\n\n{about}", buttons, tainted=memory.tainted)
+
+
+def vouch(ctx: Context, belief_id: int) -> str:
+    """The owner has read it and makes it their own, so it may go into the prompt."""
+    ctx.db.change(_existing(ctx, belief_id), tainted=False)
+    inspect(ctx, belief_id)
+    return "Kept as your own words."
+
+
+def correct(ctx: Context, belief_id: int) -> None:
+    # A command, not a question that waits: it survives a restart and cannot swallow a message.
+    belief = _existing(ctx, belief_id)
+    how = f"Tap to copy `/memory #{belief.id} ` and send it with the right wording after it."
+    back = Button("Back", "memory.inspect", (belief.id,))
+    _show(ctx, f"{escape(belief.text)}\n\n{how}", [back], tainted=belief.tainted)
+
+
+def offer(ctx: Context, query: str) -> None:
+    found = scope.of_query(ctx, query)
+    lines, warning = forgetting.preview(ctx, found)
+    listed = [f"- {escape(line)}" for line in lines[:MOST_PREVIEWED]]
+    if more := len(found.whole) + len(found.parts) - len(listed):
+        listed.append(f"- …and {more:,} more. More exact words would take less.")
+    tally = forgetting.tally(found)
+    sure = Button("Forget for good", "memory.wipe", (query, tally), style="danger")
+    text = "\n".join([f"**Forget {tally}?**", *listed, "", escape(warning)])
+    _show(ctx, text, [sure, Button("Keep", HOME.handler, HOME.args)], tainted=True)
+
+
+def wipe(ctx: Context, query: str, tally: str) -> str:
+    try:
+        found = scope.of_query(ctx, query)
+    except Problem:
+        return "That is already forgotten."
+    if forgetting.tally(found) != tally:
+        offer(ctx, query)
+        return "This has changed since. Please look again."
+    # First, so that the list of what goes is itself gone before the file is rewritten.
+    _show(ctx, "Forgetting…", [], tainted=False)
+    forgetting.forget(ctx, found)
+    _show(ctx, f"✅ Forgot {tally}.", [HOME], tainted=False)
+    return "Forgotten."
+
+
+def download(ctx: Context) -> None:
+    file = ctx.outbox.enclose(exporting.markdown(ctx).encode(), "memory.md")
+    ctx.say("", file=file, tainted=True)
+
+
+def _reword(ctx: Context, belief_id: int, wording: str) -> int:
+    old = ctx.db.first(beliefs.CURRENT.filter_by(id=belief_id))
+    if old is None:
+        raise Problem(f"#{belief_id} is not a current fact or lesson. Find it again in /memory.")
+    if len(wording) > beliefs.LONGEST:
+        raise Problem(f"A fact can have {count(beliefs.LONGEST, 'character')}. Ask me for a note.")
+    new, _ = beliefs.believe(
+        ctx, old.sort, wording.strip(), beliefs.CORRECTED, tainted=False, replaces=[old.id]
+    )
+    return new.id
+
+
+def _list(
+    ctx: Context, heading: str, rows: Sequence[Any], buttons: list[Button], footer: str = ""
+) -> None:
+    lines = [
+        f"{number}. {escape(shorten(row.details.get('title') or row.text, 160))} "
+        f"_({escape(shorten(row.speaker, 30) or row.sort)}, {searching.day(ctx, row.at)})_"
+        for number, row in enumerate(rows, 1)
+    ]
+    numbers = [Button(str(n), "memory.inspect", (row.id,)) for n, row in enumerate(rows, 1)]
+    text = "\n\n".join(filter(None, [heading, "\n".join(lines), footer]))
+    _show(ctx, text, numbers + buttons, tainted=any(row.tainted for row in rows))
+
+
+def _show(ctx: Context, markdown: str, buttons: Sequence[Button], *, tainted: bool) -> None:
+    slot = ctx.tapped.slot if ctx.tapped else f"memory:{secrets.token_hex(6)}"
+    ctx.say(markdown, buttons=buttons, slot=slot, tainted=tainted)
+
+
+def _existing(ctx: Context, memory_id: int) -> Memory:
+    if memory := ctx.db.get(Memory, memory_id):
+        return memory
+    raise Problem("That is no longer in my memory. Send /memory to see what is.")

@@ -1,0 +1,57 @@
+"""Search, as the model, /memory and the terminal all use it."""
+
+import asyncio
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+
+from localgem.skill import Context
+from localgem.store.tables import Item, Json
+from localgem.words import shorten
+
+from . import index, meaning
+from .ranking import Hit, Ranking
+from .tables import Sort
+
+LONGEST_QUERY = 2000
+
+
+async def find(ctx: Context, query: str, limit: int) -> list[Hit]:
+    query = query.strip()[:LONGEST_QUERY]
+    if not query:
+        return []
+    return await asyncio.to_thread(_find, ctx, query, limit, await meaning.similar(ctx, query))
+
+
+def _find(ctx: Context, query: str, limit: int, similar: dict[int, float]) -> list[Hit]:
+    index.catch_up(ctx)
+    hits = Ranking(ctx, query, similar).best(2 * limit + 5)
+    # An edit or a corrected transcript takes a message out of the log after it was indexed.
+    logged = [int(hit.row.ref[5:]) for hit in hits if hit.row.ref.startswith("item:")]
+    standing = select(Item.id).where(Item.id.in_(logged), Item.text != "")
+    if ctx.turn:
+        # The question being answered is not evidence.
+        standing = standing.where(Item.turn_id != ctx.turn.id)
+    gone = {f"item:{n}" for n in set(logged) - set(ctx.db.all(standing))}
+    return [hit for hit in hits if hit.row.ref not in gone][:limit]
+
+
+def day(ctx: Context, at: float) -> str:
+    return datetime.fromtimestamp(at, ctx.zone).strftime("%Y-%m-%d")
+
+
+def as_json(ctx: Context, row: Any) -> Json:
+    """An imported message keeps its own id. Others have a number, or a handle for chat.recall."""
+    details = dict(row.details)
+    shown = {
+        "id": details.pop("id", row.ref or row.id),
+        "kind": row.sort.value,
+        "date": day(ctx, row.at),
+        "from": row.speaker,
+        "conversation": row.conversation if "id" in row.details else "",
+        "text": row.text,
+    }
+    if row.sort is Sort.NOTE and len(row.text) > index.PASSAGE:
+        shown["text"] = f"{shorten(row.text, index.PASSAGE)} [memory.read has the rest]"
+    return {name: value for name, value in (shown | details).items() if value != ""}

@@ -1,0 +1,75 @@
+"""Everything that can be searched is a row of one table, so that forgetting misses none of it."""
+
+from enum import StrEnum
+
+from sqlalchemy import JSON, Connection, Enum, ForeignKey, Index, event
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from localgem.store.tables import Json, now
+
+OWNER, LOCALGEM = "the owner", "LocalGem"
+# A spot is a session's number times this, plus a place in that session.
+SESSION = 2**20
+# In the index, this before a name marks an imported message as that person's.
+SPOKEN_BY = "§"
+
+
+class Table(DeclarativeBase):
+    pass
+
+
+class Sort(StrEnum):
+    FACT = "fact"
+    LESSON = "lesson"
+    EPISODE = "episode"
+    NOTE = "note"
+    MESSAGE = "message"
+    DOCUMENT = "document"
+
+
+BELIEFS = (Sort.FACT, Sort.LESSON)
+
+
+class Memory(Table):
+    """Its text never changes: a new wording is a new row, and so gets its own vector."""
+
+    __tablename__ = "memories"
+    __table_args__ = (
+        Index("memories_by_sort", "sort", "at"),
+        Index("memories_in", "conversation", "ref"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    sort: Mapped[Sort] = mapped_column(Enum(Sort, native_enum=False))
+    text: Mapped[str]
+    tainted: Mapped[bool]
+    at: Mapped[float] = mapped_column(default=now, index=True)
+    # Who said it, or a document's name.
+    speaker: Mapped[str] = mapped_column(default="")
+    conversation: Mapped[str] = mapped_column(default="")
+    # Its row in the full-text index. Neighbours in a chat or a document have neighbouring spots.
+    spot: Mapped[int] = mapped_column(unique=True)
+    # A handle in the log, such as item:5, or what identifies an imported message.
+    ref: Mapped[str] = mapped_column(default="")
+    turn_id: Mapped[int | None] = mapped_column(index=True)
+    # A fact's `how` and `quote`; a note's title and tags; an imported message's own `id`.
+    details: Mapped[Json] = mapped_column(JSON, default=dict)
+    replaced_by: Mapped[int | None] = mapped_column(index=True)
+
+
+class Vector(Table):
+    __tablename__ = "memory_vectors"
+
+    id: Mapped[int] = mapped_column(ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True)
+    numbers: Mapped[bytes]
+
+
+@event.listens_for(Table.metadata, "after_create")
+def _create_index(_metadata: object, connection: Connection, **_: object) -> None:
+    for statement in (
+        "CREATE VIRTUAL TABLE memory_terms USING fts5(terms, tokenize=ascii, detail=none)",
+        """CREATE TRIGGER memory_deleted AFTER DELETE ON memories
+           BEGIN DELETE FROM memory_terms WHERE rowid = old.spot; END""",
+    ):
+        connection.exec_driver_sql(statement)
