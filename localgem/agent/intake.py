@@ -133,7 +133,7 @@ class Intake:
             return Result(media=[await asyncio.to_thread(picture_for_model, path)])
         playable = mime_type in SOUND_TYPES and path.stat().st_size <= LARGEST_INLINE
         if playable and upload.kind != "file":
-            return Result(f"Transcript: {await _transcribe(ctx, path, mime_type) or 'no speech'}")
+            return Result(f"Transcript: {await transcribe(ctx, path, mime_type) or 'no speech'}")
         if playable:
             return Result(
                 media=[(SOUND_TYPES[mime_type], await asyncio.to_thread(path.read_bytes))]
@@ -157,13 +157,13 @@ def _quote(ctx: Context, message: Incoming) -> Entry:
 async def _speech(ctx: Context, path: Path, mime_type: str, label: str) -> list[Entry]:
     if mime_type not in SOUND_TYPES:
         raise Problem("It isn't sound in a format that I know. Please record it again, or type it.")
-    if heard := await _transcribe(ctx, path, mime_type):
+    if heard := await transcribe(ctx, path, mime_type):
         return [Entry(Kind.SPOKEN, label, heard, tainted=False)]
     ctx.say("I couldn't make out any words in that. Could you say it again, or type it?")
     return []
 
 
-async def _transcribe(ctx: Context, path: Path, mime_type: str) -> str:
+async def transcribe(ctx: Context, path: Path, mime_type: str) -> str:
     sound = await asyncio.to_thread(
         lambda: steps.media_block(SOUND_TYPES[mime_type], path.read_bytes())
     )

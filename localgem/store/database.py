@@ -10,7 +10,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -58,11 +58,19 @@ class Database:
                 return
             # IMMEDIATE, so that what is read here cannot change before it is written.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+            callbacks: list[Callable[[], None]] = []
+            self._local.callbacks = callbacks
             try:
                 yield session
                 connection.exec_driver_sql("COMMIT")
             finally:
                 driver.rollback()
+        for callback in callbacks:
+            callback()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Inside a transaction: call this once other threads can see its changes."""
+        self._local.callbacks.append(callback)
 
     def get(self, table: type[Record], key: object) -> Record | None:
         with self._session() as session:

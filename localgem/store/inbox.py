@@ -91,7 +91,7 @@ class Inbox:
             if message.edited and not self._is_news(message, row):
                 row.payload, row.handled = None, True
             self._db.add(row)
-        self.on_put(message.conversation)
+            self._db.after_commit(lambda: self.on_put(message.conversation))
 
     def put_key_only(self, key: str, conversation: str) -> None:
         """Remember that a message came, and nothing of what it said."""

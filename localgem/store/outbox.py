@@ -102,7 +102,7 @@ class Outbox:
                         silent=silent,
                     )
                 )
-        self.on_post(conversation)
+            self._db.after_commit(lambda: self.on_post(conversation))
 
     def enclose(
         self,

@@ -125,3 +125,11 @@ async def test_a_file_that_telegram_refuses_is_reported(bot):
     bot.tg.fail("sendDocument", 400, "Bad Request: file must be non-empty")
     await bot.attempt("files", "send", path="a.txt")
     assert any("Telegram refused a.txt" in text for text in bot.tg.texts)
+
+
+async def test_a_channel_is_woken_only_once_the_message_is_committed(bot):
+    services, visible = bot.app.services, []
+    services.outbox.on_post = lambda _: visible.append(bot.sql("SELECT text FROM outbox"))
+    with services.db.transaction():
+        services.outbox.post("elsewhere", "Hello")
+    assert visible == [[("Hello",)]]
