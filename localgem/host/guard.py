@@ -27,6 +27,7 @@ class Guard:
     def __init__(self, network: Network | None) -> None:
         self._network = network
         self._serving: set[asyncio.Task[None]] = set()
+        self.url = ""
         # Why each host was last refused: the browser only learns that it was.
         self.refusals: dict[str, str] = {}
 
@@ -34,8 +35,9 @@ class Guard:
     async def listening(self) -> AsyncIterator[str]:
         """Serve on loopback, and give the proxy's URL."""
         server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self.url = f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         try:
-            yield f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            yield self.url
         finally:
             server.close()
             for task in self._serving:

@@ -1,0 +1,1 @@
+"""The Computer Use loop that the browser and the desktop share."""

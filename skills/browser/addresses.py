@@ -1,0 +1,27 @@
+"""Web addresses as people and models write them."""
+
+import re
+
+import httpx
+
+from localgem.skill import Problem
+from localgem.words import shorten
+
+
+def web_address(text: str) -> str:
+    """The full URL. Files, scripts and the browser's own pages are out of reach."""
+    url = text.strip()
+    if not re.match(r"[a-z][a-z\d+.-]*:(?!\d+(/|$))", url, re.IGNORECASE):
+        url = f"https://{url}"
+    # A browser reads a backslash as a slash, and would find another host than we do.
+    if not re.match(r"https?://[^\s/\\?#]+([/?#]|$)", url, re.IGNORECASE) or not site_of(url):
+        raise Problem(f"{shorten(text)} is not a web address. Give one that starts with https://.")
+    return url
+
+
+def site_of(url: str) -> str:
+    """The host in ASCII, where a look-alike letter shows."""
+    try:
+        return httpx.URL(url.partition("?")[0]).raw_host.decode().lower().removeprefix("www.")
+    except (httpx.InvalidURL, ValueError):
+        return ""

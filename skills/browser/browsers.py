@@ -1,0 +1,116 @@
+"""The running browsers: each starts on first use and closes when idle."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from localgem.host.chromium import briefly, open_browser
+from localgem.host.guard import Guard
+from localgem.skill import Context
+from localgem.store.tables import now
+from localgem.words import MINUTE
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, BrowserContext
+
+WIDTH, HEIGHT = 1280, 800
+IDLE = 5 * MINUTE
+MOST_TASKS = 3
+# A service worker could answer a navigation where the fence does not see it.
+_OPTIONS: dict[str, Any] = {
+    "viewport": {"width": WIDTH, "height": HEIGHT},
+    "service_workers": "block",
+}
+
+
+@dataclass
+class Running:
+    stack: AsyncExitStack
+    guard: Guard
+    context: "BrowserContext"
+    users: int = 0
+    used_at: float = field(default_factory=now)
+    broken: bool = False
+
+    @property
+    def browser(self) -> "Browser":
+        assert self.context.browser
+        return self.context.browser
+
+
+class Browsers:
+    def __init__(self, ctx: Context) -> None:
+        self._settings, self._network = ctx.settings, ctx.network
+        self._profile = ctx.settings.home / "browser"
+        # Keyed by whether it is signed in, and whether it is visible.
+        self._running: dict[tuple[bool, bool], Running] = {}
+        self._changing, self._profile_free = asyncio.Lock(), asyncio.Lock()
+        self._room = asyncio.Semaphore(MOST_TASKS)
+
+    @asynccontextmanager
+    async def lend(
+        self, signed_in: bool, visible: bool
+    ) -> AsyncIterator[tuple[Running, "BrowserContext"]]:
+        """The signed-in profile serves one task at a time. A blank one is new for each task."""
+        async with self._profile_free if signed_in else self._room, AsyncExitStack() as stack:
+            running = await self._start(signed_in, visible)
+            stack.callback(self._release, running)
+            if signed_in:
+                context = running.context
+                stack.push_async_callback(briefly, lambda: self._keep_cookies(context))
+            else:
+                proxy = running.guard.url
+                context = await running.browser.new_context(proxy={"server": proxy}, **_OPTIONS)
+                stack.push_async_callback(briefly, context.close)
+            yield running, context
+
+    async def close_idle(self) -> None:
+        async with self._changing:
+            for key, running in list(self._running.items()):
+                if not running.users and running.used_at + IDLE < now():
+                    await self._stop(key)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._stop, list(self._running)))
+
+    async def _start(self, signed_in: bool, visible: bool) -> Running:
+        key = (signed_in, visible)
+        async with self._changing:
+            if signed_in:
+                await self._stop((True, not visible))
+            running = self._running.get(key)
+            if running is None or running.broken or not running.browser.is_connected():
+                await self._stop(key)
+                stack, guard = AsyncExitStack(), Guard(self._network)
+                profile = self._profile if signed_in else None
+                opening = open_browser(
+                    self._settings, guard, profile=profile, visible=visible, **_OPTIONS
+                )
+                context = await stack.enter_async_context(opening)
+                running = self._running[key] = Running(stack, guard, context)
+                if signed_in:
+                    with suppress(OSError, ValueError):
+                        await context.add_cookies(json.loads(self._cookies.read_bytes()))
+            running.users += 1
+            return running
+
+    def _release(self, running: Running) -> None:
+        running.users, running.used_at = running.users - 1, now()
+
+    async def _stop(self, key: tuple[bool, bool]) -> None:
+        if running := self._running.pop(key, None):
+            await running.stack.aclose()
+
+    @property
+    def _cookies(self) -> Path:
+        return self._profile / "session-cookies.json"
+
+    async def _keep_cookies(self, context: "BrowserContext") -> None:
+        """Chromium drops these when it closes, and many logins rest on them."""
+        fleeting = [cookie for cookie in await context.cookies() if cookie["expires"] < 0]
+        self._cookies.touch(mode=0o600)
+        self._cookies.write_text(json.dumps(fleeting), encoding="utf-8")

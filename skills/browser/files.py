@@ -1,0 +1,71 @@
+"""The files that a task may upload, and those that it downloads."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from email.message import Message
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from playwright.async_api import BrowserContext, Download, Error
+
+from localgem.host.chromium import briefly
+from localgem.skill import Context, Problem
+from localgem.words import MINUTE, size
+
+LARGEST = 500_000_000
+MOST_DOWNLOADS = 50
+LONGEST_DOWNLOAD = 10 * MINUTE
+
+
+class Files:
+    def __init__(self, ctx: Context, given: Sequence[str]) -> None:
+        self._ctx = ctx
+        self.given = {path: ctx.folders.existing_file(path) for path in given}
+        self.saved: list[str] = []
+        self._arriving: list[Download] = []
+
+    def to_upload(self, names: Sequence[str]) -> list[Path]:
+        if not names or set(names) - self.given.keys():
+            allowed = ", ".join(self.given) or "none"
+            raise Problem(f"Only the files given with the task can be uploaded: {allowed}.")
+        return [self.given[name] for name in names]
+
+    def expect(self, download: Download) -> None:
+        self._arriving.append(download)
+
+    async def collect(self) -> list[str]:
+        """Save the downloads that have begun, and say what became of each."""
+        told = []
+        while self._arriving:
+            download = self._arriving.pop(0)
+            name = download.suggested_filename
+            outcome = f"The download of {name} failed."
+            with suppress(Error, TimeoutError):
+                path = await asyncio.wait_for(download.path(), LONGEST_DOWNLOAD)
+                outcome = f"{name} was not kept: it is over {size(LARGEST)}."
+                if path.stat().st_size <= LARGEST:
+                    outcome = await self._keep(name, await asyncio.to_thread(path.read_bytes))
+            await briefly(download.cancel)
+            await briefly(download.delete)
+            told.append(outcome)
+        return told
+
+    async def fetch(self, context: BrowserContext, url: str) -> str:
+        """For what the browser would show instead of saving, such as a PDF or a picture."""
+        cookies = "; ".join(f"{c['name']}={c['value']}" for c in await context.cookies(url))
+        page = await self._ctx.network.get(
+            url, headers={"cookie": cookies} if cookies else None, max_bytes=LARGEST, timeout=120
+        )
+        header = Message()
+        header["content-disposition"] = page.headers.get("content-disposition", "")
+        return await self._keep(
+            header.get_filename() or unquote(urlsplit(page.url).path), page.body
+        )
+
+    async def _keep(self, name: str, content: bytes) -> str:
+        if len(self.saved) >= MOST_DOWNLOADS:
+            return f"{name} was not kept: a task saves {MOST_DOWNLOADS} files at most."
+        kept = await asyncio.to_thread(self._ctx.folders.receive, name.rpartition("/")[2], content)
+        self.saved.append(kept.path)
+        return f"Saved {kept.path} ({size(len(content))})."
