@@ -1,0 +1,198 @@
+"""The desktop as the loop sees it, by way of the worker process."""
+
+import asyncio
+import base64
+import json
+import os
+import platform
+import signal
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from localgem.computer.launch import require_screen
+from localgem.computer.moves import Move
+from localgem.computer.surface import TEXT, Halt, Secrets, View, function
+from localgem.extras import missing
+from localgem.host.chromium import screen_environment
+from localgem.settings import Settings
+from localgem.skill import Problem
+from localgem.store.tables import Json
+from localgem.words import shorten
+
+from .apps import open_app
+
+DEADLINE = 30
+SECONDS_PER_CHARACTER = 0.1
+LARGEST_ANSWER = 100_000_000
+_WORKER = Path(__file__).with_name("worker.py")
+_BROWSER_ONLY = ("navigate", "go_back", "go_forward")
+
+
+class Desk:
+    environment = "desktop"
+    advice = f"The computer runs {platform.system()}."
+    visible = True
+    functions: Sequence[Json] = [
+        function("list_windows", "List the titles of the open windows."),
+        function("focus_window", "Bring a window to the front, by part of its title.", title=TEXT),
+        function("launch_app", "Start an installed application, by its name.", name=TEXT),
+    ]
+
+    def __init__(
+        self, settings: Settings, worker: asyncio.subprocess.Process, display: int
+    ) -> None:
+        self._settings, self._worker, self.display = settings, worker, display
+        self.secrets = Secrets()
+        self.held_keys: set[str] = set()
+        self.holds_mouse = False
+
+    async def call(self, name: str, *args: Any, seconds: float = DEADLINE) -> Any:
+        """Run one of the worker's functions."""
+        assert self._worker.stdin and self._worker.stdout
+        try:
+            async with asyncio.timeout(seconds):
+                self._worker.stdin.write(json.dumps([name, self.display, *args]).encode() + b"\n")
+                answer = json.loads(await self._worker.stdout.readline())
+        except (TimeoutError, ValueError) as error:
+            raise Halt("The desktop stopped answering. Check that its session is open.") from error
+        if "trouble" in answer:
+            raise _explained(*answer["trouble"])
+        return answer["result"]
+
+    async def picture(self, *longest: int) -> bytes:
+        return base64.b64decode(await self.call("picture", *longest))
+
+    async def titles(self) -> list[str]:
+        return [shorten(title, 200) for _, title in await self.call("windows")]
+
+    async def focus(self, title: str) -> tuple[str, bool]:
+        """The whole title, and whether the window was seen to take the keyboard."""
+        windows, wanted = await self.call("windows"), title.casefold()
+        found = [pair for pair in windows if pair[1].casefold() == wanted][:1]
+        found = found or [pair for pair in windows if wanted in pair[1].casefold()]
+        if len(found) != 1:
+            titles = "; ".join(shorten(name) for _, name in found or windows) or "none"
+            fault = "Several windows match" if found else "No window matches"
+            raise Problem(f"{fault} {title!r}. Choose among: {titles}.")
+        return found[0][1], await self.call("focus", found[0][0])
+
+    def parse(self, name: str, args: Json) -> list[Move] | None:
+        match name:
+            case "list_windows":
+                return [Move(name)]
+            case "focus_window":
+                return [Move(name, text=str(args["title"]))]
+            case "launch_app" | "open_app":
+                return [Move("open", text=str(args.get("app_name") or args["name"]))]
+        return None
+
+    async def look(self) -> View:
+        return View(await self.picture(), {"url": f"desktop://{self.display}"}, "your computer")
+
+    async def aim(self, move: Move) -> Move:
+        return move
+
+    async def perform(self, move: Move) -> str:
+        match move.kind:
+            case "list_windows":
+                return self.secrets.scrub("\n".join(await self.titles()))
+            case "focus_window":
+                await self.focus(move.text)
+            case "open":
+                await open_app(self._settings, move.text)
+                await self.call("settle")
+            case kind if kind in _BROWSER_ONLY:
+                raise Problem(f"A desktop has no {kind}. Use the mouse and keyboard.")
+            case _:
+                self._note_held(move)
+                seconds = DEADLINE + len(move.text) * SECONDS_PER_CHARACTER
+                await self.call("make", asdict(move), seconds=seconds)
+        return ""
+
+    async def owner_takes_over(self) -> None:
+        await self.let_go()
+
+    async def let_go(self) -> None:
+        """A key that is left down would stay down for the owner too."""
+        keys, mouse = list(self.held_keys), self.holds_mouse
+        self.held_keys, self.holds_mouse = set(), False
+        if keys or mouse:
+            await self.call("let_go", keys, mouse, seconds=2)
+
+    def _note_held(self, move: Move) -> None:
+        if move.kind == "key_down":
+            self.held_keys |= set(move.values)
+        elif move.kind == "key_up":
+            self.held_keys -= set(move.values)
+        elif move.kind in ("mouse_down", "mouse_up"):
+            self.holds_mouse = move.kind == "mouse_down"
+
+
+@asynccontextmanager
+async def open_desk(settings: Settings, display: int = 1) -> AsyncIterator[Desk]:
+    require_desktop(settings)
+    worker = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", _WORKER, platform.system()),
+        env=screen_environment(settings),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        limit=LARGEST_ANSWER,
+        start_new_session=True,
+    )
+    desk = Desk(settings, worker, display)
+    try:
+        yield desk
+    except asyncio.CancelledError:
+        # Stop must also end the program that is typing.
+        if sys.platform != "win32" and not (desk.held_keys or desk.holds_mouse):
+            with suppress(OSError):
+                os.killpg(worker.pid, signal.SIGKILL)
+        raise
+    finally:
+        with suppress(Problem):
+            await desk.let_go()
+        with suppress(ProcessLookupError):
+            worker.kill()
+        await worker.communicate()
+
+
+def require_desktop(settings: Settings) -> None:
+    require_screen(settings)
+    if settings.get("WAYLAND_DISPLAY") or settings.get("XDG_SESSION_TYPE") == "wayland":
+        raise Problem(
+            "This desktop runs Wayland, which lets no program see or work other windows. "
+            "Choose an X11 session (often called “Xorg”) on the login screen."
+        )
+
+
+def _explained(code: str, detail: str) -> Problem:
+    match code:
+        case "extra":
+            return Halt(missing("desktop"))
+        case "permission":
+            import psutil
+
+            return Halt(
+                f"macOS has not given the {detail} permission to {psutil.Process().exe()}. "
+                f"Add that program in System Settings > Privacy & Security > {detail}, then "
+                "restart LocalGem. Terminal's permission does not cover the background service."
+            )
+        case "display":
+            return Halt(
+                f"The screen cannot be captured ({detail}). Check that the desktop session is "
+                "open and unlocked, and on Linux that DISPLAY and XAUTHORITY in .env are its own."
+            )
+        case "program":
+            return Halt(f"This needs {detail}. Install it from the system's packages.")
+        case "corner":
+            return Halt("The pointer is in a corner of the screen, which means stop. Move it away.")
+        case "number":
+            return Halt(f"There is no such display. They are numbered from 1 to {detail}.")
+        case "key":
+            return Problem(f"This keyboard has no {detail} key. Type it as text instead.")
+    return Problem(f"The desktop refused that: {detail}")
