@@ -7,7 +7,9 @@ from datetime import date, datetime
 from functools import cache
 from itertools import islice
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, is_typeddict
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from typing_extensions import is_typeddict
 
 from localgem.errors import Problem
 from localgem.skill import Action, Function
@@ -89,7 +91,11 @@ def _type_name(annotation: Any) -> str:
     if origin is dict:
         return "object"
     if is_typeddict(annotation):
-        return "{" + ",".join(_describe(*pair) for pair in annotation.__annotations__.items()) + "}"
+        fields = (
+            _describe(name + "?" * (name in annotation.__optional_keys__), kind)
+            for name, kind in get_type_hints(annotation).items()
+        )
+        return "{" + ",".join(fields) + "}"
     return TYPE_NAMES.get(annotation) or str(annotation.__name__)
 
 
