@@ -67,9 +67,10 @@ def log(
     unit = unit or (units[0] if len(units) == 1 else "")
     digits = f"{Decimal(str(amount)).normalize():f}"
     row = _insert(ctx, name, shorten(text, LONGEST), amount=digits, unit=unit, day=day)
-    month = [r for r in rows_of(ctx, name) if r.amount is not None and r.day[:7] == row.day[:7]]
+    rows = rows_of(ctx, name)
+    month = [r for r in rows if r.amount is not None and r.day[:7] == row.day[:7]]
     data = {"id": row.id, f"total for {row.day[:7]}": total(month)}
-    undo, tainted = Undo(revert, {"added": [row.id]}), any(each.tainted for each in month)
+    undo, tainted = Undo(revert, {"added": [row.id]}), _tainted(rows)
     return Result(data, f"Logged in {name}: {row.label}", _stored(ctx, [row]), undo, tainted)
 
 

@@ -18,7 +18,7 @@ from .tables import Memory, Sort, Table
 skill = Skill(
     "memory",
     "Remember facts and notes, search every past message and document, and forget for good.",
-    hint="Search before saying you don't know. replaces: an outdated #id.",
+    hint="Search before saying you don't know. replaces and forget take a #id.",
     schema=Schema("memory", Table.metadata),
     claim=Claim(r"\bI(?:['’]ll| will) remember\b", "Nothing was saved to memory in this turn."),
 )
@@ -31,21 +31,21 @@ LONGEST_NOTE = 200_000
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
-def remember(ctx: Context, text: str, replaces: int | None = None) -> Result:
+def remember(ctx: Context, text: str, replaces: str = "") -> Result:
     """Save one lasting fact or preference, as a short sentence that stands alone. `replaces` is
     the id of a fact that is no longer true."""
     return _believe(ctx, Sort.FACT, text, replaces)
 
 
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
-def lesson(ctx: Context, text: str, replaces: int | None = None) -> Result:
+def lesson(ctx: Context, text: str, replaces: str = "") -> Result:
     """Save how to do better next time, after a correction or a failed attempt."""
     return _believe(ctx, Sort.LESSON, text, replaces)
 
 
 @remember.plan
 @lesson.plan
-def _plan_belief(ctx: Context, text: str, replaces: int | None) -> Plan:
+def _plan_belief(ctx: Context, text: str, replaces: str) -> Plan:
     if not text.strip():
         raise Problem("Say what to remember.")
     if len(text) > beliefs.LONGEST:
@@ -119,10 +119,9 @@ def _plan_note(ctx: Context, title: str, content: str) -> Plan:
 
 
 @skill.action(Effect.READ, everyday=False, trusted=True)
-def read(ctx: Context, id: int) -> Result:
+def read(ctx: Context, id: str) -> Result:
     """Read a whole note."""
-    if (memory := ctx.db.get(Memory, id)) is None:
-        raise Problem(f"There is no note #{id}. Search for it, and use its id.")
+    memory = index.by_id(ctx, id)
     return Result(searching.as_json(ctx, memory) | {"text": memory.text}, tainted=memory.tainted)
 
 
@@ -135,8 +134,8 @@ def set_place(ctx: Context, town: str, timezone: str) -> Result:
         ctx.preferences.set("zone", find_zone(timezone).key)
         ctx.preferences.set("place", shorten(town))
         fact = f"The owner lives or stays in {shorten(town)}."
-        saved = _believe(ctx, Sort.FACT, fact, old.id if old else None)
-        ctx.preferences.set(beliefs.PLACE_FACT, saved.data["id"])
+        saved = _believe(ctx, Sort.FACT, fact, f"#{old.id}" if old else "")
+        ctx.preferences.set(beliefs.PLACE_FACT, int(saved.data["id"][1:]))
     assert saved.undo is not None
     receipt = f"You're in {ctx.preferences.get('place')}, on {ctx.zone} time"
     return Result("Saved.", receipt, True, Undo(retract, saved.undo.args | {"preferences": before}))
@@ -187,7 +186,7 @@ async def terminal_command(ctx: Context, arguments: list[str]) -> int:
     return await run(ctx, arguments)
 
 
-def _believe(ctx: Context, sort: Sort, text: str, replaces: int | None) -> Result:
+def _believe(ctx: Context, sort: Sort, text: str, replaces: str) -> Result:
     old = [beliefs.current(ctx, replaces)] if replaces else []
     belief, new = beliefs.believe(
         ctx,
@@ -201,7 +200,8 @@ def _believe(ctx: Context, sort: Sort, text: str, replaces: int | None) -> Resul
     )
     instead = "".join(f" (in place of: {each.text})" for each in old if each.id != belief.id)
     undo = Undo(retract, {"id": belief.id if new else None, "restore": [each.id for each in old]})
-    return Result({"id": belief.id}, f"Remembered: {belief.text}{instead}", True, undo)
+    receipt = f"Remembered: {belief.text}{instead}"
+    return Result({"id": f"#{belief.id}"}, receipt, True, undo, any(each.tainted for each in old))
 
 
 def _note_called(ctx: Context, title: str) -> Memory | None:

@@ -50,9 +50,10 @@ def believe(
 ) -> tuple[Memory, bool]:
     """Returns the belief, and whether it is new. What it replaces is kept as its history."""
     with ctx.db.transaction():
-        usable = (known for known in ctx.db.all(CURRENT) if tainted or not known.tainted)
-        same = (known for known in usable if _wording(known.text) == _wording(text))
-        known = next(same, None)
+        twins = [known for known in ctx.db.all(CURRENT) if _wording(known.text) == _wording(text)]
+        # The owner's own words take the place of the same words from outside.
+        known = next((twin for twin in twins if tainted or not twin.tainted), None)
+        replaces = [*replaces, *(twin.id for twin in twins if twin.tainted and not tainted)]
         details = {"how": how, "quote": quote}
         belief = known or index.add(
             ctx, sort, text, tainted=tainted, details=details, turn_id=turn_id
@@ -62,10 +63,11 @@ def believe(
     return belief, known is None
 
 
-def current(ctx: Context, belief_id: int) -> Memory:
-    if belief := ctx.db.first(CURRENT.filter_by(id=belief_id)):
-        return belief
-    raise Problem(f"There is no current fact #{belief_id}. Search for it, and use its id.")
+def current(ctx: Context, given: str) -> Memory:
+    belief = index.by_id(ctx, given)
+    if belief.sort not in BELIEFS or belief.replaced_by is not None:
+        raise Problem(f"#{belief.id} is no current fact or lesson. Look up the one that is.")
+    return belief
 
 
 def history(ctx: Context, belief: Memory) -> list[Memory]:

@@ -1,6 +1,7 @@
 """Wiping a scope from the index, from the core's copies, and from the bytes on the disk."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import delete, func, select, text, update
+from sqlalchemy.exc import OperationalError
 
 from localgem.skill import Context
 from localgem.store.tables import (
@@ -30,6 +32,8 @@ from .scope import Closeness, Scope, key_terms, still_mentioned
 from .searching import day
 from .tables import BELIEFS, Memory, Sort
 from .terms import SENTENCE_END, WORD
+
+logger = logging.getLogger(__name__)
 
 GONE = "[forgotten]"
 UNSWEPT, FORGETTINGS = "memory:unswept", "memory:forgettings"
@@ -86,8 +90,12 @@ def forget(ctx: Context, scope: Scope) -> bool:
 def sweep(ctx: Context) -> bool:
     """Deleted words live on in the index's segments, in free space and in the write-ahead log."""
     ctx.preferences.set(UNSWEPT, now() + MINUTE)
-    ctx.db.run(text("INSERT INTO memory_terms (memory_terms) VALUES ('optimize')"))
-    ctx.db.run(text("VACUUM"))
+    try:
+        ctx.db.run(text("INSERT INTO memory_terms (memory_terms) VALUES ('optimize')"))
+        ctx.db.run(text("VACUUM"))
+    except OperationalError as error:
+        logger.info("The database will be rewritten later: %s", error.orig)
+        return False
     busy = ctx.db.rows(text("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]
     if not busy:
         ctx.preferences.set(UNSWEPT, None)
@@ -100,6 +108,9 @@ class Wipe:
         self._removed = [memory.text for memory in scope.whole]
         self._turns: set[int] = set()
         self._sources = {*scope.turns, ctx.turn_id or -1}
+        # Earlier offers to forget list what would have gone.
+        offers = select(Call.turn_id).filter_by(skill="memory", action="forget")
+        self._offers = set(ctx.db.all(offers)) - {None}
         # A note's short lines are no pattern, but the call that saved it must lose them too.
         self._exact = {
             value
@@ -179,7 +190,11 @@ class Wipe:
     def _near(self, turn_id: int | None, skill: str = "") -> Closeness:
         if turn_id in self._sources:
             return Closeness.SOURCE
-        return Closeness.SUMMARY if skill == "memory" else Closeness.ELSEWHERE
+        return (
+            Closeness.SUMMARY
+            if skill == "memory" or turn_id in self._offers
+            else Closeness.ELSEWHERE
+        )
 
     def _item(self, item: Item) -> Json:
         if item.turn_id == self._ctx.turn_id and item.kind in beliefs.OWNERS_WORDS:

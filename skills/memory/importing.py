@@ -52,14 +52,15 @@ def _read(path: Path, zone: tzinfo) -> list[Json]:
     rows, undated = [], path.stat().st_mtime
     for where, message in _messages(decode(path.read_bytes(), path.name).lstrip("\ufeff")):
         try:
-            if not isinstance(message, dict) or not isinstance(message.get("text"), str):
+            # A null is a message with no words, such as a photo.
+            if not isinstance(message, dict) or not isinstance(message.get("text", 0), str | None):
                 raise ValueError("it has no text")
             given = message.get("time")
             at = undated if given in (None, "") else _timestamp(given, zone)
         except (ValueError, OverflowError, OSError) as error:
             raise Problem(f"Nothing was imported. {where}: {error}. {FORMS}") from error
         own_id = message.get("id", where)
-        if message["text"].strip():
+        if (message["text"] or "").strip():
             row = {
                 "sort": Sort.MESSAGE,
                 "text": _storable(message["text"]),

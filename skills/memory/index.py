@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, text
 
-from localgem.skill import Context
+from localgem.skill import Context, Problem
 from localgem.store.tables import OPEN_CALLS, SUCCEEDED, Call, Item, Json, Kind, Turn, now
-from localgem.words import HOUR, shorten
+from localgem.words import DAY, HOUR, shorten
 
 from .tables import LOCALGEM, OWNER, SESSION, SPOKEN_BY, Memory, Sort
 from .terms import SENTENCE_END, terms
@@ -18,7 +18,7 @@ PASSAGE = 1200
 BATCH = 250
 # A longer silence begins a new session.
 PAUSE = HOUR
-READERS = ("documents", "files", "drive")
+READS = (("documents", "read"), ("documents", "search"), ("files", "read"))
 SPEAKERS = {Kind.TYPED: OWNER, Kind.SPOKEN: OWNER, Kind.OUTSIDE: "someone else"}
 MARK, LAST_SESSION = "memory:indexed", "memory:session"
 
@@ -39,7 +39,7 @@ NEW_ITEMS = (
     .limit(BATCH)
 )
 NEW_CALLS = (
-    select(Call.id, Call.skill, Call.action, Call.state)
+    select(Call.id, Call.skill, Call.action, Call.state, Call.at)
     .where(Call.id > bindparam("after"))
     .order_by(Call.id)
     .limit(BATCH)
@@ -69,6 +69,14 @@ def write(ctx: Context, rows: Sequence[Json]) -> None:
         with ctx.db.transaction():
             ctx.db.run(insert(Memory), [BLANK | row for row in rows])
             ctx.db.run(ADD_TERMS, indexed)
+
+
+def by_id(ctx: Context, given: str) -> Memory:
+    """The row that "#12" or "12" names."""
+    digits = given.strip().removeprefix("#")
+    if digits.isdecimal() and len(digits) < 16 and (memory := ctx.db.get(Memory, int(digits))):
+        return memory
+    raise Problem("Nothing in memory has that id now. Look it up again, with a search or /memory.")
 
 
 def as_row(memory: Memory) -> Json:
@@ -122,9 +130,10 @@ def catch_up(ctx: Context) -> None:
         mark = ctx.preferences.get(MARK, {"item": 0, "call": 0, "latest": {}})
         items = ctx.db.rows(NEW_ITEMS, {"after": mark["item"]})
         calls = ctx.db.rows(NEW_CALLS, {"after": mark["call"]})
-        reads = [call for call in calls if call.skill in READERS and call.action == "read"]
+        reads = [call for call in calls if (call.skill, call.action) in READS]
         # Reads end in any order, and the mark must not pass one that is under way.
-        running = min((call.id for call in reads if call.state in OPEN_CALLS), default=None)
+        recent = (call for call in reads if call.at > now() - DAY)
+        running = min((call.id for call in recent if call.state in OPEN_CALLS), default=None)
         calls = [call for call in calls if running is None or call.id < running]
         if not items and not calls:
             return

@@ -1,5 +1,6 @@
 """/memory: one message in which the owner sees, corrects and forgets. It calls no model."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from localgem.markup import escape
 from localgem.skill import Button, Context, Problem, Skill
 from localgem.words import count, shorten
 
-from . import beliefs, exporting, forgetting, scope, searching
+from . import beliefs, exporting, forgetting, index, scope, searching
 from .exporting import HEADINGS
 from .tables import BELIEFS, Memory, Sort
 
@@ -29,9 +30,8 @@ async def command(ctx: Context, words: str) -> None:
     number, _, wording = words.partition(" ")
     if not words:
         browse(ctx, Sort.FACT, 0)
-    elif number[0] == "#" and number[1:].isdecimal() and len(number) < 16:
-        belief_id = int(number[1:])
-        inspect(ctx, _reword(ctx, belief_id, wording) if wording.strip() else belief_id)
+    elif re.fullmatch(r"#\d+", number):
+        inspect(ctx, _reword(ctx, number, wording) if wording.strip() else number)
     else:
         rows = [hit.row for hit in await searching.find(ctx, words, PAGE) if hit.matches]
         buttons = [Button("Forget these words…", "memory.offer", (words,))] if rows else []
@@ -60,32 +60,32 @@ def browse(ctx: Context, sort: str, start: int) -> None:
     _list(ctx, heading, rows, buttons, f"{footer} Add words to /memory to search everything.")
 
 
-def inspect(ctx: Context, memory_id: int) -> None:
-    memory = _existing(ctx, memory_id)
+def inspect(ctx: Context, memory_id: str) -> None:
+    memory = index.by_id(ctx, memory_id)
     title = escape(memory.details.get("title") or memory.sort.title())
     about = "\n".join(exporting.provenance(ctx, memory))
     buttons = [Button("Forget…", "memory.offer", (f"#{memory.id}",), style="danger"), HOME]
     if memory.sort in BELIEFS and memory.replaced_by is None:
-        buttons.insert(0, Button("Correct", "memory.correct", (memory.id,)))
+        buttons.insert(0, Button("Correct", "memory.correct", (memory_id,)))
         if memory.tainted:
-            buttons.insert(0, Button("It's right", "memory.vouch", (memory.id,)))
+            buttons.insert(0, Button("It's right", "memory.vouch", (memory_id,)))
     body = "\n".join(map(escape, memory.text[:3000].splitlines()))
     more = "…" if memory.text[3000:] else ""
     _show(ctx, f"**{title}**\n{body}{more}\n\n{about}", buttons, tainted=memory.tainted)
 
 
-def vouch(ctx: Context, belief_id: int) -> str:
+def vouch(ctx: Context, belief_id: str) -> str:
     """The owner has read it and makes it their own, so it may go into the prompt."""
-    ctx.db.change(_existing(ctx, belief_id), tainted=False)
+    ctx.db.change(index.by_id(ctx, belief_id), tainted=False)
     inspect(ctx, belief_id)
     return "Kept as your own words."
 
 
-def correct(ctx: Context, belief_id: int) -> None:
+def correct(ctx: Context, belief_id: str) -> None:
     # A command, not a question that waits: it survives a restart and cannot swallow a message.
-    belief = _existing(ctx, belief_id)
+    belief = index.by_id(ctx, belief_id)
     how = f"Tap to copy `/memory #{belief.id} ` and send it with the right wording after it."
-    back = Button("Back", "memory.inspect", (belief.id,))
+    back = Button("Back", "memory.inspect", (belief_id,))
     _show(ctx, f"{escape(belief.text)}\n\n{how}", [back], tainted=belief.tainted)
 
 
@@ -111,8 +111,8 @@ def wipe(ctx: Context, query: str, tally: str) -> str:
         return "This has changed since. Please look again."
     # First, so that the list of what goes is itself gone before the file is rewritten.
     _show(ctx, "Forgetting…", [], tainted=False)
-    forgetting.forget(ctx, found)
-    _show(ctx, f"✅ Forgot {tally}.", [HOME], tainted=False)
+    later = "" if forgetting.forget(ctx, found) else " The file is busy; I'll rewrite it shortly."
+    _show(ctx, f"✅ Forgot {tally}.{later}", [HOME], tainted=False)
     return "Forgotten."
 
 
@@ -121,16 +121,14 @@ def download(ctx: Context) -> None:
     ctx.say("", file=file, tainted=True)
 
 
-def _reword(ctx: Context, belief_id: int, wording: str) -> int:
-    old = ctx.db.first(beliefs.CURRENT.filter_by(id=belief_id))
-    if old is None:
-        raise Problem(f"#{belief_id} is not a current fact or lesson. Find it again in /memory.")
+def _reword(ctx: Context, belief_id: str, wording: str) -> str:
+    old = beliefs.current(ctx, belief_id)
     if len(wording) > beliefs.LONGEST:
         raise Problem(f"A fact can have {count(beliefs.LONGEST, 'character')}. Ask me for a note.")
     new, _ = beliefs.believe(
         ctx, old.sort, wording.strip(), beliefs.CORRECTED, tainted=False, replaces=[old.id]
     )
-    return new.id
+    return str(new.id)
 
 
 def _list(
@@ -141,7 +139,7 @@ def _list(
         f"_({escape(shorten(row.speaker, 30) or row.sort)}, {searching.day(ctx, row.at)})_"
         for number, row in enumerate(rows, 1)
     ]
-    numbers = [Button(str(n), "memory.inspect", (row.id,)) for n, row in enumerate(rows, 1)]
+    numbers = [Button(str(n), "memory.inspect", (str(row.id),)) for n, row in enumerate(rows, 1)]
     text = "\n\n".join(filter(None, [heading, "\n".join(lines), footer]))
     _show(ctx, text, numbers + buttons, tainted=any(row.tainted for row in rows))
 
@@ -149,9 +147,3 @@ def _list(
 def _show(ctx: Context, markdown: str, buttons: Sequence[Button], *, tainted: bool) -> None:
     slot = ctx.tapped.slot if ctx.tapped else f"memory:{secrets.token_hex(6)}"
     ctx.say(markdown, buttons=buttons, slot=slot, tainted=tainted)
-
-
-def _existing(ctx: Context, memory_id: int) -> Memory:
-    if memory := ctx.db.get(Memory, memory_id):
-        return memory
-    raise Problem("That is no longer in my memory. Send /memory to see what is.")

@@ -127,9 +127,9 @@ class Ranking:
         near, around = _spread(seeds, 2), _spread(seeds, 6)
         self._within = {reach: self._sum_within(reach, around) for reach in (2, 4)}
         rows = self._ctx.db.rows(CANDIDATES, {"spots": json.dumps(list(near))})
-        self._asking = {spot for spot, words, *_ in rows if "?" in words}
+        self._asking = {row.spot for row in rows if "?" in row.text}
         self._speakers = {row.speaker.partition(" ")[0] for row in rows}
-        best = heapq.nlargest(limit, ((self._score(*row), row.at, row.spot) for row in rows))
+        best = heapq.nlargest(limit, ((self._score(row), row.at, row.spot) for row in rows))
         found = {row.spot: row for row in rows_at(self._ctx, {spot for *_, spot in best})}
         return [Hit(found[n], n in seeds or n in self._own) for *_, n in best if n in found]
 
@@ -182,7 +182,8 @@ class Ranking:
             *self._similar,
         }
 
-    def _score(self, spot: int, written: str, speaker: str, at: float) -> float:
+    def _score(self, row: Any) -> float:
+        spot, written, speaker, at = row
         own, most, words = self._own, self._most, written.lower()
         tells_time = TELLS_TIME.search(words) is not None
         has_name = not self._speakers.issuperset(NAME.findall(written))

@@ -7,7 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from localgem.skill import Context, Problem
 
 from . import beliefs, index
 from .ranking import rows_at, spots_with
-from .tables import BELIEFS, Memory, Sort
+from .tables import BELIEFS, OWNER, Memory, Sort
 from .terms import fold, sentences, terms
 
 # How much of a fact's wording makes a sentence a copy of it.
@@ -27,6 +27,8 @@ COPY = 0.75
 SHORT_EXCHANGE = 400
 FILLER = {"owner", "user", "rememb", "forget", "forgotten", "pleas", "everyth"}
 NAME = re.compile(r"(?<=[^.!?] )[^\W\d_]+|\w*\d\w*")
+YEAR_OR_ROUND = re.compile(r"(19|20)\d\d|\d+00")
+IDS = re.compile(r"(?:#\d{1,15}[\s,]*)+")
 
 
 class Closeness(Enum):
@@ -42,15 +44,20 @@ class Scope:
     # Facts, lessons and notes that go whole.
     whole: list[Any] = field(default_factory=list)
     # Sets of terms, each with how many of them a sentence must hold.
-    patterns: list[tuple[frozenset[str], int]] = field(default_factory=list)
+    patterns: set[tuple[frozenset[str], int]] = field(default_factory=set)
+    # Sets of terms that a sentence must hold with nothing else.
+    bare: set[frozenset[str]] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
+    # More terms, which count only where it was said.
+    echoes: set[str] = field(default_factory=set)
     turns: set[int] = field(default_factory=set)
     # Other rows of the index, with the sentences that they lose.
     parts: list[tuple[Any, list[str]]] = field(default_factory=list)
 
     @cached_property
     def terms(self) -> frozenset[str]:
-        return frozenset(term for wanted, _ in self.patterns for term in wanted)
+        patterns = (wanted for wanted, _ in self.patterns)
+        return frozenset(self.echoes).union(self.names, *self.bare, *patterns)
 
     @cached_property
     def _stems(self) -> set[str]:
@@ -67,9 +74,10 @@ class Scope:
             return bool(has & self.terms)
         if closeness is Closeness.SUMMARY:
             halves = (len(has & wanted) >= max(2, len(wanted) / 2) for wanted, _ in self.patterns)
-            if has & self.names or any(halves):
+            if has & self.names.union(*self.bare) or any(halves):
                 return True
-        return any(len(has & wanted) >= least for wanted, least in self.patterns)
+        copies = (len(has & wanted) >= least for wanted, least in self.patterns)
+        return any(copies) or has - FILLER in self.bare
 
     def closeness(self, row: Any) -> Closeness:
         if row.sort is Sort.EPISODE:
@@ -79,7 +87,14 @@ class Scope:
 
     def add(self, text: str, share: float) -> None:
         if wanted := key_terms(text):
-            self.patterns.append((wanted, math.ceil(len(wanted) * share)))
+            self.patterns.add((wanted, math.ceil(len(wanted) * share)))
+
+    def add_names(self, text: str) -> None:
+        for name in names_in(text):
+            self.names |= set(terms(name))
+            # A code or a phone number is the secret itself, wherever it stands.
+            if sum(map(str.isdigit, name)) >= 4 and not YEAR_OR_ROUND.fullmatch(name):
+                self.add(name, 1)
 
 
 def key_terms(text: str) -> frozenset[str]:
@@ -93,12 +108,10 @@ def names_in(text: str) -> list[str]:
 
 
 def of_query(ctx: Context, query: str) -> Scope:
-    """`query` is words that the thing holds, or the "#id" of a fact or a note."""
+    """`query` is words that the thing holds, or the "#id" of each thing."""
     index.catch_up(ctx)
-    if by_id := re.fullmatch(r"#(\d{1,15})", query.strip()):
-        if memory := ctx.db.get(Memory, int(by_id[1])):
-            return _widen(ctx, Scope(), [memory])
-        raise Problem("There is nothing with that id. It may be forgotten already.")
+    if IDS.fullmatch(query.strip()):
+        return _widen(ctx, Scope(), [index.by_id(ctx, n) for n in re.findall(r"\d+", query)])
     asked = key_terms(query)
     if not asked:
         raise Problem("Say what to forget, in words that it holds, such as a name or a number.")
@@ -128,21 +141,26 @@ def _widen(ctx: Context, scope: Scope, chosen: Sequence[Memory]) -> Scope:
     scope.whole = list(whole.values())
     for memory in scope.whole:
         if memory.sort in BELIEFS:
-            scope.add(memory.text, COPY)
+            # "Vegetarian" alone is in too many sentences for each of them to be a copy.
+            if len(said := key_terms(memory.text)) > 1:
+                scope.add(memory.text, COPY)
+            elif said:
+                scope.bare.add(said)
             if len(key_terms(memory.details["quote"])) > 1:
                 scope.add(memory.details["quote"], 1)
-            for name in names_in(memory.text):
-                scope.names |= set(terms(name))
-                if sum(map(str.isdigit, name)) >= 4 and not re.fullmatch(
-                    r"(19|20)\d\d|.*000", name
-                ):
-                    scope.add(name, 1)
+            scope.add_names(memory.text)
         else:
             for sentence in _sentences_of(memory):
+                scope.echoes |= key_terms(sentence)
                 # A line like "Thanks" or "2 eggs" is in many places that are not copies.
                 if len(key_terms(sentence)) > 2 or memory.sort is Sort.MESSAGE:
                     scope.add(sentence, 1)
     scope.turns = {memory.turn_id for memory in scope.whole if memory.turn_id}
+    # Where the owner said it, the reply and the log may repeat only its value: "Got it, 4471."
+    for row, lost in _find_copies(ctx, replace(scope, whole=[*scope.whole], parts=[])).parts:
+        if row.speaker == OWNER and row.turn_id:
+            scope.turns.add(row.turn_id)
+            scope.add_names("\n".join(lost))
     _find_copies(ctx, scope)
     if not scope.whole and not scope.parts:
         raise Problem("Nothing remembered holds all of those words. Search, and use its wording.")
@@ -154,10 +172,10 @@ def _sentences_of(row: Any) -> list[str]:
     return [sentence for text in (row.text, *labels) for sentence in sentences(text)]
 
 
-def _find_copies(ctx: Context, scope: Scope) -> None:
+def _find_copies(ctx: Context, scope: Scope) -> Scope:
     spots: set[int] = set()
     holding = {term: spots_with(ctx, [term]) for term in scope.terms}
-    for wanted, least in scope.patterns:
+    for wanted, least in (*scope.patterns, *((wanted, 1) for wanted in scope.bare)):
         # Whatever holds enough of the terms holds one of the few rarest.
         rarest = sorted((holding[term] for term in wanted), key=len)
         spots.update(*rarest[: len(wanted) - least + 1])
@@ -178,9 +196,16 @@ def _find_copies(ctx: Context, scope: Scope) -> None:
         closeness = scope.closeness(row)
         lost = [sentence for sentence in _sentences_of(row) if scope.covers(sentence, closeness)]
         if lost and row.sort in BELIEFS:
-            scope.whole.append(row)
+            scope.whole += [] if _is_about_another(scope, row.text) else [row]
         elif lost:
             scope.parts.append((row, lost))
+    return scope
+
+
+def _is_about_another(scope: Scope, fact: str) -> bool:
+    """Whether it names someone or something new, as Sam's allergy does beside the owner's."""
+    named = key_terms(" ".join(names_in(f"of {fact}")))
+    return bool(named - scope.terms) and not any(n.isdecimal() for n in named & scope.names)
 
 
 def still_mentioned(ctx: Context, scope: Scope) -> dict[str, int]:

@@ -42,10 +42,10 @@ def day(ctx: Context, at: float) -> str:
 
 
 def as_json(ctx: Context, row: Any) -> Json:
-    """An imported message keeps its own id. Others have a number, or a handle for chat.recall."""
+    """An imported message keeps its own id. Others have a "#id", or a handle for chat.recall."""
     details = dict(row.details)
     shown = {
-        "id": details.pop("id", row.ref or row.id),
+        "id": details.pop("id", row.ref or f"#{row.id}"),
         "kind": row.sort.value,
         "date": day(ctx, row.at),
         "from": row.speaker,

@@ -1,10 +1,12 @@
 """The people in the owner's life: how to reach them, their birthdays, and when they last spoke."""
 
+import base64
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import delete, insert
+from sqlalchemy import delete, select
 
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Plan, Problem, Result, Schema, Skill, Undo
@@ -12,6 +14,7 @@ from localgem.store.tables import Json
 from localgem.words import count, shorten
 
 from . import book
+from .changes import amend, as_shown, report, revert, write
 from .occasions import occasions, parse_birthday
 from .tables import Person, Table
 
@@ -21,6 +24,7 @@ skill = Skill(
     hint="If several match, ask which.",
     schema=Schema("people", Table.metadata),
 )
+skill.undo(revert)
 
 MOST_SHOWN = 50
 LONGEST_INTERVAL = 3650
@@ -31,7 +35,7 @@ Detail = Literal["nickname", "relationship", "birthday", "emails", "phones", "ad
 def find(ctx: Context, name: str) -> Result:
     """Look people up by name, nickname, relationship, address or number. "" lists the first 50."""
     found = book.matching(ctx, name)[:MOST_SHOWN]
-    return Result(list(map(_shown, found)), tainted=any(person.tainted for person in found))
+    return Result(list(map(as_shown, found)), tainted=any(person.tainted for person in found))
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -69,9 +73,9 @@ def save(
         news |= {"touch_days": touch_days, "touch_since": _today(ctx).isoformat()}
     with ctx.db.transaction():
         if person := book.only(ctx, name):
-            return _change(ctx, person, book.merged(person, news))
+            return amend(ctx, person, book.merged(person, news))
         person = ctx.db.add(Person(name=shorten(name, 200), tainted=ctx.tainted, **news))
-    return _saved(ctx, "Added", person, Undo(revert, {"added": [person.id]}))
+    return report(ctx, "Added", person, Undo(revert, {"added": [person.id]}))
 
 
 @save.plan
@@ -112,7 +116,7 @@ def import_vcard(ctx: Context, path: str) -> Result:
                     continue
                 news = {k: v for k, v in card.items() if k in book.LISTS or not getattr(same, k)}
                 if news := book.merged(same, news):
-                    changed.append(_write(ctx, same, news | {"tainted": True}))
+                    changed.append(write(ctx, same, news | {"tainted": True}))
     receipt = (
         f"Imported {count(len(cards), 'contact')}: {len(added):,} new, {len(changed):,} updated"
     )
@@ -135,7 +139,7 @@ def rename(ctx: Context, name: str, new_name: str = "", nickname: str = "") -> R
     """Change someone's name, or give them a nickname."""
     person = _existing(ctx, name)
     news = {"name": shorten(new_name, 200), "nickname": shorten(nickname)}
-    return _change(ctx, person, {column: value for column, value in news.items() if value})
+    return amend(ctx, person, {column: value for column, value in news.items() if value})
 
 
 @rename.plan
@@ -153,12 +157,12 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
         undo = Undo(revert, {"removed": person.as_json()})
         return Result("Removed.", f"Removed {person.name}", gone, undo, person.tainted)
     if detail not in book.LISTS:
-        return _change(ctx, person, {detail: ""})
+        return amend(ctx, person, {detail: ""})
     had = getattr(person, detail)
     kept = [each for each in had if value and book.detail_key(each) != book.detail_key(value)]
     if kept == had:
         raise Problem(f"That is not among their {detail}. See them with people.find.")
-    return _change(ctx, person, {detail: kept})
+    return amend(ctx, person, {detail: kept})
 
 
 @remove.plan
@@ -167,6 +171,27 @@ def _plan_remove(ctx: Context, name: str, detail: Detail | None, value: str) -> 
     if value and not detail:
         raise Problem("Say which `detail` that value is, or give no value to remove the person.")
     return Plan(f"Remove {person.name}'s {detail}" if detail else f"Remove {person.name}")
+
+
+@skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
+def set_photo(ctx: Context, name: str, path: str = "") -> Result:
+    """Keep a photo to recognise someone by in Live. With no `path`, theirs is removed."""
+    photo = book.portrait(ctx.folders.existing_file(path)) if path else ""
+    saved = amend(ctx, person := _existing(ctx, name), {"photo": photo})
+    return replace(saved, receipt=f"{'Kept' if path else 'Removed'} {person.name}'s photo")
+
+
+@set_photo.plan
+def _plan_photo(ctx: Context, name: str, path: str) -> Plan:
+    return Plan(f"{'Keep' if path else 'Remove'} a photo of {_existing(ctx, name).name}")
+
+
+@skill.action(Effect.READ, everyday=False)
+def photos(ctx: Context) -> Result:
+    """The names of those who have a photo, and their photos in the same order."""
+    enrolled = ctx.db.all(select(Person).where(Person.photo != "").order_by(Person.id))
+    pictures = [("image/jpeg", base64.b64decode(person.photo)) for person in enrolled]
+    return Result([person.name for person in enrolled], media=pictures)
 
 
 @skill.command("people", "Your contacts; add a name to look one up")
@@ -178,52 +203,6 @@ def people(ctx: Context, name: str) -> str:
     lines = [f"- {escape(shorten(book.describe(person), 300))}" for person in found[:20]]
     more = f"\n\n…and {len(found) - 20:,} more. Add a name to /people." if found[20:] else ""
     return "\n".join(lines) + more
-
-
-@skill.undo
-def revert(
-    ctx: Context,
-    added: list[int] | None = None,
-    changed: list[Json] | None = None,
-    removed: Json | None = None,
-) -> None:
-    with ctx.db.transaction():
-        for change in reversed(changed or []):
-            person = ctx.db.get(Person, change["id"])
-            if person is None or any(getattr(person, k) != v for k, v in change["new"].items()):
-                raise Problem("That contact has changed since, and undoing would lose the change.")
-            ctx.db.change(person, **change["old"])
-        for person_id in added or []:
-            ctx.db.run(delete(Person).filter_by(id=person_id))
-        if removed:
-            ctx.db.run(insert(Person).values(removed))
-
-
-def _change(ctx: Context, person: Person, news: Json) -> Result:
-    if not news:
-        return _saved(ctx, "Already known:", person, None)
-    change = _write(ctx, person, news | {"tainted": person.tainted or ctx.tainted})
-    return _saved(ctx, "Updated", person, Undo(revert, {"changed": [change]}))
-
-
-def _write(ctx: Context, person: Person, news: Json) -> Json:
-    """Returns what `revert` needs. Taint is never taken back, as later changes may rest on it."""
-    new = {name: value for name, value in news.items() if name != "tainted"}
-    change = {"id": person.id, "old": {name: getattr(person, name) for name in new}, "new": new}
-    ctx.db.change(person, **news)
-    return change
-
-
-def _saved(ctx: Context, verb: str, person: Person, undo: Undo | None) -> Result:
-    stored = ctx.db.get(Person, person.id)
-    assert stored is not None
-    return Result(_shown(stored), f"{verb} {book.describe(stored)}", True, undo, stored.tainted)
-
-
-def _shown(person: Person) -> dict[str, Any]:
-    known = {name: value for name, value in person.as_json().items() if value}
-    shown = {name: value for name, value in known.items() if name not in ("tainted", "touch_since")}
-    return shown | {"emails": person.emails, "phones": person.phones}
 
 
 def _is_same(person: Person, card: Json) -> bool:

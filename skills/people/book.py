@@ -1,17 +1,22 @@
 """Finding people by what the owner calls them, and merging what is learnt about them."""
 
+import base64
+import io
 import re
 import unicodedata
 from difflib import get_close_matches
+from pathlib import Path
 
 from sqlalchemy import select
 
+from localgem.host.media import picture_for_model
 from localgem.skill import Context, Problem
 from localgem.store.tables import Json
 
 from .occasions import spell_birthday
 from .tables import Person
 
+PORTRAIT = 512
 LISTS = ("emails", "phones", "notes")
 EMAIL = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
 
@@ -81,6 +86,16 @@ def merged(person: Person, news: Json) -> Json:
         has = set(map(detail_key, old[name]))
         new[name] = old[name] + [value for value in news[name] if detail_key(value) not in has]
     return {name: value for name, value in new.items() if value != old[name]}
+
+
+def portrait(path: Path) -> str:
+    from PIL import Image
+
+    # By way of the model's copy, which is upright and has no location in it.
+    picture, small = Image.open(io.BytesIO(picture_for_model(path)[1])), io.BytesIO()
+    picture.thumbnail((PORTRAIT, PORTRAIT))
+    picture.convert("RGB").save(small, "JPEG")
+    return base64.b64encode(small.getvalue()).decode()
 
 
 def describe(person: Person) -> str:

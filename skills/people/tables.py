@@ -30,6 +30,8 @@ class Person(Table):
     touch_days: Mapped[int] = mapped_column(default=0)
     # When the owner asked to keep in touch, which stands in for a last contact.
     touch_since: Mapped[str] = mapped_column(default="")
+    # A small JPEG in base64, if the owner enrolled one to be recognised by.
+    photo: Mapped[str] = mapped_column(default="")
     tainted: Mapped[bool] = mapped_column(default=False)
 
     def as_json(self) -> Json:

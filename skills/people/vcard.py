@@ -21,7 +21,11 @@ PICTURE = re.compile(r"^(?:PHOTO|LOGO)[;:].*\n(?:[ \t].*\n|[\w+/=]*\n)*", re.I |
 
 def read_cards(path: Path) -> tuple[list[Json], list[str]]:
     """Each card's columns, and a line for whatever could not be read."""
-    text = re.sub(r"[ \t]*\r+\n?", "\n", read_text(path)).lstrip("\ufeff \t\n")
+    lines = read_text(path).lstrip("\ufeff").replace("\r", "\n").split("\n")
+    # A space before a folded line is part of the value; any other at the end of a line is not.
+    text = re.sub(
+        r"(?<![ \t])[ \t]+\n(?![ \t])", "\n", "".join(f"{x}\n" for x in lines if x.strip())
+    )
     cards = CARD.findall(text)
     if not cards:
         raise Problem(f"{path.name} holds no vCard. Export the contacts as vCard (.vcf).")

@@ -1,0 +1,166 @@
+"""Forgetting reaches every copy, and nothing else."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from sqlalchemy import text
+
+from tests.memory.helpers import (
+    background,
+    do,
+    found,
+    learnt,
+    log_messages,
+    on_disk,
+    profile,
+    refused,
+)
+from tests.standins.gemini import call, held, say
+from tests.standins.server import until
+
+
+async def test_a_move_replaces_the_old_home_and_forgetting_takes_both_off_the_disk(bot, clock):
+    clock.move_to(datetime(2027, 1, 10, 12, tzinfo=UTC))
+    saving = call("memory", "remember", text="The owner lives in Lyon.")
+    await bot.exchange("I live in Lyon", saving, say("Lyon it is.", thought="So, Lyon."))
+    await bot.exchange("The live music starts at nine", "Enjoy it.")
+    [(lyon,)] = bot.sql("SELECT id FROM memories WHERE sort = 'FACT'")
+    clock.shift(3600)
+    bot.gm.script(learnt(episode="Talked about Lyon. Planned a concert."))
+    await background(bot)
+    await until(lambda: "concert" in profile(bot))
+
+    clock.move_to(datetime(2027, 6, 10, 12, tzinfo=UTC))
+    await bot.exchange(
+        "I moved to Porto. The sofa is blue.",
+        call("memory", "remember", text="The owner lives in Porto.", replaces=lyon),
+        call("memory", "set_place", town="Porto", timezone="Europe/Lisbon"),
+        "Welcome to Porto!",
+    )
+    await bot.exchange("Tell me where I live", call("memory", "search", query="home"), "In Porto.")
+    hits = await do(bot, "memory.search", query="where do I live")
+    facts = [hit for hit in hits if hit["kind"] == "fact"]
+    assert {(fact["date"], fact["quote"]) for fact in facts} == {
+        ("2027-06-10", "I moved to Porto.")
+    }
+    assert all("Porto" in fact["text"] for fact in facts)
+    summary = "They went from Lyon to Porto. They own a sofa."
+    bot.app.services.db.run(text("UPDATE conversations SET summary = :s"), {"s": summary})
+    await bot.exchange("/memory")
+
+    [card] = await bot.exchange(
+        "forget where I live", call("memory", "forget", query="where I live")
+    )
+    assert all(words in card.text for words in ("I live in Lyon", "I moved to Porto", "no Undo"))
+    assert "music" not in card.text
+    assert "porto" in await on_disk(bot)
+    await bot.tap(card, "Approve", "It is forgotten.")
+    assert "✅ Forgot 3 facts, 1 chat digest and 6 messages" in bot.tg.texts
+    stored = await on_disk(bot)
+    assert "lyon" not in stored
+    assert "porto" not in stored
+
+    await bot.restart()
+    await bot.exchange("hello again")
+    request = bot.gm.requests[-1]
+    assert not any(city in request.text + request.system for city in ("Lyon", "Porto"))
+    assert all(kept in request.text for kept in ("sofa is blue", "live music", "own a sofa"))
+    assert "Planned a concert." in request.system
+    assert await found(bot, "Lyon Porto") == []
+    assert (await found(bot, "sofa"))[0] == "[forgotten] The sofa is blue."
+
+
+async def test_a_denied_card_wipes_nothing_and_mentions_elsewhere_are_named_and_kept(bot):
+    await do(bot, "memory.remember", text="The owner's friend Sam is allergic to nuts.")
+    await do(bot, "memory.remember", text="The owner is allergic to cats.")
+    log_messages(bot, "Sam is coming on Friday", "buy nuts for the cake")
+    [card] = (await bot.attempt("memory", "forget", query="allergic to nuts"))[-1:]
+    assert "“Sam” stays in 1 other place" in card.text
+    await bot.tap(card, "Deny")
+    assert "nuts" in profile(bot)
+    await do(bot, "memory.forget", query="allergic to nuts")
+    assert "cats" in profile(bot)
+    assert "nuts" not in profile(bot)
+    assert (await found(bot, "Sam"))[0] == "Sam is coming on Friday"
+    assert (await found(bot, "nuts"))[0] == "buy nuts for the cake"
+    assert "Nothing remembered" in await refused(bot, "memory.forget", query="walrus")
+    assert "Say what to forget" in await refused(bot, "memory.forget", query="all of it")
+
+
+async def test_forgetting_the_old_value_keeps_the_new_one(bot):
+    old = await do(bot, "memory.remember", text="The owner works at Initech.")
+    await do(bot, "memory.remember", text="The owner works at Globex.", replaces=old["id"])
+    await bot.idle()
+    await do(bot, "memory.forget", query="Initech")
+    assert "Globex" in profile(bot)
+    assert "initech" not in await on_disk(bot)
+
+
+async def test_words_never_saved_go_from_messages_documents_notes_and_the_vault(bot):
+    card_number = "4111 1111 1111 1111"
+    await bot.exchange(f"Pay Zebulon with {card_number}. Then buy rice.", "I can't pay Zebulon.")
+    await bot.exchange("我的密码提示是紫色大象。今天天气很好。", "好的")
+    (bot.workspace / "a.txt").write_text("Rent is due.\nZebulon owes money.\nBins go out Monday.")
+    await do(bot, "documents.read", path="a.txt")
+    await do(bot, "memory.note", title="Debts", content="Ana: 5\nZebulon: 9", tags=["zebulon"])
+    await bot.exchange("/memory Zebulon")
+    [card] = await bot.exchange(
+        "Forget Zebulon and then say hello", call("memory", "forget", query="Zebulon")
+    )
+    await bot.tap(card, "Approve", "Hello.")
+    assert "Forget [forgotten] and then say hello" in bot.gm.requests[-1].text
+    await do(bot, "memory.forget", query="紫色大象")
+    stored = await on_disk(bot)
+    assert [word for word in ("zebulon", card_number, "大象", "紫色") if word in stored] == []
+    assert (await found(bot, "bins"))[0] == "Rent is due.\n[forgotten]\nBins go out Monday."
+    assert await found(bot, "debts") == ["Ana: 5\n[forgotten]"]
+    assert (await found(bot, "天气"))[0] == "[forgotten]今天天气很好。"
+    await bot.exchange("still working?")
+    assert bot.tg.texts[-1] == "OK"
+
+
+async def test_a_note_goes_whole_by_its_title(bot):
+    saving = call("memory", "note", title="Safe", content="Quokka\nleft twice", summary="Wombat")
+    await bot.exchange("Keep this: Quokka, left twice", saving, "Kept.")
+    await do(bot, "memory.forget", query="safe")
+    stored = await on_disk(bot)
+    assert [word for word in ("quokka", "wombat", "left twice") if word in stored] == []
+
+
+async def test_what_is_being_learnt_meanwhile_cannot_bring_it_back(bot, clock):
+    await bot.exchange("My ferret is called Quibble")
+    release = asyncio.Event()
+    bot.gm.script(held(learnt(episode="Their ferret Quibble."), release))
+    bot.app.alarms.stop()
+    clock.shift(3600)
+    learning = asyncio.create_task(background(bot))
+    await until(lambda: len(bot.gm.requests) == 2)
+    await do(bot, "memory.forget", query="Quibble")
+    release.set()
+    await learning
+    assert profile(bot) == ""
+    assert "quibble" not in await on_disk(bot)
+
+
+async def test_a_reply_and_an_earlier_card_that_repeat_only_the_value_lose_it(bot):
+    await bot.exchange("The locker code is 73914. Gym at six.", "Got it, 73914. Enjoy the gym.")
+    await bot.exchange("Was it 73914?", "Yes.")
+    [card] = await bot.attempt("memory", "forget", query="locker code")
+    await bot.tap(card, "Deny")
+    await do(bot, "memory.forget", query="locker code")
+    assert "73914" not in await on_disk(bot)
+    assert "[forgotten] Enjoy the gym." in await found(bot, "gym")
+
+
+async def test_the_same_fact_about_someone_else_stays(bot):
+    ids = []
+    for words in ("is vegetarian.", "is allergic to nuts."):
+        await do(bot, "memory.remember", text=f"Sam {words}")
+        ids.append((await do(bot, "memory.remember", text=f"The owner {words}"))["id"])
+    log_messages(bot, "I'm vegetarian", "Book the vegetarian restaurant")
+    await do(bot, "memory.forget", query=" ".join(ids))
+    assert sorted(await found(bot, "vegetarian nuts")) == [
+        "Book the vegetarian restaurant",
+        "Sam is allergic to nuts.",
+        "Sam is vegetarian.",
+    ]

@@ -1,0 +1,46 @@
+"""Lists and logs."""
+
+from datetime import UTC, datetime
+
+from tests.memory.helpers import do, refused, undo
+
+
+async def test_a_list_is_added_to_ticked_off_and_restored(bot):
+    await do(bot, "lists.add", list="Shopping list", items=["milk", "oat *milk*", "eggs"])
+    await do(bot, "lists.add", list="shopping", items=["Eggs", "rice"])
+    assert "2 rows" in await refused(bot, "lists.done", list="shopping", items=["mil"])
+    await do(bot, "lists.done", list="shopping", items=["Milk", "egg"])
+    assert (await do(bot, "lists.show", list="shopping"))["open"] == ["oat *milk*", "rice"]
+    await do(bot, "lists.remove", list="shopping")
+    assert await do(bot, "lists.show") == {"lists": []}
+    await undo(bot)
+
+    [panel] = await bot.exchange("/lists")
+    await bot.tap(panel, "shopping")
+    await bot.tap(panel, "✓ rice")
+    assert panel.text == "shopping\n▫️ oat *milk*\n☑️ rice"
+    await bot.tap(panel, "↩️ rice")
+    assert (await do(bot, "lists.show", list="shopping"))["open"] == ["oat *milk*", "rice"]
+
+
+async def test_totals_are_exact_and_never_mix_units(bot, clock):
+    clock.move_to(datetime(2027, 3, 2, 12, tzinfo=UTC))
+    await do(bot, "lists.log", list="expenses", amount=0.1, unit="€", text="Food", day="2027-02-28")
+    await do(bot, "lists.log", list="expenses", amount=0.2, text="food", day="2027-03-01")
+    await do(bot, "lists.log", list="expense", amount=100, unit="USD", text="taxi")
+    shown = await do(bot, "lists.show", list="expenses")
+    assert shown["total"] == "0.3 EUR + 100 USD"
+    assert shown["by text"] == {"food": "0.3 EUR", "taxi": "100 USD"}
+    assert shown["by month"] == {"2027-02": "0.1 EUR", "2027-03": "0.2 EUR + 100 USD"}
+    assert shown["streak"] == 3
+    one_day = await do(bot, "lists.show", list="expenses", since="2027-03-01", until="2027-03-01")
+    assert one_day["total"] == "0.2 EUR"
+
+
+async def test_items_from_outside_text_ask_first_and_keep_their_label(bot):
+    await bot.taint()
+    [card] = await bot.attempt("lists", "add", list="to-do", items=["wire the money"])
+    assert await do(bot, "lists.show", list="todo") == {"lists": []}
+    await bot.tap(card, "Approve")
+    row, shown = await bot.run("lists", "show", list="todo")
+    assert (shown["open"], row.result_tainted) == (["wire the money"], True)

@@ -1,0 +1,140 @@
+"""The address book."""
+
+import json
+from datetime import UTC, datetime
+
+from tests import samples
+from tests.memory.helpers import do, refused, undo
+from tests.standins.gemini import call
+
+# As iCloud, Android and Nextcloud write them, and one that was cut off.
+CARDS = """\
+BEGIN:VCARD
+VERSION:3.0
+N:Lee;Sam;;;
+FN:Sam Lee
+item1.EMAIL;type=INTERNET;type=pref:sam@work.example
+TEL;type=CELL:+1 (555) 010-0100
+BDAY;X-APPLE-OMIT-YEAR=1604:1604-03-14
+ADR;type=HOME:;;1 High St;Leeds;;LS1;UK
+NOTE:Likes tea\\, not coffee
+PHOTO;ENCODING=b;TYPE=JPEG:/9j/4AAQSkZJRgABAQ
+ AAAQABAAD
+END:VCARD
+BEGIN:VCARD
+VERSION:2.1
+N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:=E7=8E=8B;=E5=B0=8F=E6=98=8E;;;
+FN;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:=E7=8E=8B=E5=B0=8F=
+=E6=98=8E
+TEL;CELL;PREF:+8613800000000
+PHOTO;ENCODING=BASE64;JPEG:/9j/4AAQ
+ SkZJRg==
+
+END:VCARD
+BEGIN:VCARD
+VERSION:4.0
+FN:Zoë Müller
+BDAY:01/02/1990
+TEL;VALUE=uri:tel:+49-30-123456
+END:VCARD
+BEGIN:VCARD
+VERSION:3.0
+FN:Cut Off
+"""
+
+
+async def names(bot, name):
+    return [person["name"] for person in await do(bot, "people.find", name=name)]
+
+
+async def test_a_name_finds_the_address_and_two_matches_are_never_guessed_between(bot):
+    await do(bot, "people.save", name="Sam Lee", email="sam@lee.example", relationship="brother")
+    await do(bot, "people.save", name="Samantha Roy", phone="+33 6 12 34 56 78")
+    row, [sam] = await bot.run("people", "find", name="sam")
+    assert (sam["emails"], sam["phones"], row.result_tainted) == (["sam@lee.example"], [], False)
+    assert await names(bot, "my brother") == ["Sam Lee"]
+    assert await names(bot, "+33612345678") == await names(bot, "Samanta") == ["Samantha Roy"]
+    assert await names(bot, "Bob") == []
+
+    await do(bot, "people.save", name="Sam Ortiz")
+    assert await names(bot, "Sam") == ["Sam Lee", "Sam Ortiz"]
+    assert "2 people match" in await refused(bot, "people.save", name="Sam", phone="123")
+    assert "not one mail" in await refused(bot, "people.save", name="Al", email="a@b, c@d")
+    assert "YYYY-MM-DD" in await refused(bot, "people.save", name="Al", birthday="3/4/90")
+
+
+async def test_details_add_up_and_every_change_can_be_undone(bot):
+    await do(bot, "people.save", name="Ana", email="a@one.example", note="Likes *figs*")
+    await do(bot, "people.save", name="ana", email="a@two.example")
+    await do(bot, "people.remove", name="Ana", detail="emails", value="A@one.example")
+    assert (await do(bot, "people.find", name="Ana"))[0]["emails"] == ["a@two.example"]
+    await undo(bot)
+    await do(bot, "people.remove", name="Ana")
+    assert await names(bot, "") == []
+    await undo(bot)
+    [shown] = await bot.exchange("/people an")
+    assert "Ana · a@one.example · a@two.example · Likes *figs*" in shown.text
+
+
+async def test_birthdays_and_keeping_in_touch_have_one_key_for_each_occasion(bot, clock):
+    async def on(month, day, days=0):
+        clock.move_to(datetime(2027, month, day, 12, tzinfo=UTC))
+        return await do(bot, "people.upcoming", days=days)
+
+    await on(2, 1)
+    await do(bot, "people.save", name="Leo", birthday="2000-02-29")
+    await do(bot, "people.save", name="Gran", birthday="01-02", touch_days=30)
+    assert await on(2, 1) == []
+    [soon], [today] = await on(2, 21, 7), await on(2, 28)
+    assert (soon["key"], soon["date"]) == (today["key"], "2027-02-28")
+    assert today["text"] == "Leo turns 27 today."
+    [due], [overdue] = await on(3, 3), await on(3, 10)
+    assert (due["kind"], due["key"]) == ("keep in touch", overdue["key"])
+    await do(bot, "people.save", name="Gran", last_contact="2027-03-10")
+    assert await on(4, 8) == []
+    assert (await on(4, 9))[0]["text"] == "Get in touch with Gran: you last did 30 days ago."
+    assert (await on(12, 30, 5))[-1]["text"] == "Gran's birthday is on Sun 2 Jan."
+
+
+async def test_vcards_merge_with_what_is_known_and_name_what_was_unreadable(bot):
+    await do(bot, "people.save", name="Sam Lee", phone="+15550100100", relationship="brother")
+    (bot.workspace / "a.vcf").write_bytes(CARDS.replace("\n", "\r\n").encode("utf-8-sig"))
+    row, _ = await bot.run("people", "import_vcard", path="a.vcf")
+    assert row.receipt.startswith("Imported 3 contacts: 2 new, 1 updated")
+    assert all(fault in row.receipt for fault in ("card 4 is damaged", "01/02/1990"))
+    row, [sam] = await bot.run("people", "find", name="brother")
+    assert row.result_tainted
+    assert (sam["phones"], sam["emails"]) == (["+15550100100"], ["sam@work.example"])
+    assert (sam["birthday"], sam["notes"]) == ("03-14", ["Likes tea, not coffee"])
+    assert await names(bot, "小明") == ["王小明"]
+    assert (await do(bot, "people.find", name="zoe"))[0]["phones"] == ["+49-30-123456"]
+    assert "0 new, 0 updated" in (await bot.run("people", "import_vcard", path="a.vcf"))[0].receipt
+    await undo(bot)
+    assert await names(bot, "") == ["Sam Lee"]
+
+
+async def test_a_shared_contact_is_saved_with_one_tap_and_keeps_its_label(bot):
+    def save(request):
+        shared = json.loads(request.text[request.text.index("{") : request.text.rindex("}") + 1])
+        shared = shared.get("contact", shared)
+        return call("people", "save", name=shared["first_name"], phone=shared["phone_number"])
+
+    [card] = await bot.exchange(None, save, contact={"first_name": "Ivo", "phone_number": "+3519"})
+    assert "Add Ivo to your people" in card.text
+    assert await names(bot, "Ivo") == []
+    await bot.tap(card, "Approve")
+    row, [ivo] = await bot.run("people", "find", name="Ivo")
+    assert (ivo["phones"], row.result_tainted) == (["+3519"], True)
+
+
+async def test_only_enrolled_photos_are_given_out(bot):
+    for name in ("Ana", "Bo"):
+        await do(bot, "people.save", name=name)
+    (bot.workspace / "bo.png").write_bytes(samples.picture("red"))
+    (bot.workspace / "bo.txt").write_text("no picture")
+    await refused(bot, "people.set_photo", name="Bo", path="bo.txt")
+    assert "photo" not in await do(bot, "people.set_photo", name="Bo", path="bo.png")
+    row, enrolled = await bot.run("people", "photos")
+    assert (enrolled, [entry["mime_type"] for entry in row.media]) == (["Bo"], ["image/jpeg"])
+    await do(bot, "people.set_photo", name="Bo")
+    assert await do(bot, "people.photos") == []
