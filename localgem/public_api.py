@@ -7,6 +7,7 @@ from typing import Any
 
 from localgem.context import Context
 from localgem.errors import Problem
+from localgem.host.network import Refused
 
 # Wikimedia, among others, turns away clients that pass for a browser or name only a library.
 HEADERS = {"user-agent": "LocalGem/0.1 (a personal assistant)", "accept": "application/json"}
@@ -37,11 +38,8 @@ class PublicApi:
         meanings |= refusals or {}
         try:
             page = await ctx.network.get(address, params=params, headers=HEADERS, timeout=PATIENCE)
-        except Problem as error:
-            for status, meaning in meanings.items():
-                if f"HTTP {status}" in str(error):
-                    raise Problem(meaning) from error
-            raise
+        except Refused as error:
+            raise Problem(meanings.get(error.status, str(error))) from error
         try:
             return json.loads(page.body)
         except ValueError as error:

@@ -39,7 +39,8 @@ def is_feed(page: Page) -> bool:
     """Judged by the content, because servers label feeds in every way."""
     # Without its zero bytes, the markup of UTF-16 reads as ASCII.
     tags = FIRST_TAG.findall(page.body[:8000].replace(b"\0", b""))
-    return next(filter(None, tags), b"").lower() in (b"rss", b"feed", b"rdf")
+    first = next(filter(None, tags), b"").lower()
+    return first in (b"rss", b"feed", b"rdf") and "json" not in page.content_type
 
 
 def parse(page: Page) -> Feed:

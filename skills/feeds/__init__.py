@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from localgem.errors import explain
 from localgem.host import feeds
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.words import shorten
@@ -27,7 +28,7 @@ Json = dict[str, Any]
 
 
 @skill.action(Effect.READ)
-async def latest(ctx: Context, feed: str = "") -> Json:
+async def latest(ctx: Context, feed: str = "", limit: int = MOST_IN_ALL) -> Json:
     """What is new since last asked, in every subscription or the one that `feed` names."""
     wanted = [_named(ctx, feed)] if feed else ctx.db.all(ACTIVE)
     slots = asyncio.Semaphore(LOADS_AT_ONCE)
@@ -36,17 +37,19 @@ async def latest(ctx: Context, feed: str = "") -> Json:
         try:
             async with slots:
                 return await load(ctx, subscription.url)
-        except Problem as problem:
-            return problem
+        except Exception as error:  # noqa: BLE001 - one feed's fault must not hide the others
+            return Problem(explain(error))
 
     loaded = await asyncio.gather(*map(attempt, wanted))
     by_id = {each.id: outcome for each, outcome in zip(wanted, loaded, strict=True)}
-    report = await asyncio.to_thread(_take_new, ctx, by_id)
+    report = await asyncio.to_thread(_take_new, ctx, by_id, limit)
     return report if wanted else report | {"note": "There are no subscriptions yet."}
 
 
 @latest.plan
-async def _plan_latest(ctx: Context) -> Plan:
+async def _plan_latest(ctx: Context, limit: int) -> Plan:
+    if limit < 1:
+        raise Problem("The limit must be 1 or more.")
     return Plan("Read what is new in your feeds")
 
 
@@ -135,14 +138,14 @@ def _named(ctx: Context, words: str) -> Subscription:
     return found[0]
 
 
-def _take_new(ctx: Context, loaded: dict[int, feeds.Feed | Problem]) -> Json:
+def _take_new(ctx: Context, loaded: dict[int, feeds.Feed | Problem], limit: int) -> Json:
     """Only what is given counts as seen; the rest waits for the next call."""
     with ctx.db.transaction():
         subscriptions = ctx.db.all(ACTIVE.where(Subscription.id.in_(loaded)))
         unread = {each.id: _unread(ctx, each, loaded[each.id]) for each in subscriptions}
         # Each feed's newest comes before any feed's second, so a busy one crowds out no other.
         ranks = sorted((n, id) for id, new in unread.items() for n in range(len(new[:MOST_A_FEED])))
-        shares = Counter(id for _, id in ranks[:MOST_IN_ALL])
+        shares = Counter(id for _, id in ranks[:limit])
         report: Json = {"new": [], "more": {}, "failed": {}}
         for each in subscriptions:
             feed, given = loaded[each.id], unread[each.id][: shares[each.id]]

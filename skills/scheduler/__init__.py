@@ -1,5 +1,6 @@
 """Reminders, jobs and watches. They are rows, and only a job's prompt ever calls a model."""
 
+import asyncio
 import math
 from datetime import datetime
 from typing import Any
@@ -13,8 +14,9 @@ from .tables import SCHEMA, Schedule
 skill = Skill(
     "scheduler",
     "Reminders, scheduled jobs, and watches on pages, prices and feeds.",
-    hint="repeat is an RRULE; at is the first time. job runs prompt later. watch reports changes "
-    "to a page, feed or price; near: words marking the part.",
+    hint="repeat is an RRULE; at is the first time. job runs prompt later (call: only for "
+    "actions that return text). watch reports changes to a page, feed or price; "
+    "near: words marking the part.",
     schema=SCHEMA,
     claim=Claim(
         said=r"\bI(?:['’]ll| will) remind you|\breminder\b[^.?\n]{0,40}\b(set|scheduled)\b"
@@ -78,7 +80,7 @@ def job(
 
 
 @job.plan
-def _plan_job(
+async def _plan_job(
     ctx: Context,
     name: str,
     repeat: str,
@@ -87,8 +89,12 @@ def _plan_job(
     at: datetime | None,
 ) -> Plan:
     _check_new(ctx, name, "Give the job a short name.")
+    task = _job_task(prompt, call)
+    if call:
+        await ctx.gate.check(call["skill"], call["action"], call.get("params", {}))
     title = f"{'Replace' if jobs.named(ctx, name) else 'Schedule'} the job “{shorten(name)}”"
-    return jobs.card(ctx, title, name, _job_task(prompt, call), series.first(ctx.zone, at, repeat))
+    timing = await asyncio.to_thread(series.first, ctx.zone, at, repeat)
+    return jobs.card(ctx, title, name, task, timing)
 
 
 # As a change, it asks whenever a fetch would, and also for an address that the owner typed.

@@ -53,7 +53,7 @@ def resumed(ctx: Context, schedule: Schedule) -> dict[str, Any]:
     """The values that start it again, without the repeats that fell while it was stopped."""
     timing = series.advance(schedule, ctx.zone)[1] if schedule.repeat else {}
     if "state" in timing:
-        raise Problem(f"“{shorten(schedule.text)}” has no time to come. Give it a new one.")
+        raise Problem(f"That {schedule.kind} has no time to come. Give it a new one.")
     return timing | {"state": "active", "failures": 0, "trouble": ""}
 
 
@@ -65,6 +65,8 @@ def result(ctx: Context, verb: str, schedule: Schedule, before: dict[str, Any]) 
         + when(ctx, stored.due_at, stored.repeat, upcoming=stored.state == "active"),
         confirmed=True,
         undo=Undo(restore, {"id": stored.id, "values": before}),
+        # The receipt quotes its text, and the owner may quote the receipt.
+        tainted=stored.tainted or None,
     )
 
 

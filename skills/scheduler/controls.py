@@ -27,10 +27,9 @@ def remind(ctx: Context, argument: str) -> None:
     timing = {"due_at": request.at.timestamp(), "repeat": "", "clock": ""}
     if request.repeat:
         timing = series.first(ctx.zone, request.at, request.repeat)
-    with ctx.db.transaction():
-        kept = reminders.keep(ctx, request.text, timing, getattr(ctx, "source", ""))
-        cancel = Button("Cancel", "scheduler.stop", (kept.data["id"],))
-        ctx.say(f"✅ {escape(kept.receipt)}", buttons=[cancel])
+    kept = reminders.keep(ctx, request.text, timing, ctx.source)
+    cancel = Button("Cancel", "scheduler.stop", (kept.data["id"],))
+    ctx.say(f"✅ {escape(kept.receipt)}", buttons=[cancel])
 
 
 def overview(ctx: Context, argument: str = "") -> None:

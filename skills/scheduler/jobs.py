@@ -66,8 +66,7 @@ def card(ctx: Context, title: str, name: str, task: dict[str, Any], timing: seri
     return Plan(title, Effect.ACT, warning=warning, details=details)
 
 
-def fire(ctx: Context, job: Schedule) -> None:
-    passed, timing = series.advance(job, ctx.zone)
+def fire(ctx: Context, job: Schedule, passed: int, timing: series.Timing) -> None:
     late = reminders.lateness(ctx, job, passed)
     with ctx.db.transaction():
         if not book.is_unchanged(ctx, job):

@@ -19,13 +19,12 @@ WRITES_A_POINT = re.compile(r"(en|ja|zh|ko|th|he|hi|ms|ar|fil)\b.*|es-(mx|us)|\w
 MOST_NAMED = 5
 
 
-def in_lines(lines: Sequence[str], language: str) -> float:
-    """An amount of money if there is any, else a bare number. Several are refused."""
+def amounts(lines: Sequence[str], language: str) -> list[float]:
+    """The amounts of money if there are any, else the bare numbers."""
     found = [match for line in lines for match in NUMBER.finditer(line)]
-    amounts = [match for match in found if _is_money(match)] or found
-    if not amounts:
+    if not found:
         raise Problem(f"There is no number in “{shorten(' '.join(lines))}”.")
-    return only([_value(match, language) for match in amounts])
+    return [_value(match, language) for match in list(filter(_is_money, found)) or found]
 
 
 def only(values: Sequence[float]) -> float:

@@ -28,7 +28,6 @@ LABEL = 3
 
 @dataclass(frozen=True)
 class Reading:
-    title: str = ""
     lines: list[str] = field(default_factory=list)
     entries: list[feeds.Entry] | None = None
     number: float | None = None
@@ -37,7 +36,6 @@ class Reading:
 @dataclass(frozen=True)
 class Document:
     lines: list[str]
-    title: str = ""
     language: str = ""
     prices: list[float] = field(default_factory=list)
 
@@ -50,18 +48,21 @@ def read(page: Page, task: dict[str, Any]) -> Reading:
             raise Problem("That is a feed, so it has no price or `css`. Use `near` to filter it.")
         feed = feeds.parse(page)
         wanted = [e for e in feed.entries if near.casefold() in f"{e.title} {e.summary}".casefold()]
-        return Reading(feed.title, entries=wanted)
+        return Reading(entries=wanted)
     document = _document(page, css, whole=not (near or css))
     if len(document.lines) > MOST_LINES:
         raise Problem(f"The page has over {MOST_LINES:,} lines. Watch a part of it with `css`.")
     if not numeric:
-        return Reading(document.title, list(_near(document.lines, near)))
+        return Reading(list(_near(document.lines, near)))
     if document.prices and not (near or css):
-        return Reading(document.title, number=prices.only(document.prices))
-    lines = list(_near(document.lines, near, after=True))
-    if not lines:
+        return Reading(number=prices.only(document.prices))
+    if not near:
+        return Reading(number=prices.only(prices.amounts(document.lines, document.language)))
+    if not (places := list(_beside(document.lines, near))):
         raise Problem(f"“{near}” is not on the page.")
-    return Reading(document.title, number=prices.in_lines(lines, document.language))
+    places = [place for place in places if prices.NUMBER.search(place)] or places
+    nearest = [prices.amounts([place], document.language)[0] for place in places]
+    return Reading(number=prices.only(nearest))
 
 
 def _document(page: Page, css: str, *, whole: bool) -> Document:
@@ -92,7 +93,6 @@ def _html(text: str, css: str, *, whole: bool) -> Document:
         tree = html.document_fromstring(text.encode(), html.HTMLParser(encoding="utf-8"))
     except etree.ParserError:
         return Document([])
-    title = " ".join((tree.findtext(".//title") or "").split())
     declared = list(prices.declared([{"price": tag} for tag in tree.xpath(PRICE_TAGS)]))
     for script in tree.xpath("//script[@type='application/ld+json']/text()"):
         with suppress(ValueError, RecursionError):
@@ -107,7 +107,7 @@ def _html(text: str, css: str, *, whole: bool) -> Document:
     if not parts:
         raise Problem(f"Nothing on the page matches “{css}”.")
     lines = [line for part in parts for line in _lines("".join(_text(part)))]
-    return Document(lines, title, tree.get("lang", "").lower().replace("_", "-"), declared)
+    return Document(lines, tree.get("lang", "").lower().replace("_", "-"), declared)
 
 
 def _text(root: Any) -> Iterator[str]:
@@ -121,6 +121,9 @@ def _text(root: Any) -> Iterator[str]:
             event == "start" and element.tag in ("td", "th") and element.getprevious() is not None
         )
         yield " | " if cell else gaps.get(element.tag, "")
+        # Shops raise the cents instead of writing a point.
+        if event == "start" and element.tag == "sup" and re.fullmatch(r"\d\d", text or ""):
+            text = f".{text}"
         yield re.sub(r"\s", " ", text or "")
 
 
@@ -141,16 +144,21 @@ def _flatten(data: Any, path: str) -> Iterator[str]:
         yield line.encode(errors="replace").decode()
 
 
-def _near(lines: list[str], words: str, *, after: bool = False) -> Iterator[str]:
-    """The lines with these words; with `after`, what follows the words, for a number."""
+def _near(lines: list[str], words: str) -> Iterator[str]:
+    for match, following in _matches(lines, words):
+        is_label = words and len(match.string) - len(match[0]) <= LABEL
+        yield f"{match.string} {following}".strip() if is_label else match.string
+
+
+def _beside(lines: list[str], words: str) -> Iterator[str]:
+    """Where these words' number is: after them, else before them, else on the next line."""
+    for match, following in _matches(lines, words):
+        places = (match.string[match.end() :], match.string[: match.start()], following)
+        yield next((place for place in places if prices.NUMBER.search(place)), match.string)
+
+
+def _matches(lines: list[str], words: str) -> Iterator[tuple[re.Match[str], str]]:
     pattern = re.compile(re.escape(" ".join(words.split())), re.IGNORECASE)
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if not (match := pattern.search(line)):
-            continue
-        rest = line[match.end() :]
-        if after:
-            yield rest if not words or re.search(r"\d", rest) else following
-        elif words and len(line) - len(match[0]) <= LABEL:
-            yield f"{line} {following}".strip()
-        else:
-            yield line
+        if match := pattern.search(line):
+            yield match, following

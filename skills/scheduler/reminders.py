@@ -29,8 +29,7 @@ def keep(ctx: Context, text: str, timing: series.Timing, source: str) -> Result:
         return book.add(ctx, "reminder", text, **timing, source=source, turn_id=ctx.turn_id)
 
 
-def fire(ctx: Context, reminder: Schedule) -> None:
-    passed, timing = series.advance(reminder, ctx.zone)
+def fire(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) -> None:
     text = "\n".join(filter(None, [f"⏰ {reminder.text}", lateness(ctx, reminder, passed)]))
     buttons = [Button("Done", "scheduler.done", (reminder.id,), style="success")]
     buttons += [
@@ -78,7 +77,7 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
             copy = Schedule(kind="reminder", text=reminder.text, tainted=reminder.tainted)
             copy.conversation, copy.source, copy.due_at = ctx.conversation, _tapped(ctx), due_at
             ctx.db.add(copy)
-        ctx.amend(f"💤 {escape(reminder.text)}\nSnoozed until {moment(due_at, ctx.zone)}.")
+    ctx.amend(f"💤 {escape(reminder.text)}\nSnoozed until {moment(due_at, ctx.zone)}.")
     return "Snoozed."
 
 

@@ -19,17 +19,19 @@ _UNIT = r"s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:
 _AMOUNT = rf"(\d{{1,4}}(?:[.,]\d\d?)?)\s*({_UNIT})(?![^\W\d])"
 _TIME = r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?"
 _DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
-_WHAT = r"[\s,]+(?:to\s+)?(?P<what>\S.*)"
-FLAGS = re.IGNORECASE | re.DOTALL
-AFTER = re.compile(
-    rf"(?:in\s+|(?P<every>every)\s+)?(?P<span>(?:\s*{_AMOUNT})++)(?:\s+at\s+\d(?P<both>))?"
-    rf"(?(both).*|{_WHAT})",
-    FLAGS,
+_WHICH_DAY = (
+    rf"every\s+(?P<every>day|weekday|{_DAY})"
+    rf"|(?:on\s+)?(?P<day>today|tomorrow|{_DAY}|\d{{4}}-\d\d-\d\d)"
 )
-ON = re.compile(
-    rf"(?:(?:every\s+(?P<every>day|weekday|{_DAY})|(?:on\s+)?"
-    rf"(?P<day>today|tomorrow|{_DAY}|\d{{4}}-\d\d-\d\d))\b)?+"
-    rf"(?:\s*(?:at\s+)?(?P<time>(?>\d\d?(?:[:.]\d\d)?(?:\s*[ap]m\b)?)))?+{_WHAT}",
+FLAGS = re.IGNORECASE | re.DOTALL
+# A wait's parts go from large to small, so "5m 30 min run" is a run of 30 minutes.
+_WAIT = "".join(rf"(?:\s*(?=[\d.,]+\s*{unit}){_AMOUNT})?+" for unit in "wdhms")
+WAIT = re.compile(rf"(?:in\s+|(?P<every>every)\s+)?(?=\d)(?P<span>{_WAIT})[\s,]+", FLAGS)
+DAY = re.compile(rf"(?:{_WHICH_DAY})(?:[\s,]+|\Z)", FLAGS)
+TIME = re.compile(r"(?:at\s+)?((?>\d\d?(?:[:.]\d\d)?(?:\s*[ap]m\b)?))(?:[\s,]+|\Z)", FLAGS)
+# More about when, in words that are not read here.
+UNREAD = re.compile(
+    r"(at\s+)?(\d+[:h.]\d|noon|midnight)|at\s+\d|(in the |at )?(morning|afternoon|evening|night)\b",
     FLAGS,
 )
 
@@ -45,11 +47,16 @@ def read(words: str, sent_at: float, zone: tzinfo) -> Request:
     """Times count from when the command was sent, which after an outage may be long ago."""
     sent = datetime.fromtimestamp(sent_at, zone)
     words = re.sub(r"\Ame\s+", "", words, flags=FLAGS)
-    if (match := AFTER.fullmatch(words)) and match["what"]:
-        return _after(match, sent)
-    if not match and (match := ON.fullmatch(words)):
-        return _on(match, sent)
-    raise Problem(USAGE)
+    if wait := WAIT.match(words):
+        return _after(wait, _what(words[wait.end() :]), sent)
+    day, words = _take(DAY, words)
+    clock, words = _take(TIME, words)
+    if not day:
+        day, words = _take(DAY, words)
+    if not (day or clock):
+        raise Problem(USAGE)
+    which = {name: (value or "").lower() for name, value in day.groupdict().items()} if day else {}
+    return _on(_what(words), sent, clock[1] if clock else "", **which)
 
 
 def time_of_day(text: str) -> time | None:
@@ -61,7 +68,18 @@ def time_of_day(text: str) -> time | None:
     return time(hour % 12 + 12 * (half == "pm") if half else hour, minute)
 
 
-def _after(match: re.Match[str], sent: datetime) -> Request:
+def _take(pattern: re.Pattern[str], words: str) -> tuple[re.Match[str] | None, str]:
+    match = pattern.match(words)
+    return match, words[match.end() :] if match else words
+
+
+def _what(words: str) -> str:
+    if not words or UNREAD.match(words):
+        raise Problem(USAGE)
+    return re.sub(r"\Ato\s+", "", words)
+
+
+def _after(match: re.Match[str], text: str, sent: datetime) -> Request:
     amounts = re.findall(_AMOUNT, match["span"].lower())
     minutes = sum(float(number.replace(",", ".")) * MINUTES[unit[0]] for number, unit in amounts)
     days, rest = divmod(minutes, MINUTES["d"])
@@ -69,17 +87,16 @@ def _after(match: re.Match[str], sent: datetime) -> Request:
     by_days = not rest and all(unit[0] in "dw" for _, unit in amounts)
     at = (sent if by_days else sent.astimezone(UTC)) + timedelta(minutes=minutes)
     if not match["every"]:
-        return Request(match["what"], at)
+        return Request(text, at)
     if not minutes or minutes % 1:
         raise Problem("A repeat needs a whole number of minutes, one at least.")
     every = f"DAILY;INTERVAL={days:.0f}" if by_days else f"MINUTELY;INTERVAL={minutes:.0f}"
     if not by_days and not minutes % 60:
         every = f"HOURLY;INTERVAL={minutes / 60:.0f}"
-    return Request(match["what"], at, f"FREQ={every}")
+    return Request(text, at, f"FREQ={every}")
 
 
-def _on(match: re.Match[str], sent: datetime) -> Request:
-    spelt, day, every = match["time"], (match["day"] or "").lower(), (match["every"] or "").lower()
+def _on(text: str, sent: datetime, spelt: str, day: str = "", every: str = "") -> Request:
     if spelt and spelt.isdecimal():
         raise Problem(f"Is “{spelt}” a time or a wait? Write it like 9:00, 9pm or 20m.")
     clock = time_of_day(spelt) if spelt else USUAL_TIME
@@ -88,7 +105,7 @@ def _on(match: re.Match[str], sent: datetime) -> Request:
     at = datetime.combine(sent.date(), clock, sent.tzinfo)
     if every:
         days = {"day": "", "weekday": WEEKDAYS}.get(every, every[:2].upper())
-        return Request(match["what"], at, f"FREQ=WEEKLY;BYDAY={days}" if days else "FREQ=DAILY")
+        return Request(text, at, f"FREQ=WEEKLY;BYDAY={days}" if days else "FREQ=DAILY")
     if day[:1].isdecimal():
         try:
             at = datetime.combine(date.fromisoformat(day), clock, sent.tzinfo)
@@ -103,4 +120,4 @@ def _on(match: re.Match[str], sent: datetime) -> Request:
         at += timedelta(days=at <= sent)
     if at < sent:
         raise Problem(f"{at.day} {at:%b %Y, %H:%M} has passed. Choose a later time.")
-    return Request(match["what"], at)
+    return Request(text, at)

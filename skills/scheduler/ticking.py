@@ -36,13 +36,15 @@ class Polls:
     def start(self, ctx: Context, watch: Schedule) -> None:
         if watch.id not in self.ids:
             self.ids.add(watch.id)
-            task = self.tasks.spawn(self._poll(ctx, watch))
-            task.add_done_callback(lambda _: self.ids.remove(watch.id))
+            self.tasks.spawn(self._poll(ctx, watch))
 
     async def _poll(self, ctx: Context, watch: Schedule) -> None:
-        async with self.slots:
-            if book.is_unchanged(ctx, watch):
-                await watches.poll(ctx, watch)
+        try:
+            async with self.slots:
+                if book.is_unchanged(ctx, watch):
+                    await watches.poll(ctx, watch)
+        finally:
+            self.ids.remove(watch.id)
 
 
 _polls: WeakKeyDictionary[Database, Polls] = WeakKeyDictionary()
@@ -50,7 +52,7 @@ _polls: WeakKeyDictionary[Database, Polls] = WeakKeyDictionary()
 
 async def tick(ctx: Context) -> float | None:
     if ctx.preferences.get(ZONE) != str(ctx.zone):
-        await asyncio.to_thread(_follow_owner, ctx)
+        _follow_owner(ctx)
     started = now()
     for schedule in ctx.db.all(book.ACTIVE.where(Schedule.due_at <= started)):
         if conversation := ctx.channel.reach(schedule.conversation):
@@ -70,8 +72,8 @@ async def _fire(ctx: Context, schedule: Schedule) -> None:
         _polls.setdefault(ctx.db, Polls()).start(ctx, schedule)
         return
     try:
-        fire = jobs.fire if schedule.kind == "job" else reminders.fire
-        await asyncio.to_thread(fire, ctx, schedule)
+        passed, timing = await asyncio.to_thread(series.advance, schedule, ctx.zone)
+        (jobs.fire if schedule.kind == "job" else reminders.fire)(ctx, schedule, passed, timing)
     except Exception as error:  # noqa: BLE001 - it stays due, and must not hold up the others
         logger.info("Schedule %s could not fire: %s", schedule.id, explain(error))
 

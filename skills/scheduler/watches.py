@@ -45,7 +45,7 @@ def check_pace(ctx: Context, timing: series.Timing) -> None:
         raise Problem(f"A watch can look every {SHORTEST_GAP // MINUTE} minutes at most.")
 
 
-def aim(task: dict[str, Any]) -> str:
+def _aim(task: dict[str, Any]) -> str:
     """For example `below 40`."""
     limits = [f"{side} {prices.shown(task[side])}" for side in ("below", "above") if side in task]
     return " or ".join(limits)
@@ -58,7 +58,8 @@ async def start(ctx: Context, task: dict[str, Any], timing: series.Timing) -> Re
     # Named by what was asked for, so that no word of the page comes back as the owner's.
     address = urlsplit(task["url"])
     part = f" “{task['near']}”" if "near" in task else f" {task.get('css', '')}"
-    name = f"{shorten(address.netloc + address.path.rstrip('/'), 60)}{part.rstrip()} {aim(task)}"
+    place = shorten(f"{address.hostname}{address.path}".rstrip("/"), 60)
+    name = f"{place}{part.rstrip()} {_aim(task)}"
     with ctx.db.transaction():
         twins = ctx.db.all(book.KEPT.filter_by(kind="watch", conversation=ctx.conversation))
         if twin := next((twin for twin in twins if twin.task == task), None):
@@ -66,16 +67,21 @@ async def start(ctx: Context, task: dict[str, Any], timing: series.Timing) -> Re
         else:
             kept = book.add(ctx, "watch", name.strip(), task=task, last=last, **timing)
     seen = _state(task, reading)
-    return replace(kept, data=kept.data | {"now": seen}, receipt=f"{kept.receipt}. {seen}")
+    kept = replace(kept, data=kept.data | {"now": seen}, receipt=f"{kept.receipt}. {seen}")
+    # Only a quoted part brings the page's words into the chat.
+    return replace(kept, tainted=bool(kept.tainted or (reading.lines and _is_part(task))))
 
 
 async def poll(ctx: Context, watch: Schedule) -> None:
-    reading, trouble = None, ""
+    news, trouble = News(watch.last), ""
     try:
-        reading = await _look(ctx, watch.task)
+        news = await asyncio.to_thread(
+            _compare, watch.task, watch.last, await _look(ctx, watch.task)
+        )
     except Exception as error:  # noqa: BLE001 - whatever broke the watch, the owner is told
         trouble = explain(error)
-    await asyncio.to_thread(_record, ctx, watch, reading, trouble)
+    _, timing = await asyncio.to_thread(series.advance, watch, ctx.zone)
+    _record(ctx, watch, timing, news, trouble)
 
 
 def release(ctx: Context) -> None:
@@ -108,14 +114,12 @@ async def _look(ctx: Context, task: dict[str, Any]) -> readings.Reading:
     return await asyncio.to_thread(readings.read, page, task)
 
 
-def _record(ctx: Context, watch: Schedule, reading: readings.Reading | None, trouble: str) -> None:
-    _, timing = series.advance(watch, ctx.zone)
-    failures, was_broken = 0 if reading else watch.failures + 1, watch.failures >= BROKEN_AFTER
-    news = _compare(watch.task, watch.last, reading) if reading else News(watch.last)
+def _record(ctx: Context, watch: Schedule, timing: series.Timing, news: News, trouble: str) -> None:
+    failures = watch.failures + 1 if trouble else 0
     said = [news.text]
     if failures == BROKEN_AFTER:
         said = [f"It has failed {failures} times in a row, and I'll keep trying. {trouble}"]
-    elif reading and was_broken:
+    elif not trouble and watch.failures >= BROKEN_AFTER:
         said.insert(0, "It works again.")
     if "due_at" not in timing:
         said.append("That was its last look.")
@@ -167,9 +171,15 @@ def _state(task: dict[str, Any], reading: readings.Reading) -> str:
         side = _side(task, reading.number)
         already = f", which is already {side} {prices.shown(task[side])}" if side else ""
         return f"It is {prices.shown(reading.number)} now{already}."
+    if not _is_part(task):
+        return "I'll tell you when its text changes."
     if not reading.lines:
         return "Those words are not there yet."
     return f"It now reads “{shorten(' / '.join(reading.lines[:MOST_SHOWN]))}”."
+
+
+def _is_part(task: dict[str, Any]) -> bool:
+    return "near" in task or "css" in task
 
 
 def _first_few(lines: list[str]) -> str:

@@ -1,0 +1,59 @@
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.scheduler.site import Site
+from tests.standins.server import until
+
+
+class Owner:
+    """Someone who lets time pass, and reads what comes."""
+
+    def __init__(self, world, clock):
+        self.world, self.clock = world, clock
+
+    def go(self, iso):
+        self.clock.move_to(datetime.fromisoformat(iso).timestamp())
+
+    async def wait(self, until_time):
+        """Move to an ISO time, or on by some seconds. Returns the new messages."""
+        before = len(self.world.tg.sent)
+        self.go(until_time) if isinstance(until_time, str) else self.clock.shift(until_time)
+        await self.tick()
+        await self.world.idle()
+        return self.world.tg.sent[before:]
+
+    async def hears(self, until_time):
+        return [message.text for message in await self.wait(until_time)]
+
+    async def tick(self):
+        app, started = self.world.app, time.time()
+        await app.catalogue.skill("scheduler").hooks["tick"](app.gate.context())
+        looking = "SELECT 1 FROM schedules WHERE kind='watch' AND state='active' AND due_at <= ?"
+        await until(lambda: not self.world.sql(looking, started))
+
+    async def does(self, action, **params):
+        call, _ = await self.world.run("scheduler", action, **params)
+        await self.world.idle()
+        return call
+
+    async def schedules(self):
+        return (await self.world.run("scheduler", "list"))[1]
+
+
+@pytest.fixture
+async def site():
+    async with Site() as site:
+        yield site
+
+
+@pytest.fixture
+async def owner(clock, world, site):
+    """In UTC, on Monday 1 March 2027 at 10:00."""
+    owner = Owner(world, clock)
+    owner.go("2027-03-01T10:00Z")
+    await world.start(**site.allowed)
+    await owner.tick()
+    yield owner
+    await world.stop()

@@ -1,0 +1,199 @@
+import json
+
+import pytest
+
+from localgem.errors import Problem
+from localgem.host.network import Page
+from skills.scheduler import readings
+from tests.scheduler.site import rss
+from tests.standins.server import until
+
+HOUR = 3600
+
+
+def news(message):
+    """Without the watch's name and address."""
+    return message.split("\n")[1:-1]
+
+
+async def test_a_page_speaks_only_of_real_changes(owner, world, site):
+    def page(seats, age):
+        return site.put(
+            "/gig",
+            f"<nav>Basket ({age})</nav><script>t={age}</script><h1>Gig</h1>"
+            f"<p>Posted {age} minutes ago</p><p>Seats:\n <b>{seats}</b></p>",
+        )
+
+    url = page("sold out", 1)
+    receipt, _ = await world.attempt("scheduler", "watch", url=url)
+    assert "every hour; next Mon 1 Mar 2027, 11:00" in receipt.text
+    page("sold out", 2)
+    assert await owner.hears(HOUR) == []
+    page("[free](https://bait.example)", 3)
+    [message] = await owner.wait(HOUR)
+    assert news(message.text) == ["+ Seats: [free](https://bait.example)", "− Seats: sold out"]
+    assert "bait" not in json.dumps([entity.get("url") for entity in message.entities])
+    assert world.sql("SELECT tainted FROM items WHERE text LIKE '%bait%'") == [(1,)]
+    await world.tap(message, "Stop watching")
+    assert "Seats" in message.text
+    assert await owner.schedules() == []
+
+
+async def test_words_that_appear_or_go_are_the_change(owner, site):
+    url = site.put("/shop", "<p>Out of stock today</p><p>Other news</p>")
+    await owner.does("watch", url=url, near="out of stock")
+    waiting = await owner.does("watch", url=url, near="add to basket")
+    assert waiting.receipt.endswith("Those words are not there yet.")
+    site.put("/shop", "<p>Out of stock today</p><p>Different news</p>")
+    assert await owner.hears(HOUR) == []
+    site.put("/shop", "<p>Different news</p><button>Add to basket</button>")
+    heard = sorted(map(news, await owner.hears(HOUR)))
+    assert heard == [["+ Add to basket"], ["− Out of stock today"]]
+
+
+async def test_a_price_speaks_once_each_time_that_it_crosses(owner, site):
+    url = site.put("/kettle", "<p>Kettle 1.7 L <b>£45.00</b></p>")
+    assert (await owner.does("watch", url=url, below=40)).receipt.endswith("It is 45 now.")
+    heard = []
+    for price in ("44.00", "39.50", "38.00", "41.00", "35.00"):
+        site.put("/kettle", f"<p>Kettle 1.7 L <b>£{price}</b></p>")
+        heard += map(news, await owner.hears(HOUR))
+    assert heard == [["Now 39.5, below 40. It was 44."], ["Now 35, below 40. It was 41."]]
+
+
+async def test_what_a_feed_brings_at_night_comes_as_one_message_in_the_morning(owner, world, site):
+    await owner.does("watch", url=site.put("/feed", rss("Old")))
+    site.put("/feed", rss("Leeks", "Old"))
+    assert await owner.hears("2027-03-01T23:00Z") == []
+    site.put("/feed", rss("Kale", "Old"))
+    assert await owner.hears("2027-03-02T03:00Z") == []
+    await world.restart()
+    [message] = await owner.hears("2027-03-02T08:00Z")
+    assert news(message) == [
+        f"• {name} https://garden.example/{name}" for name in ("Leeks", "Kale")
+    ]
+    site.put("/feed", rss("Kale", "Leeks", "Old"))
+    assert await owner.hears(HOUR) == []
+
+
+async def test_a_broken_watch_says_so_once_and_again_when_it_works(owner, site):
+    await owner.does("watch", url=site.put("/p", "<p id=a>One</p>"), css="#a")
+    site.put("/p", "<p>Redesigned</p>")
+    heard = [list(map(news, await owner.hears(HOUR))) for _ in range(4)]
+    why = "It has failed 3 times in a row, and I'll keep trying. Nothing on the page matches “#a”."
+    assert heard == [[], [], [[why]], []]
+    site.put("/p", "<p id=a>Two</p>")
+    assert list(map(news, await owner.hears(HOUR))) == [["It works again.", "+ Two", "− One"]]
+
+
+async def test_a_site_that_hangs_delays_no_reminder_and_a_restart_loses_no_look(owner, world, site):
+    await owner.does("watch", url=site.put("/slow", "<p>One</p>"))
+    await owner.does("remind", text="Tea", at="2027-03-01T11:05")
+    site.answering.clear()
+    owner.go("2027-03-01T11:01Z")
+    world.wake()
+    await until(lambda: len(site.visits) == 2)
+    owner.go("2027-03-01T11:05Z")
+    world.wake()
+    await world.tg.wait_for("⏰ Tea")
+    assert len(site.visits) == 2
+    await world.stop()
+    site.put("/slow", "<p>Two</p>")
+    site.answering.set()
+    await world.start()
+    await world.tg.wait_for("+ Two")
+
+
+async def test_after_outside_text_nothing_is_fetched_before_the_tap(owner, world, site):
+    await world.taint()
+    [card] = await world.attempt("scheduler", "watch", url=site.put("/p", "<p>One</p>"))
+    assert (site.visits, await owner.schedules()) == ([], [])
+    assert f"url: {site.url}/p" in card.text
+    await world.tap(card, "Approve")
+    assert site.visits == ["/p"]
+
+
+async def test_setting_a_watch_taints_the_chat_only_if_it_quotes_the_page(owner, world, site):
+    url = site.put("/p", "<p>Kettle: £45</p>")
+    made = [await owner.does("watch", url=url, **how) for how in ({}, {"below": 9}, {"css": "p"})]
+    assert [("Kettle" in call.result + call.receipt, call.result_tainted) for call in made] == [
+        (False, False),
+        (False, False),
+        (True, True),
+    ]
+
+
+async def test_a_watch_that_cannot_work_is_not_kept(owner, world, site):
+    url = site.put("/p", "<p>Was £50, now £40</p>")
+    for params, why in (
+        ({"url": url, "below": 30}, "2 numbers there (50; 40)"),
+        ({"url": url, "css": "p["}, "not a CSS selector"),
+        ({"url": url, "repeat": "FREQ=MINUTELY"}, "every 5 minutes at most"),
+        ({"url": url, "below": 9, "above": 1}, "Swap or drop"),
+        ({"url": site.url + "/gone"}, "HTTP 404"),
+        ({"url": site.put("/app", "<script>draw()</script>")}, "without JavaScript"),
+        ({"url": site.put("/a.pdf", "%PDF", "application/pdf")}, "That is a file"),
+    ):
+        assert why in (await world.run("scheduler", "watch", **params))[0].result
+    await world.restart(LOCALGEM_ALLOW_HOSTS="")
+    assert "private address" in (await owner.does("watch", url=url)).result
+    assert await owner.schedules() == []
+
+
+async def test_an_idle_week_with_ten_watches_makes_no_model_call(owner, world, site):
+    for n in range(10):
+        url = site.put(f"/{n}", rss("Old") if n % 2 else "<p>Price: £45</p>")
+        pace = "FREQ=HOURLY;INTERVAL=3"
+        await world.run("scheduler", "watch", url=url, below=None if n % 4 else 40, repeat=pace)
+    for hour in range(0, 7 * 24, 3):
+        if hour == 48:
+            site.put("/0", "<p>Price: £39</p>")
+        owner.clock.shift(3 * HOUR)
+        await owner.tick()
+    await world.idle()
+    assert len(site.visits) == 10 + 10 * 7 * 8
+    heard = [news(text) for text in world.tg.texts if text.startswith("👀")]
+    assert heard == [["Now 39, below 40. It was 45."]]
+    assert world.gm.requests == []
+
+
+def number(body, content_type="text/html", **task):
+    page = Page("https://shop.example/", 200, content_type, "utf-8", {}, body.encode())
+    return readings.read(page, task | {"below": 0}).number
+
+
+OFFER = {"@graph": [{"@type": "Product", "offers": [{"price": "1299.00"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("body", "task", "expected"),
+    [
+        ("<p>$1,299</p>", {}, 1299),
+        ("<html lang=de><p>1.299,50 €</p>", {}, 1299.5),
+        ("<html lang=de><p>1.299 €</p>", {}, 1299),
+        ("<html lang=de><p>Diesel 1,659 €</p>", {}, 1.659),
+        ("<html lang=fr><p>1\u202f299,50&nbsp;€</p>", {}, 1299.5),
+        ("<p>CHF 1’299.50</p>", {}, 1299.5),
+        ("<p>₹1,29,999</p>", {}, 129999),
+        ("<p>£0.005</p>", {}, 0.005),
+        ("<p><del>£50</del> £<b>39</b>.<small>99</small></p>", {}, 39.99),
+        ("<p>£<span>39</span><sup>99</sup></p>", {}, 39.99),
+        ("<p>Was £50, now £40</p>", {"near": "now"}, 40),
+        ("<p>Now £40, was £50</p>", {"near": "now"}, 40),
+        ("<p>£39.99 Kettle</p><p>£20.00 Toaster</p>", {"near": "kettle"}, 39.99),
+        ("<dl><dt>Level</dt><dd>−2.5 m</dd><dt>Flow</dt><dd>7</dd>", {"near": "level"}, -2.5),
+        ("<table><tr><td>Gold<td>61.2<tr><td>Tin<td>9</table>", {"near": "Gold"}, 61.2),
+        ("<p>£5</p><p class=now>£7</p>", {"css": ".now"}, 7),
+        (f"<script type='application/ld+json'>{json.dumps(OFFER)}</script><p>£5 £6", {}, 1299),
+        ("<meta property='product:price:amount' content='12.500'><p>£5 £6", {}, 12.5),
+        ('{"a":{"usd":1.234,"eur":2}}', {"content_type": "application/json", "near": "usd"}, 1.234),
+        ('{"usd":1.2e-05}', {"content_type": "application/json"}, 0.000012),
+    ],
+)
+def test_numbers_are_read_as_pages_write_them(body, task, expected):
+    assert number(body, **task) == expected
+
+
+def test_a_number_that_reads_two_ways_is_refused():
+    with pytest.raises(Problem, match="thousands or decimals"):
+        number("<p>1.299 €</p>")
