@@ -43,8 +43,9 @@ class Agenda:
     def for_writing(self, name: str) -> Calendar:
         name = name or self._ctx.settings.get("LOCALGEM_CALENDAR")
         for calendar in self.calendars:
-            # With an account down, an event must not end up in the local calendar unnoticed.
-            fits = calendar.name.casefold() == name.casefold() if name else not self._refusals
+            # With the first account down, an event must not end up in the next one unnoticed.
+            is_first = not self._refusals or calendar.key.startswith("google:")
+            fits = calendar.name.casefold() == name.casefold() if name else is_first
             if fits and calendar.writable:
                 return calendar
         unknown = Problem(f"No calendar named {name} can be written. See calendar.calendars.")
@@ -59,12 +60,13 @@ class Agenda:
 
     def between(self, start: datetime, end: datetime) -> list[Event]:
         def read(calendar: Calendar) -> list[Event]:
+            found: list[Event] = []
             try:
-                return calendar.between(start, end)
+                found.extend(calendar.between(start, end))
             except Problem as problem:
                 named = str(problem).startswith(calendar.name)
                 self.unread.append(str(problem) if named else f"{calendar.name}: {problem}")
-                return []
+            return found
 
         with ThreadPoolExecutor(8) as pool:
             events = [event for found in pool.map(read, self.calendars) for event in found]

@@ -10,11 +10,12 @@ from localgem.words import shorten
 
 from . import ical
 from .agenda import Agenda
-from .events import ONE_DAY, Calendar, Event, Json, instant
+from .events import ONE_DAY, Calendar, Event, Json, in_words, instant
 
 # How far into a series to look for clashes.
 HORIZON = timedelta(days=60)
 MOST_WARNINGS = 3
+DUPLICATE, CLASH = "May duplicate", "Clashes with"
 
 
 @dataclass
@@ -48,9 +49,9 @@ class Edit:
                 continue
             alike = SequenceMatcher(None, other.title[:99].lower(), new.title[:99].lower()).ratio()
             if alike > 0.8 and other.span(zone)[0].astimezone(zone).date() in days:
-                found.append(("May duplicate", other))
+                found.append((DUPLICATE, other))
             elif new.busy and other.busy and any(other.overlaps(*span, zone) for span in times):
-                found.append(("Clashes with", other))
+                found.append((CLASH, other))
         return found
 
     @property
@@ -74,7 +75,7 @@ class Edit:
         details = {
             "New title": event.title if old and old.title != event.title else "",
             "New time": event.when(zone) if old and old.when(zone) != event.when(zone) else "",
-            "Repeats": "" if event.occurrence else event.repeat,
+            "Repeats": "" if event.occurrence else in_words(event.repeat, zone),
             "Where": event.location or ("(removed)" if old and old.location else ""),
             "Notes": event.notes or ("(removed)" if old and old.notes else ""),
             "Calendar": self.calendar.name,
@@ -96,7 +97,7 @@ class Edit:
     def apply(self) -> tuple[Result, Json | None]:
         """Returns the ticket for Undo too, unless there is nothing that could be taken back."""
         old, new, calendar = self.old, self.new, self.calendar
-        if twin := next((e for _, e in self.neighbours if not old and self._is_same(e)), None):
+        if not old and (twin := self._twin()):
             receipt = f"Already in the calendar, so not added again: {self._describe(twin)}"
             data = {"id": self.agenda.id_of(twin), "note": "It was there already."}
             return Result(data, receipt, confirmed=True, tainted=False), None
@@ -110,22 +111,31 @@ class Edit:
         stored = calendar.get(ticket["key"], event.occurrence)
         confirmed = self._is_same(stored) if stored else new is None
         receipt = f"{verb} {self._describe(stored or event)} ({calendar.name})"
-        data = self._report(stored) if stored else {}
+        data = self._report(stored, warnings) if stored else {}
         told = bool(event.guests) and calendar.invites
         if told:
             receipt += f", telling {', '.join(event.guests)}"
         receipt = " ⚠️ ".join([receipt, *warnings])
-        result = Result(data or "Deleted.", receipt, confirmed, tainted=False)
+        # Any title but the one just given may be someone else's words.
+        result = Result(
+            data or "Deleted.", receipt, confirmed, tainted=bool(old or self.neighbours)
+        )
         return result, None if told else ticket
 
-    def _report(self, stored: Event) -> Json:
-        """Ids and times alone, so that other people's words stay out of the conversation."""
-        data = {"id": self.agenda.id_of(stored), **stored.times(self.ctx.zone)}
-        for how, other in self.neighbours[:MOST_WARNINGS]:
-            data.setdefault(how.lower(), []).append(other.times(self.ctx.zone))
+    def _report(self, stored: Event, warnings: list[str]) -> Json:
         if stored.guests and not self.calendar.invites:
-            data["note"] = "Nobody was invited. Use calendar.export, and mail.send that file."
-        return data
+            warnings = [*warnings, "Nobody was invited. Use calendar.export, and mail.send that."]
+        data = {"id": self.agenda.id_of(stored), **stored.times(self.ctx.zone)}
+        return data | ({"warnings": warnings} if warnings else {})
+
+    def _twin(self) -> Event | None:
+        """The very same event, if this calendar has it already."""
+        for how, other in self.neighbours:
+            if how == DUPLICATE and other.calendar == self.calendar.key:
+                whole = self.calendar.get(other.key, "") if self.event.repeat else other
+                if whole and self._is_same(whole):
+                    return whole
+        return None
 
     def _is_same(self, other: Event) -> bool:
         new, zone = self.event, self.ctx.zone
@@ -141,7 +151,7 @@ class Edit:
     def _describe(self, event: Event) -> str:
         zone, text = self.ctx.zone, f"“{shorten(event.title) or '(no title)'}”"
         if event.repeat and not event.occurrence:
-            text = f"every {text}, from {event.when(zone)}"
+            text = f"the series {text}, from {event.when(zone)}"
         else:
             text = f"{text}, {event.when(zone)}{' only' if event.occurrence else ''}"
         start = event.start

@@ -1,6 +1,7 @@
 """An event, and its times as the model writes them and the owner reads them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, Protocol
@@ -15,6 +16,15 @@ When = date
 ONE_DAY = timedelta(days=1)
 YEARS = range(1900, 2200)
 REPEATS = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
+WEEKDAYS = {day[:2].upper(): day for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")}
+PHRASES = {
+    "FREQ": "{}",
+    "INTERVAL": "one in {}",
+    "BYDAY": "on {}",
+    "BYMONTHDAY": "on day {}",
+    "COUNT": "{} times",
+    "UNTIL": "until {}",
+}
 RULE_HELP = "Give repeat as an RRULE, such as FREQ=WEEKLY;BYDAY=MO,WE;COUNT=10. Daily is the most."
 
 
@@ -88,7 +98,8 @@ class Calendar(Protocol):
     # Whether it mails guests by itself.
     invites: bool
 
-    def between(self, start: datetime, end: datetime) -> list[Event]: ...
+    def between(self, start: datetime, end: datetime) -> Iterable[Event]:
+        """What it gives before it raises still counts."""
 
     def get(self, key: str, occurrence: str) -> Event | None: ...
 
@@ -172,3 +183,18 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
     if not fits:
         raise Problem("The start must be the first day of the repeat. Change one of them.")
     return text
+
+
+def in_words(repeat: str, zone: tzinfo) -> str:
+    """An RRULE for a card. What has no plain words is shown as it is."""
+    words = []
+    for name, _, value in (part.partition("=") for part in repeat.split(";")):
+        if name == "UNTIL":
+            last = datetime.fromisoformat(value)
+            value = f"{last.astimezone(zone) if last.tzinfo else last:%d %b %Y}"
+        elif name == "BYDAY":
+            value = re.sub("[A-Z]{2}", lambda day: WEEKDAYS.get(day[0], day[0]), value)
+        words.append(
+            PHRASES.get(name, f"{name} {{}}").format(value.lower() if name == "FREQ" else value)
+        )
+    return ", ".join(words).strip()

@@ -1,6 +1,8 @@
 """Reading and editing iCalendar text."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -10,46 +12,53 @@ import icalendar
 import recurring_ical_events
 
 from localgem.skill import Problem
+from localgem.words import count
 
 from .events import ONE_DAY, Event, When, instant
 
 VEVENT = re.compile(r"^BEGIN:VEVENT\s.*?^END:VEVENT\s*", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 EDGES = re.compile(r"^DT(?:START|END)\b.*:(\d{8})", re.MULTILINE)
+UID = re.compile(r"^UID\b.*(?:\n[ \t].*)*", re.MULTILINE)
 OPEN_ENDED = re.compile(r"^(RRULE|RDATE|RECURRENCE-ID|DURATION)\b", re.MULTILINE)
 RESTLESS = re.compile(r"^RRULE.*FREQ=(SECOND|MINUTE)LY", re.MULTILINE | re.IGNORECASE)
 TEXTS = {"title": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION"}
 
 
-def between(text: str, start: datetime, end: datetime, zone: tzinfo, me: str = "") -> list[Event]:
-    """The events that take place. Each one's key is its UID."""
+def between(
+    text: str, start: datetime, end: datetime, zone: tzinfo, me: str = ""
+) -> Iterator[Event]:
+    """The events that take place, each with its UID as its key. Damage is raised after the rest."""
+    series: dict[str, list[str]] = defaultdict(list)
     first, last = f"{start - 2 * ONE_DAY:%Y%m%d}", f"{end + 2 * ONE_DAY:%Y%m%d}"
+    for block in VEVENT.findall(text):
+        # Parsing is slow, and a subscription holds years of events.
+        days = [] if OPEN_ENDED.search(block) else EDGES.findall(block)
+        if not days or (min(days) <= last and max(days) >= first):
+            series[uid[0] if (uid := UID.search(block)) else block].append(block)
+    head, ending, _ = VEVENT.sub("", text).rpartition("END:VCALENDAR")
+    if not ending:
+        raise Problem("It is cut short. Try again later.")
+    damaged = 0
+    for blocks in series.values():
+        try:
+            yield from _expand(f"{head}{''.join(blocks)}{ending}", start, end, zone, me)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            damaged += 1
+    if damaged:
+        raise Problem(f"{count(damaged, 'damaged event')} had to be left out. See its own app.")
 
-    def if_near(block: re.Match[str]) -> str:
-        days = [] if OPEN_ENDED.search(block[0]) else EDGES.findall(block[0])
-        return "" if days and (min(days) > last or max(days) < first) else block[0]
 
-    # Parsing is slow, and a subscription holds years of events.
-    near = VEVENT.sub(if_near, text)
-    if "END:VEVENT" not in near.upper() and "END:VCALENDAR" in near.upper():
-        return []
-    if RESTLESS.search(near):
-        raise Problem("An event repeats every minute or second. Remove it.")
-    try:
-        calendar = icalendar.Calendar.from_ical(near)
-        series = sorted(filter(_is_series, calendar.events), key=lambda part: "RRULE" in part)
-        rules = {str(part.get("UID")): _rule(part) for part in series}
-        parts = recurring_ical_events.of(calendar).between(
-            start.astimezone(zone), end.astimezone(zone)
-        )
-        return [
-            replace(_event(part, zone, me), repeat=rules.get(str(part.get("UID")), ""))
-            if str(part.get("UID")) in rules
-            else replace(_event(part, zone, me), occurrence="")
-            for part in parts
-            if str(part.get("STATUS")).upper() != "CANCELLED" and not _declined(part, me)
-        ]
-    except (ValueError, KeyError, TypeError) as error:
-        raise Problem("It is cut short or has a damaged event. Check it in its own app.") from error
+def _expand(text: str, start: datetime, end: datetime, zone: tzinfo, me: str) -> list[Event]:
+    if RESTLESS.search(text):
+        raise ValueError("Expanding it would take hours.")
+    calendar = icalendar.Calendar.from_ical(text)
+    rule, repeats = _rule(_master(calendar)), any(map(_is_series, calendar.events))
+    parts = recurring_ical_events.of(calendar).between(start.astimezone(zone), end.astimezone(zone))
+    return [
+        replace(_event(part, zone, me), repeat=rule, occurrence=_name(part) if repeats else "")
+        for part in parts
+        if str(part.get("STATUS")).upper() != "CANCELLED" and not _declined(part, me)
+    ]
 
 
 def get(text: str, occurrence: str, zone: tzinfo, me: str) -> Event | None:
@@ -142,17 +151,19 @@ def _event(part: Any, zone: tzinfo, me: str) -> Event:
 
     title, location, notes = (str(part.get(name, "")) for name in TEXTS.values())
     start, free = placed(part.start), str(part.get("TRANSP")).upper() == "TRANSPARENT"
+    people = _attendees(part)
+    if people and "ORGANIZER" in part:
+        people = [*people, part["ORGANIZER"]]
     return Event(
         title,
         start,
         placed(part.end),
         location,
         notes,
-        guests=tuple(address for who in _attendees(part) if (address := _address(who)) != me),
+        guests=tuple(address for address in dict.fromkeys(map(_address, people)) if address != me),
         # An all-day event takes up the day only if it says so.
         busy=not free and (isinstance(start, datetime) or "TRANSP" in part),
         key=str(part.get("UID", "")),
-        occurrence=_name(part),
     )
 
 

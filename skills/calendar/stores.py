@@ -1,9 +1,10 @@
 """Calendars that keep iCalendar text: the local one, subscriptions, and the base of CalDAV."""
 
+import re
 import time
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -46,12 +47,16 @@ class Store(ABC):
     def save(self, key: str, text: str | None) -> None:
         """None removes it."""
 
-    def between(self, start: datetime, end: datetime) -> list[Event]:
-        return [
-            replace(event, calendar=self.key, key=key or event.key)
-            for key, text in self.texts(start, end)
-            for event in ical.between(text, start, end, self.ctx.zone, self.me)
-        ]
+    def between(self, start: datetime, end: datetime) -> Iterator[Event]:
+        damage = None
+        for key, text in self.texts(start, end):
+            try:
+                for event in ical.between(text, start, end, self.ctx.zone, self.me):
+                    yield replace(event, calendar=self.key, key=key or event.key)
+            except Problem as problem:
+                damage = problem
+        if damage:
+            raise damage
 
     def get(self, key: str, occurrence: str) -> Event | None:
         text = self.load(key)
@@ -142,4 +147,5 @@ def download(url: str) -> str:
     text = decode(response.content.replace(b"\r\n ", b""), name).lstrip("\ufeff \r\n")
     if not text.upper().startswith("BEGIN:VCALENDAR"):
         raise Problem(f"{name} gave something other than a calendar. Use the address of its .ics.")
-    return text
+    unfolded = re.sub(r"\n[ \t]", "", re.sub(r"\r\n?", "\n", text))
+    return "\n".join(line.rstrip() for line in unfolded.split("\n"))

@@ -96,7 +96,6 @@ def share(
         confirmed=stored["role"] == role,
         # Taking it back must not end access that they already had.
         undo=None if made["id"] in before else Undo(unshare, {"path": granted}),
-        tainted=False,
     )
 
 

@@ -11,6 +11,7 @@ from localgem.accounts import recipient
 from localgem.host.remote import is_loopback
 from localgem.settings import Settings
 from localgem.skill import Problem
+from localgem.words import shorten
 
 ADDRESS, PASSWORD = "LOCALGEM_MAIL_ADDRESS", "LOCALGEM_MAIL_PASSWORD"
 URLS = {"imap": "LOCALGEM_IMAP_URL", "smtp": "LOCALGEM_SMTP_URL"}
@@ -87,8 +88,11 @@ class Server:
         cause = str(error) or type(error).__name__
         return Problem(f"Could not talk to {self.host}:{self.port} ({cause}). Try again later.")
 
-    def refused(self) -> Problem:
-        return Problem(f"{self.host} refused the password. It needs an app password. {RECONNECT}")
+    def refused(self, reason: str) -> Problem:
+        return Problem(
+            f"{self.host} refused the login ({shorten(reason, 150)}). "
+            f"Most providers need an app password. {RECONNECT}"
+        )
 
 
 def is_connected(settings: Settings) -> bool:

@@ -1,5 +1,7 @@
 """The skill itself, and its connection."""
 
+import sys
+
 from localgem import accounts
 from localgem.settings import Settings
 from localgem.skill import Claim, Context, Finding, Skill
@@ -34,6 +36,12 @@ def setup(settings: Settings) -> Settings:
 @skill.doctor
 def doctor(ctx: Context) -> list[Finding]:
     return accounts.examine(ctx, "mail", account.is_connected(ctx.settings), _check)
+
+
+@skill.close
+async def close(ctx: Context) -> None:
+    if loaded := sys.modules.get(f"{__package__}.connection"):
+        loaded.close()
 
 
 def _check(settings: Settings) -> str:

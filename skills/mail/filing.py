@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from localgem.skill import Context, Problem
 
-from .imap import Session, connect
+from .connection import connect
+from .imap import Session
 from .tables import Handle, find
 
 

@@ -1,13 +1,12 @@
 """One IMAP session. Everything here blocks: use a thread.
 
-imap-tools opens it and handles folders. Its calls on messages are avoided, because they expunge
+imap-tools handles the folders. Its calls on messages are avoided, because they expunge
 whatever another program has marked as deleted, and lose track of what they move.
 """
 
 import imaplib
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -16,11 +15,8 @@ from typing import Any
 import imap_tools
 from imap_tools.utils import encode_folder
 
-from localgem.host.remote import TIMEOUT
-from localgem.settings import Settings
 from localgem.skill import Problem
 
-from .account import server
 from .parsing import Mail
 
 INBOX = "INBOX"
@@ -154,7 +150,7 @@ class Session:
     def _uid(self, command: str, *arguments: Any) -> list[Any]:
         status, data = self._client.uid(command, *arguments)
         if status != "OK":
-            raise _refusal(data)
+            raise refusal(data)
         return list(data)
 
     @staticmethod
@@ -162,36 +158,7 @@ class Session:
         return sorted(int(uid) for line in data if line for uid in line.split())
 
 
-@contextmanager
-def connect(settings: Settings) -> Iterator[Session]:
-    place = server(settings, "imap")
-    try:
-        box: imap_tools.BaseMailBox
-        if place.wrapped:
-            box = imap_tools.MailBox(place.host, place.port, TIMEOUT, ssl_context=place.tls)
-        else:
-            box = imap_tools.MailBoxUnencrypted(place.host, place.port, TIMEOUT)
-        try:
-            if place.upgrades:
-                box.client.starttls(place.tls)
-            login = box.login if place.password.isascii() else box.login_utf8
-            login(place.user, place.password, initial_folder=None)
-            yield Session(box)
-        finally:
-            # Waiting for the answer to LOGOUT would add a round trip to every action.
-            with suppress(OSError):
-                box.client.send(b"z LOGOUT\r\n")
-            with suppress(OSError):
-                box.client.shutdown()
-    except imap_tools.MailboxLoginError as error:
-        raise place.refused() from error
-    except imap_tools.UnexpectedCommandStatusError as error:
-        raise _refusal(error.command_result[1]) from error
-    except (OSError, imaplib.IMAP4.error) as error:
-        raise place.unreachable(error) from error
-
-
-def _refusal(data: Sequence[bytes]) -> Problem:
+def refusal(data: Sequence[bytes]) -> Problem:
     return Problem(f"The mail server refused: {data[-1].decode(errors='replace')}")
 
 

@@ -11,7 +11,8 @@ from localgem.skill import Context, Problem
 from localgem.words import shorten, size
 
 from .account import ADDRESS
-from .imap import INBOX, Fetched, Session, connect
+from .connection import connect
+from .imap import INBOX, Fetched, Session
 from .parsing import Mail
 from .tables import Handle, find
 

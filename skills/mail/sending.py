@@ -10,7 +10,7 @@ from localgem.settings import Settings
 from localgem.skill import Context, Problem, Result
 from localgem.words import MINUTE, shorten
 
-from . import imap
+from . import connection, imap
 from .account import ADDRESS, server, url_of
 from .letters import Letter
 from .tables import Accepted
@@ -40,7 +40,9 @@ def send(ctx: Context, letter: Letter) -> Result:
             ) from error
         ctx.db.add(Accepted(message_id=id, answer=answer))
     note = "" if _keep_copy(ctx, letter) else " No copy could be put in Sent."
-    return _sent(f"Sent {letter.summary}. The server said: {answer}.{note}")
+    receipt = f"Sent {letter.summary}. The server said: {answer}.{note}"
+    # The subject of a reply or forward is someone else's words.
+    return _sent(receipt, tainted=letter.verb != "Send")
 
 
 def recover(ctx: Context) -> Result | None:
@@ -48,7 +50,7 @@ def recover(ctx: Context) -> Result | None:
     title = ctx.call.title if ctx.call else ""
     if accepted := ctx.db.get(Accepted, message_id(ctx)):
         return _sent(f"{title}: it went. The server said: {accepted.answer}.")
-    with suppress(Problem), imap.connect(ctx.settings) as session:
+    with suppress(Problem), connection.connect(ctx.settings) as session:
         session.open(session.find("sent") or imap.INBOX)
         if session.holding(message_id(ctx)):
             return _sent(f"{title}: it went. I found it in {session.folder}.")
@@ -57,13 +59,13 @@ def recover(ctx: Context) -> Result | None:
 
 def draft(ctx: Context, letter: Letter) -> bool:
     """Says whether the draft was found afterwards."""
-    with imap.connect(ctx.settings) as session:
+    with connection.connect(ctx.settings) as session:
         return _file(ctx, session, "drafts", letter, "\\Draft")
 
 
 def discard(ctx: Context, id: str) -> None:
     """Into the trash, since the owner may have worked on the draft."""
-    with imap.connect(ctx.settings) as session:
+    with connection.connect(ctx.settings) as session:
         session.open(session.make("drafts"), writing=True)
         if not (uids := session.holding(id)):
             raise Problem("The draft has been sent, changed or deleted since.")
@@ -81,7 +83,7 @@ def check(settings: Settings) -> str:
     with connect(settings):
         if not url_of(settings, "imap"):
             return f"{settings.get(ADDRESS)} can send. With no IMAP server it cannot read."
-    with imap.connect(settings) as session:
+    with connection.connect(settings) as session:
         session.open(imap.INBOX)
     return f"{settings.get(ADDRESS)} can send and read."
 
@@ -107,7 +109,7 @@ def connect(settings: Settings) -> Iterator[smtplib.SMTP]:
             with suppress(OSError):
                 smtp.putcmd("quit")
     except smtplib.SMTPAuthenticationError as error:
-        raise place.refused() from error
+        raise place.refused(f"code {error.smtp_code}") from error
     except OSError as error:
         raise place.unreachable(error) from error
 
@@ -123,7 +125,7 @@ def _keep_copy(ctx: Context, letter: Letter) -> bool:
     # Gmail files its own copy, but not always before it can be looked for.
     if not url_of(ctx.settings, "imap") or server(ctx.settings, "smtp").host == "smtp.gmail.com":
         return True
-    with suppress(Problem), imap.connect(ctx.settings) as session:
+    with suppress(Problem), connection.connect(ctx.settings) as session:
         return _file(ctx, session, "sent", letter)
     return False
 
@@ -137,5 +139,5 @@ def _file(ctx: Context, session: imap.Session, role: str, letter: Letter, *flags
     return bool(session.holding(id))
 
 
-def _sent(receipt: str) -> Result:
-    return Result("The mail server accepted it.", receipt=receipt, confirmed=True, tainted=False)
+def _sent(receipt: str, *, tainted: bool = True) -> Result:
+    return Result("The mail server accepted it.", receipt=receipt, confirmed=True, tainted=tainted)

@@ -10,7 +10,8 @@ from localgem.store.tables import now
 from localgem.words import MINUTE
 
 from . import reading
-from .imap import INBOX, Session, connect
+from .connection import connect
+from .imap import INBOX, Session
 from .tables import Handle, Watch
 
 EVERY = 2 * MINUTE

@@ -55,7 +55,7 @@ def attachment(ctx: Context, id: int, number: int = 1) -> dict[str, str]:
 @skill.action(Effect.READ, everyday=False)
 def folders(ctx: Context) -> list[str]:
     """The names of the folders and labels."""
-    from ..imap import connect
+    from ..connection import connect
 
     with connect(ctx.settings) as session:
         return list(session.folders)

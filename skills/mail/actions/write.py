@@ -78,7 +78,7 @@ def _recover(ctx: Context) -> Result | None:
     return recover(ctx)
 
 
-@skill.action(Effect.CHANGE, everyday=False, repeatable=True)
+@skill.action(Effect.CHANGE, repeatable=True)
 async def draft(
     ctx: Context,
     body: str,
@@ -97,7 +97,7 @@ async def draft(
         receipt=f"Saved a draft: {letter.summary}",
         confirmed=await asyncio.to_thread(sending.draft, ctx, letter),
         undo=Undo(discard, {"id": sending.message_id(ctx)}),
-        tainted=False,
+        tainted=id is not None,
     )
 
 
