@@ -1,0 +1,268 @@
+"""Real mail and calendar servers on loopback."""
+
+import imaplib
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from email.utils import make_msgid
+from pathlib import Path
+
+from aiosmtpd.smtp import SMTP, AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+PASSWORD = "abcd-efgh-ijkl-mnop"
+HOST = "mail.example"
+DOVECOT = """
+base_dir = {root}/run
+state_dir = {root}/run
+log_path = {root}/log
+protocols = imap
+listen = 127.0.0.1
+default_login_user = {user}
+default_internal_user = {user}
+default_internal_group = {group}
+first_valid_uid = 1
+ssl_cert = <{root}/certificate.pem
+ssl_key = <{root}/certificate.pem
+auth_failure_delay = 0
+mail_location = mdbox:{root}/mail/%u
+mail_fsync = never
+passdb {{
+  driver = static
+  args = password={password}
+}}
+userdb {{
+  driver = static
+  args = home={root}/mail/%u
+}}
+service anvil {{
+  chroot =
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+service imap-login {{
+  chroot =
+  service_count = 0
+  inet_listener imap {{
+    port = {port}
+  }}
+  inet_listener imaps {{
+    port = {tls_port}
+  }}
+}}
+namespace inbox {{
+  inbox = yes
+  mailbox "Sent Messages" {{
+    auto = create
+    special_use = \\Sent
+  }}
+  mailbox Bin {{
+    auto = create
+    special_use = \\Trash
+  }}
+  mailbox "All Mail" {{
+    special_use = \\All
+  }}
+}}
+{extra}
+"""
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [bound.getsockname()[1] for bound in sockets]
+    for bound in sockets:
+        bound.close()
+    return ports
+
+
+@contextmanager
+def serving(command, port, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                assert process.poll() is None and time.monotonic() < deadline, command
+                time.sleep(0.02)
+            yield
+        finally:
+            process.terminate()
+
+
+def certificate():
+    """A key and a self-signed certificate for HOST alone."""
+    key, today = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, HOST)])
+    validity = today - timedelta(days=1), today + timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *validity)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), False)
+    pem, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    private = key.private_bytes(pem, form, serialization.NoEncryption())
+    return private + builder.sign(key, hashes.SHA256()).public_bytes(pem)
+
+
+@dataclass
+class Dovecot:
+    root: Path
+    port: int
+    tls_port: int
+
+    @property
+    def certificate(self):
+        return self.root / "certificate.pem"
+
+
+@contextmanager
+def dovecot(extra=""):
+    """Any user name has an empty mailbox of its own."""
+    import grp
+    import pwd
+
+    program = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
+    assert program, "Install dovecot-imapd, as scripts/test does."
+    # Dovecot will not handle mail as root.
+    user = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
+    other = {} if os.getuid() else {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+    # Not pytest's folder, which is closed to other users and too long a path for a socket.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        server = Dovecot(Path(folder), *free_ports(2))
+        names = {"user": user.pw_name, "group": grp.getgrgid(user.pw_gid).gr_name}
+        config = server.root / "dovecot.conf"
+        config.write_text(DOVECOT.format(**vars(server), **names, password=PASSWORD, extra=extra))
+        server.certificate.write_bytes(certificate())
+        for path in (server.root, config, server.certificate):
+            os.chown(path, user.pw_uid, -1)
+        with serving([program, "-F", "-c", config], server.port, **other):
+            yield server
+
+
+@contextmanager
+def radicale(folder):
+    """Yields its address. The users are user0 to user99."""
+    [port] = free_ports(1)
+    (folder / "users").write_text("".join(f"user{n}:{PASSWORD}\n" for n in range(100)))
+    (folder / "config").write_text(
+        f"[server]\nhosts = 127.0.0.1:{port}\n"
+        f"[auth]\ntype = htpasswd\nhtpasswd_filename = {folder}/users\n"
+        "htpasswd_encryption = plain\ndelay = 0\n"
+        f"[storage]\nfilesystem_folder = {folder}/data\n"
+        "[logging]\nlevel = error\n"
+    )
+    with serving([sys.executable, "-m", "radicale", "--config", folder / "config"], port):
+        yield f"http://127.0.0.1:{port}/"
+
+
+def mail(subject="Hello", body="Hi there.", sender="Sam <sam@example.com>", **headers):
+    message = EmailMessage(policy.SMTP)
+    headers = {"Message_ID": make_msgid(domain="example.com"), "To": "ada@example.com"} | headers
+    for name, value in {"From": sender, "Subject": subject, **headers}.items():
+        message[name.replace("_", "-")] = value
+    message.set_content(body)
+    return message
+
+
+class Mailbox:
+    """The owner's mailbox, as their mail program sees it."""
+
+    def __init__(self, server, address):
+        self.server, self.address = server, address
+        self.imap = imaplib.IMAP4("127.0.0.1", server.port)
+        self.imap.login(address, PASSWORD)
+
+    @property
+    def env(self):
+        return {
+            "LOCALGEM_MAIL_ADDRESS": self.address,
+            "LOCALGEM_MAIL_PASSWORD": PASSWORD,
+            "LOCALGEM_IMAP_URL": f"imap://127.0.0.1:{self.server.port}",
+        }
+
+    def add(self, message, folder="INBOX", flags="", at=None):
+        if folder != "INBOX":
+            self.imap.create(f'"{folder}"')
+        assert self.imap.append(f'"{folder}"', flags or None, at, bytes(message))[0] == "OK"
+
+    def fill(self, count, seen=0):
+        """Many mails in one MULTIAPPEND, of which the oldest `seen` are read."""
+        texts = (f"Subject: Mail {n}\r\nMessage-ID: <{n}@x>\r\n\r\nText.\r\n" for n in range(count))
+        flags = ("(\\Seen)" if n < seen else "()" for n in range(count))
+        parts = (
+            f"{flag} {{{len(text)}+}}\r\n{text}" for flag, text in zip(flags, texts, strict=True)
+        )
+        assert self.imap.xatom("APPEND", "INBOX", *parts)[0] == "OK"
+
+    def mails(self, folder="INBOX", criteria="ALL"):
+        if self.imap.select(f'"{folder}"', readonly=True)[0] != "OK":
+            return []
+        numbers = b",".join(self.imap.search(None, criteria)[1][0].split())
+        fetched = self.imap.fetch(numbers, "(BODY.PEEK[])")[1] if numbers else []
+        sources = [item[1] for item in fetched if isinstance(item, tuple)]
+        return [message_from_bytes(source, policy=policy.default) for source in sources]
+
+    def subjects(self, folder="INBOX", criteria="ALL"):
+        return sorted(str(found["subject"]) for found in self.mails(folder, criteria))
+
+
+class Postman:
+    """aiosmtpd. `after` runs when a mail has been taken, before the server answers."""
+
+    def __init__(self):
+        self.envelopes, self.logins, self.after, self._servers = [], [], None, []
+
+    @property
+    def mails(self):
+        return [message_from_bytes(e.content, policy=policy.default) for e in self.envelopes]
+
+    async def listen(self, loop, scheme="smtp", pem=None, login=True):
+        self._needs_login = login
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if pem else None
+        if pem:
+            context.load_cert_chain(pem)
+        options = {"authenticator": self._login}
+        options |= {"tls_context": context if scheme == "smtp" else None}
+        server = await loop.create_server(
+            lambda: SMTP(self, hostname=HOST, auth_require_tls=not login, **options),
+            "127.0.0.1",
+            ssl=context if scheme == "smtps" else None,
+        )
+        self._servers.append(server)
+        return server.sockets[0].getsockname()[1]
+
+    def close(self):
+        for server in self._servers:
+            server.close()
+
+    def _login(self, server, session, envelope, mechanism, given):
+        self.logins.append(given.login.decode())
+        return AuthResult(success=given.password.decode() == PASSWORD, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self._needs_login and not session.authenticated:
+            return "530 5.7.0 Authentication required"
+        if address.startswith("nobody@"):
+            return "550 5.1.1 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        if b"BUY NOW" in envelope.content:
+            return "554 5.7.1 Looks like spam"
+        self.envelopes.append(envelope)
+        if self.after:
+            await self.after(server)
+        return f"250 2.0.0 Queued as Q{len(self.envelopes)}"

@@ -1,0 +1,149 @@
+"""What is particular to subscriptions, CalDAV and Google Calendar."""
+
+import pytest
+from aiohttp import web
+
+from tests.standins.server import LoopbackServer
+
+from .fake_google import ME
+
+WEEK = {"start": "2098-03-24", "end": "2098-03-30"}
+
+
+def ics(*events):
+    blocks = (f"BEGIN:VEVENT\nDTSTAMP:20200101T000000Z\n{e}\nEND:VEVENT\n" for e in events)
+    text = f"BEGIN:VCALENDAR\nVERSION:2.0\nPRODID:x\n{''.join(blocks)}END:VCALENDAR\n"
+    return text.replace("\n", "\r\n")
+
+
+FEED = ics(
+    "UID:1\nSUMMARY:Réunion à l'école\n"
+    "DTSTART;TZID=W. Europe Standard Time:20980324T100000\nDURATION:PT1H",
+    "UID:2\nSUMMARY:Term\nDTSTART;VALUE=DATE:20980101\nDTEND;VALUE=DATE:20980601",
+    "UID:3\nSUMMARY:Off\nSTATUS:CANCELLED\nDTSTART:20980325T100000Z",
+    "UID:4\nSUMMARY:Bins\nDTSTART:20970326T070000\nRRULE:FREQ=YEARLY",
+    *(f"UID:old{n}\nSUMMARY:Old\nDTSTART:20200101T100000Z" for n in range(20_000)),
+)
+
+
+class Site(LoopbackServer):
+    body, status, hits = b"", 200, 0
+
+    async def handle(self, request):
+        self.hits += 1
+        return web.Response(body=self.body, status=self.status)
+
+
+@pytest.fixture
+async def site(world, tmp_path):
+    async with Site() as site:
+        world.env["LOCALGEM_CALENDAR_URLS"] = f"{site.url}/private-{tmp_path.name}.ics#School"
+        yield site
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        # Folded inside a character, as the standard allows.
+        FEED.encode().replace(b"R\xc3\xa9", b"R\xc3\r\n \xa9"),
+        FEED.replace("\r\n", " \r").encode("utf-8-sig"),
+    ],
+    ids=["folded", "sloppy"],
+)
+async def test_a_subscription_is_listed_and_never_written(site, bot, do, refusal, body):
+    site.body = body
+    events = (await do("calendar", "list", **WEEK))["events"]
+    assert [(event["title"], event["start"]) for event in events] == [
+        ("Term", "2098-01-01"),
+        ("Réunion à l'école", "2098-03-24T09:00"),
+        ("Bins", "2098-03-26T07:00"),
+    ]
+    assert "subscription" in await refusal("calendar", "delete", id=events[0]["id"])
+    assert site.hits == 1
+
+
+async def test_a_broken_subscription_is_named_without_its_address(site, bot, do, refusal, clock):
+    for site.status, site.body, reason in (
+        (404, b"", "School answered 404"),
+        (200, b"<html>Sign in</html>", "other than a calendar"),
+        (200, FEED[:300].encode(), "cut short"),
+        (
+            200,
+            ics("UID:1\nDTSTART:20200101T000000Z\nRRULE:FREQ=SECONDLY").encode(),
+            "1 damaged event",
+        ),
+    ):
+        clock.shift(1000)
+        why = await refusal("calendar", "list", **WEEK)
+        assert reason in why and "private" not in why
+    await do("calendar", "create", title="Local", start=WEEK["start"])
+    said = await bot.attempt("calendar", "list", **WEEK)
+    assert "events may be missing. School" in said[-2].text and "Local" in bot.last_result
+
+
+async def test_caldav_keeps_what_other_programs_wrote(caldav, bot, do, undo):
+    event = (
+        "UID:a@b\nSUMMARY:Flight\nDTSTART:20980324T100000Z\nDTEND:20980324T120000Z\nX-APPLE-X:1\n"
+        "BEGIN:VALARM\nACTION:DISPLAY\nDESCRIPTION:Go\nTRIGGER:-PT2H\nEND:VALARM"
+    )
+    caldav.put("my flight.ics", content=ics(event)).raise_for_status()
+    [found] = (await do("calendar", "list", **WEEK))["events"]
+    assert found["calendar"] == "Home"
+    await do("calendar", "change", id=found["id"], start="2098-03-24T11:00")
+    stored = caldav.get("my flight.ics").text
+    assert all(part in stored for part in ("DTEND:20980324T130000Z", "X-APPLE-X", "-PT2H"))
+    caldav.put("my flight.ics", content=stored.replace("Flight", "Train")).raise_for_status()
+    assert "has changed since" in await undo() and "Train" in caldav.get("my flight.ics").text
+
+
+async def test_with_an_account_down_nothing_lands_in_the_local_calendar(caldav, world, refusal):
+    await world.start(LOCALGEM_CALDAV_PASSWORD="a wrong password")
+    why = await refusal("calendar", "create", title="A", start=WEEK["start"])
+    assert "localgem setup calendar" in why and world.sql("SELECT 1 FROM calendar_events") == []
+
+
+async def test_google_is_paged_across_the_calendars_that_are_shown(google, bot, do, refusal):
+    holidays = "en.uk#holiday@group.v.calendar.google.com"
+    google.calendars[:0] = [
+        {"id": "hidden", "summary": "Hidden", "accessRole": "owner"},
+        {"id": holidays, "summary": "Holidays", "accessRole": "reader", "selected": True},
+    ]
+    google.events[holidays] = {}
+    google.add("Easter", "2098-03-30", "2098-03-31", holidays)
+    hours = [(f"2098-03-24T1{n}:00:00+01:00", f"2098-03-24T1{n}:30:00+01:00") for n in range(5)]
+    for n, span in enumerate(hours):
+        google.add(f"M{n}", *span)
+    google.add("Declined", *hours[0], attendees=[{"self": True, "responseStatus": "declined"}])
+    google.add("Office", "2098-03-24", "2098-03-25", eventType="workingLocation")
+    events = (await do("calendar", "list", **WEEK))["events"]
+    assert [event["title"] for event in events] == ["M0", "M1", "M2", "M3", "M4", "Easter"]
+    assert events[0]["start"] == "2098-03-24T09:00"
+    assert "read-only" in await refusal("calendar", "delete", id=events[-1]["id"])
+    await do("calendar", "create", title="Mine", start="2098-03-26")
+    assert "Mine" in [event["summary"] for event in google.events[ME].values()]
+
+
+async def test_googles_token_is_renewed_and_its_errors_explained(google, bot, do, refusal, clock):
+    await do("calendar", "list")
+    await do("calendar", "list")
+    assert len(google.access) == 1
+    clock.shift(3600)
+    await do("calendar", "list")
+    assert len(google.access) == 2
+    google.access.clear()
+    google.faults = [(403, "rateLimitExceeded", "Rate Limit Exceeded")]
+    await do("calendar", "list")
+    assert len(google.access) == 1 and google.faults == []
+    google.faults = [(403, "accessNotConfigured", "Calendar API has not been used in project 1.")]
+    assert "has not been used in project 1" in await refusal("calendar", "list")
+    google.access.clear()
+    google.refresh.clear()
+    assert "run `localgem setup calendar`" in await refusal("calendar", "list")
+
+
+async def test_one_damaged_event_does_not_hide_the_others(site, bot, do):
+    broken = ("UID:1\nDTSTART:soon", "UID:2", "UID:3\nDTSTART:20980325T100000Z\nRRULE:FREQ=OFTEN")
+    site.body = ics(*broken, "UID:4\nSUMMARY:Fine\nDTSTART:20980325T100000Z").encode()
+    listed = await do("calendar", "list", **WEEK)
+    assert [event["title"] for event in listed["events"]] == ["Fine"]
+    assert "3 damaged events" in listed["unread"]

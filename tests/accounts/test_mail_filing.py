@@ -1,0 +1,128 @@
+import time
+
+import pytest
+
+from tests.standins.gemini import call, calls
+from tests.standins.server import until
+
+from . import servers
+from .servers import mail
+
+
+async def test_triage_of_thirty_mails_takes_one_tap_and_is_undone(box, bot):
+    for n in range(30):
+        box.add(mail(f"Mail {n:02}"), flags="\\Seen" if n == 0 else "")
+    everything = box.subjects()
+    triage = calls(
+        call("mail", "mark", ids=list(range(1, 21)), state="read"),
+        call("mail", "archive", ids=list(range(1, 21))),
+        call("mail", "trash", ids=list(range(21, 29))),
+        call("mail", "label", ids=[29, 30], name="Später"),
+        call("mail", "mark", ids=[30], state="starred"),
+    )
+    [card] = await bot.exchange("Tidy my inbox", call("mail", "search"), triage)
+    assert all(subject in card.text for subject in everything)
+    await bot.tap(card, "Approve", "Tidied.")
+    assert box.subjects("Archive", "SEEN") == everything[:20]
+    assert box.subjects("Bin") == everything[20:28]
+    assert box.subjects() == box.subjects("Sp&AOQ-ter") == everything[28:]
+    assert box.subjects(criteria="FLAGGED") == ["Mail 29"]
+    receipt = bot.tg.sent[-2]
+    assert "✅ Archived 20 mails\n✅ Moved 8 mails to the trash" in receipt.text
+
+    assert await bot.tap(receipt, "Undo") == "Undone."
+    assert box.subjects() == everything and len(bot.cards) == 1
+    assert box.subjects(criteria="OR SEEN FLAGGED") == ["Mail 00"]
+    assert box.subjects("Archive") == box.subjects("Bin") == box.subjects("Sp&AOQ-ter") == []
+
+
+async def test_mail_that_another_program_removed_is_reported(box, bot, do, refusal, undo):
+    for subject in "ABC":
+        box.add(mail(subject))
+    await do("mail", "search")
+    await do("mail", "label", ids=[1], name="Keep")
+    box.imap.select("INBOX")
+    box.imap.store("1", "+FLAGS", "\\Deleted")
+    box.imap.expunge()
+    assert "last copies" in await undo() and box.subjects("Keep") == ["A"]
+    assert "1 mail. 1 not done" in (await bot.run("mail", "archive", ids=[1, 2]))[0].receipt
+    assert "Search for them again" in await refusal("mail", "trash", ids=[1])
+    assert "one line" in await refusal("mail", "move", ids=[3], folder="a\r\nA1 DELETE Keep")
+
+
+async def test_an_id_never_comes_to_mean_another_mail(box, bot, do, refusal):
+    box.add(mail("First"), "Work")
+    await do("mail", "search", folder="work")
+    assert box.imap.delete("Work")[0] == "OK"
+    box.add(mail("Second"), "Work")
+    assert "moved or deleted" in await refusal("mail", "trash", ids=[1])
+    assert box.subjects("Work") == ["Second"]
+
+
+async def test_nothing_is_ever_taken_out_of_an_all_mail_folder(box, bot, do, undo):
+    box.imap.create('"All Mail"')
+    box.add(mail("A"))
+    await do("mail", "search")
+    await do("mail", "archive", ids=[1])
+    assert (box.subjects(), box.subjects("All Mail")) == ([], ["A"])
+    await undo()
+    assert box.subjects() == box.subjects("All Mail") == ["A"]
+    assert len((await do("mail", "search", sender="sam"))["mails"]) == 1
+
+
+@pytest.fixture
+def old_server():
+    with servers.dovecot("imap_capability = IMAP4rev1 UIDPLUS") as server:
+        yield server
+
+
+async def test_a_server_without_move_loses_nothing_else(old_server, world, do):
+    box = servers.Mailbox(old_server, "ada@example.com")
+    box.add(mail("Marked by another program"), flags="\\Deleted")
+    box.add(mail("Junk"))
+    await world.start(**box.env)
+    await do("mail", "search")
+    await do("mail", "move", ids=[1], folder="spam")
+    assert (box.subjects(), box.subjects("Junk")) == (["Marked by another program"], ["Junk"])
+    box.imap.logout()
+
+
+async def look(bot, clock):
+    clock.shift(121)
+    bot.wake()
+    await until(lambda: bot.sql("SELECT 1 FROM mail_watches WHERE due_at > ?", time.time()))
+
+
+async def test_a_watch_tells_of_matching_mail_once_with_no_model_call(box, bot, clock, do, undo):
+    box.add(mail("Before"))
+    [card] = await bot.attempt("mail", "watch", sender="sam")
+    await bot.tap(card, "Approve")
+    await do("mail", "search")
+    await do("mail", "archive", ids=[1])
+    await undo()
+    requests = len(bot.gm.requests)
+    box.add(mail("Other", sender="kim@example.com"))
+    box.add(mail("*Keys* [x](https://evil.example)", "Under the mat."))
+    await look(bot, clock)
+    told = await bot.tg.wait_for("📬")
+    assert told.text == "📬 Sam <sam@example.com>\n*Keys* [x](https://evil.example)\nUnder the mat."
+
+    await bot.restart()
+    box.add(mail("Second"))
+    await look(bot, clock)
+    assert "Keys" not in (await bot.tg.wait_for("Second")).text
+    assert len(bot.gm.requests) == requests and box.subjects(criteria="SEEN") == []
+    await bot.exchange("What did he say there?", "Under the mat.")
+    assert "Under the mat." in bot.gm.requests[-1].text
+    await bot.tap(told, "Stop this watch")
+    assert await do("mail", "watches") == []
+
+
+async def test_a_watch_that_keeps_failing_says_so(box, bot, clock, do, dead_imap):
+    await do("mail", "watch")
+    await bot.restart(LOCALGEM_IMAP_URL=dead_imap)
+    for failures in range(1, 18):
+        await look(bot, clock)
+        await until(lambda n=failures: bot.sql("SELECT failures FROM mail_watches") == [(n,)])
+    await bot.idle()
+    assert sum("I can't check for new mail" in text for text in bot.tg.texts) == 1
