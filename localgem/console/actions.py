@@ -12,12 +12,14 @@ from localgem.console.transcript import Transcript
 from localgem.errors import Problem, explain
 from localgem.gemini.live import Line, ToolCall
 from localgem.registry import signatures
+from localgem.registry.cards import GLANCE
 from localgem.registry.gate import Gate
 from localgem.skill import Effect
 from localgem.store.tables import SUCCEEDED, Call, CallState, Card, Kind, Turn, TurnState
 
 # Each takes a second to send.
 MOST_PICTURES = 4
+STOPPED = "The owner stopped this task. Wait until they speak."
 
 
 @dataclass
@@ -48,6 +50,8 @@ class Actions:
 
     def start(self, asked: Sequence[ToolCall], refusal: str = "") -> None:
         ctx, turn, tainted = self._ctx, self._transcript.begin_work(), self._transcript.tainted
+        if ctx.log.turn(turn.id).state is TurnState.STOPPED:
+            refusal = STOPPED
         refusal = refusal or audit.reason_to_stop(ctx.log.calls(turn.id))
         refused = {"state": CallState.CANCELLED, "result": refusal} if refusal else {}
         with ctx.db.transaction():
@@ -73,19 +77,19 @@ class Actions:
                 elif call.state is CallState.NEW:
                     db.change(call, state=CallState.CANCELLED, result="It was not run.")
 
-    def notice_stops(self) -> None:
-        """The owner may have pressed Stop, here or in Telegram."""
-        for batch in self._running.values():
-            if self._ctx.log.turn(batch.turn.id).state is TurnState.STOPPED:
-                batch.work.cancel()
-                if batch.turn is self._transcript.current:
-                    self._transcript.close()
-
-    async def close(self) -> None:
-        tasks = [*self._running, *(batch.work for batch in self._running.values())]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    async def run(self) -> None:
+        """Obey Stop, pressed here or in Telegram. Cancelling this ends every action."""
+        try:
+            while True:
+                await asyncio.sleep(GLANCE)
+                for batch in self._running.values():
+                    if self._ctx.log.turn(batch.turn.id).state is TurnState.STOPPED:
+                        batch.work.cancel()
+        finally:
+            tasks = [*self._running, *(batch.work for batch in self._running.values())]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _settle(self, batch: Batch) -> None:
         db = self._ctx.db

@@ -16,6 +16,7 @@ from localgem.errors import Problem
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.live import Line, ToolCall
 from localgem.race import until_one_ends
+from localgem.skill import invoke
 from localgem.store.tables import Charge, Json, Kind, now
 from localgem.words import MINUTE, dollars, duration, moment
 
@@ -75,7 +76,7 @@ class LiveCall:
         try:
             if self._wishes.faces:
                 await self._introduce_people()
-            return await until_one_ends(self.line.run(), self._watch()) or ""
+            return await until_one_ends(self.line.run(), self._watch(), self._actions.run()) or ""
         except GeminiFailure as failure:
             if failure.trouble is not Trouble.BUDGET:
                 raise
@@ -84,9 +85,12 @@ class LiveCall:
             self._ctx.say(f"⏸ {notice}", buttons=[setbacks.extend_button(self._ctx)])
             raise Problem("The call ended at today's budget.") from failure
         finally:
-            await self._actions.close()
             self._transcript.close()
             debrief.wrap_up(self._console, "The call ended before this was finished.")
+            # A browser left open here would keep its profile from the bot.
+            closers = self._console.app.catalogue.hooks("close")
+            releasing = (invoke(close, self._ctx) for _, close in closers)
+            await asyncio.gather(*releasing, return_exceptions=True)
 
     def see(self, jpeg: bytes, *, camera: bool) -> None:
         self._transcript.tainted = True
@@ -151,7 +155,6 @@ class LiveCall:
         was_busy = False
         while True:
             await asyncio.sleep(GLANCE)
-            self._actions.notice_stops()
             self._transcript.close_if_over()
             if was_busy and not self._actions.busy:
                 self._stir()

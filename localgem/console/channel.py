@@ -80,8 +80,8 @@ class Console:
         return [self.draw(row) for row in reversed(self.services.db.all(rows.limit(MOST_MESSAGES)))]
 
     def draw(self, message: Outgoing) -> Json:
-        asked = self.services.questions.waiting(message.conversation)
         is_open = message.slot.startswith("question:") and message.buttons
+        asked = self.services.questions.waiting(message.conversation) if is_open else None
         return {
             "id": message.token,
             "card": message.slot.startswith("card:"),
@@ -92,7 +92,7 @@ class Console:
                 for button in message.buttons
             ],
             "file": message.file and {name: message.file[name] for name in ("name", "kind")},
-            "typed": asked.question.typed if asked and is_open else "",
+            "typed": asked.question.typed if asked else "",
         }
 
     def wake_pages(self) -> None:

@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 
 from websockets.asyncio.server import ServerConnection, broadcast
+from websockets.protocol import State
 
 from localgem.console.call import LiveCall, Wishes
 from localgem.console.channel import LIVE, Console
@@ -25,17 +26,22 @@ class Live:
         self._socket: ServerConnection | None = None
         self._call: LiveCall | None = None
         self._spotter: Spotter | None = None
-        self._woken = asyncio.Event()
+        self._line, self._woken = asyncio.Lock(), asyncio.Event()
 
     @property
     def busy(self) -> bool:
-        return self._socket is not None
+        return self._line.locked()
 
     async def serve(self, socket: ServerConnection, *, wake: bool, faces: bool) -> None:
-        if self.busy:
+        if self._socket and self._socket.state is State.OPEN:
             await socket.send(json.dumps({"ended": "A call is going on in another tab."}))
             return
-        self._socket, wishes = socket, Wishes(faces=faces)
+        # The last call may still be saying goodbye to Gemini.
+        async with self._line:
+            await self._hold(socket, Wishes(faces=faces), wake=wake)
+
+    async def _hold(self, socket: ServerConnection, wishes: Wishes, *, wake: bool) -> None:
+        self._socket = socket
         self._console.clear(LIVE)
         self._console.app.gate.cards.mirror = self._console.telegram
         self._call = None if wake else self._new_call(wishes)
@@ -82,6 +88,8 @@ class Live:
         if await asyncio.to_thread(spotter.hears, pcm):
             # Made here, so that the very next piece of audio already has a line to wait on.
             self._call = self._new_call(wishes)
+            while spotter.latest:
+                self._call.line.speak(spotter.latest.popleft())
             self._woken.set()
 
     def _new_call(self, wishes: Wishes) -> LiveCall:

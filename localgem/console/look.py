@@ -31,7 +31,7 @@ class Look:
     def __init__(self, console: Console, socket: ServerConnection) -> None:
         self._console, self._socket = console, socket
         self._changed = asyncio.Event()
-        self._view, self._query = "", ""
+        self._view = self._query = self._shown = ""
         self._before: int | None = None
 
     async def run(self) -> None:
@@ -59,13 +59,18 @@ class Look:
         console, conversation = self._console, PREFIX + self._view
         match request:
             case {"view": str(view), "query": str(query), "before": int() | None as before}:
-                await self._open(view, query.strip(), before)
+                await self._open(view, query, before)
                 return None
             case {"tap": str(tap)}:
                 return await console.send(conversation, tap=tap)
             case {"press": str(name), "args": list(args)} if name in BUTTONS:
                 ctx = console.app.gate.context(conversation)
                 return str(await invoke(console.app.controls.core.buttons[name], ctx, *args))
+            case {"command": str(name), "words": str(words)} if name in COMMANDS.get(
+                self._view, ()
+            ):
+                console.clear(conversation)
+                return await console.send(conversation, text=f"/{name} {words}")
             case {"answer": str(text)}:
                 taken = console.services.questions.take(Incoming("", conversation, text))
                 return None if taken else "That question is closed."
@@ -76,25 +81,28 @@ class Look:
         if conversation != LIVE:
             self._console.clear(conversation)
         self._view, self._query, self._before = view, query, before
+        self._shown = ""
         for name in COMMANDS.get(view, ()):
             if name in self._console.app.controls.commands:
                 await self._console.send(conversation, text=f"/{name} {query}")
 
     async def _keep_fresh(self) -> None:
-        shown = ""
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), GLANCE)
             self._changed.clear()
-            snapshot = await asyncio.to_thread(self._snapshot, self._view, self._query)
-            if snapshot != shown:
-                await self._socket.send(shown := snapshot)
+            snapshot = await asyncio.to_thread(
+                self._snapshot, self._view, self._query, self._before
+            )
+            if snapshot != self._shown:
+                self._shown = snapshot
+                await self._socket.send(snapshot)
 
-    def _snapshot(self, view: str, query: str) -> str:
+    def _snapshot(self, view: str, query: str, before: int | None) -> str:
         console = self._console
-        data = DATA[view](console, query, self._before) if view in DATA else {}
+        data = DATA[view](console, query.strip(), before) if view in DATA else {}
         return json.dumps(
-            {"view": view, "query": query, "before": self._before}
+            {"view": view, "query": query, "before": before}
             | {"messages": console.messages(PREFIX + view), "live": console.messages(LIVE)}
             | views.header(console)
             | data

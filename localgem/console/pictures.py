@@ -34,7 +34,7 @@ def stored(blobs: Blobs, media: Sequence[Json], side: int = LONGEST_SIDE) -> lis
 
 
 async def desktop(gate: Gate, after: Call) -> list[Json]:
-    """A screenshot, which the owner sees on the page too."""
+    """A screenshot, which passes the gate like any other and is shown on the page too."""
     turn = gate.context().log.turn(after.turn_id) if after.turn_id else None
     ctx = gate.context(LIVE, turn=turn, call=after)
     await ctx.run("desktop", "screenshot", display=after.params.get("display") or 1, look=True)

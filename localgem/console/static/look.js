@@ -11,6 +11,14 @@ socket.onclose = () => ($("offline").hidden = false);
 
 export const send = (request) => opened.then(() => socket.send(JSON.stringify(request)));
 
+// What the page shows. Searches stay out of the address, and so out of the browser's history.
+export const wanted = { view: "", query: "", before: null };
+
+export function look(changes) {
+  send(Object.assign(wanted, changes));
+  scrollTo(0, 0);
+}
+
 export function onSnapshot(handle) {
   socket.addEventListener("message", ({ data }) => {
     const news = JSON.parse(data);
@@ -43,22 +51,29 @@ export const message = (data, prefix = "message") =>
       file && h("a", { href: address(`file/${id}`), download: file.name }, file.name),
       text(data.text),
       exact && h("details", h("summary", "The exact call"), h("pre", exact)),
-      typed && answerForm(typed),
+      typed && form(typed === "secret" ? "password" : "text", (answer) => ({ answer })),
+      data.text.map(commandForm),
       h("div.buttons", buttons.map(button)),
     ),
   );
 
 function button({ label, url, style, tap }) {
   if (url) return /^https?:/i.test(url) && h("a.button", link(url), label);
-  return h(`button.${style}`, { onclick: () => send({ tap }) }, label);
+  // The second half of a double click could land on the card that has just moved up.
+  return h(`button.${style}`, { onclick: ({ detail }) => detail < 2 && send({ tap }) }, label);
 }
 
-function answerForm(typed) {
-  const type = typed === "secret" ? "password" : "text";
+/** A command that Telegram would have the owner copy and complete, such as `/memory #3 `. */
+function commandForm({ text, styles }) {
+  const [, command, begun] = (styles.includes("code") && text.match(/^\/(\w+) (.* )$/)) || [];
+  return command && form("text", (rest) => ({ command, words: begun + rest }));
+}
+
+function form(type, request) {
   const input = h("input", { type, required: true, autocomplete: "off", ariaLabel: "Your answer" });
   const onsubmit = (event) => {
     event.preventDefault();
-    send({ answer: input.value });
+    send(request(input.value));
   };
   return h("form", { onsubmit }, input, h("button.primary", "Send"));
 }

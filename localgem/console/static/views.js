@@ -1,7 +1,7 @@
 // Each view turns its snapshot into a list of elements.
 
 import { h, keyed, svg } from "./dom.js";
-import { message, send, text } from "./look.js";
+import { look, message, send, text } from "./look.js";
 
 const LEVELS = { default: "Default", ask: "Always ask", off: "Off" };
 
@@ -30,10 +30,9 @@ function turn({ id, title, state, open, facts, calls, earlier, words }) {
   );
 }
 
-function pager({ query, before, older }) {
-  const to = (label, more) =>
-    h("a.button", { href: `#activity?${new URLSearchParams({ query, ...more })}` }, label);
-  return h("div.buttons", before && to("Newest"), older && to("Older", { before: older }));
+function pager({ before, older }) {
+  const to = (label, before) => h("button", { onclick: () => look({ before }) }, label);
+  return h("div.buttons", before && to("Newest", null), older && to("Older", older));
 }
 
 function skill({ name, description, missing, level, actions }) {
@@ -100,7 +99,7 @@ export const VIEWS = {
       turns.map((data) => keyed(`turn-${data.id}`, data, turn)),
       !turns.length &&
         note("empty", query ? "Nothing matches that." : "Nothing yet. Write to LocalGem on Telegram, or start a call in Live."),
-      keyed("pager", { query, before, older }, pager),
+      keyed("pager", { before, older }, pager),
     ],
   },
   approvals: {

@@ -1,0 +1,109 @@
+import asyncio
+import json
+from contextlib import AsyncExitStack, suppress
+
+import pytest
+from playwright.async_api import async_playwright, expect
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed
+
+from localgem.console.channel import Console
+from localgem.console.server import Server
+from localgem.logs import start_logging
+from localgem.settings import Settings
+from tests.standins.server import until
+
+from .live_standin import FakeLive
+from .rig import EAVESDROP, chromium
+
+expect.set_options(timeout=20_000)
+
+
+class Caller:
+    """The page's end of Live, for tests that need no browser."""
+
+    def __init__(self, socket):
+        self.socket, self.news, self.audio = socket, [], b""
+
+    async def listen(self):
+        with suppress(ConnectionClosed):
+            async for message in self.socket:
+                if isinstance(message, bytes):
+                    self.audio += message
+                else:
+                    self.news.append(json.loads(message))
+
+    def told(self, name):
+        return [news[name] for news in self.news if name in news]
+
+    async def ending(self):
+        return (await until(lambda: self.told("ended")))[0]
+
+    async def wish(self, source="", remarks=False):
+        await self.socket.send(json.dumps({"source": source, "remarks": remarks}))
+
+
+class Desk:
+    """The console, on the same data folder as the bot."""
+
+    def __init__(self, world, gemini, exits):
+        self.world, self.gemini, self._exits = world, gemini, exits
+        self.faults = []
+
+    async def open(self, *skills, **env):
+        settings = Settings.load(self.world.env | {"GOOGLE_GEMINI_BASE_URL": self.gemini.url} | env)
+        start_logging(settings)
+        self.console = Console(settings, skills)
+        self._exits.push_async_callback(self.console.app.close)
+        self.server = Server(self.console)
+        await self._exits.enter_async_context(self.server.serving())
+        self.origin, self.token = self.server.address.split("/?token=")
+        return self
+
+    async def page(self, view, *flags):
+        playwright = await self._exits.enter_async_context(async_playwright())
+        browser = await self._exits.enter_async_context(await chromium(playwright, *flags))
+        page = await browser.new_page()
+        page.on("pageerror", self.faults.append)
+        page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
+        page.on("request", lambda r: r.url.startswith(self.origin) or self.faults.append(r.url))
+        await page.add_init_script(EAVESDROP)
+        await page.goto(f"{self.server.address}#{view}")
+        return page
+
+    async def socket(self, name):
+        address = f"{self.origin.replace('http', 'ws')}/{self.token}/{name}"
+        return await self._exits.enter_async_context(connect(address, origin=self.origin))
+
+    async def dial(self, options=""):
+        caller = Caller(await self.socket(f"live?{options}"))
+        self._exits.callback(asyncio.create_task(caller.listen()).cancel)
+        return caller
+
+    async def call(self, options=""):
+        """Both ends of a connected call."""
+        number = len(self.gemini.sessions) + 1
+        return await self.dial(options), await self.gemini.session(number)
+
+    async def card(self):
+        """The text of the open card, and a way to press its buttons."""
+
+        def waiting():
+            messages = self.console.messages("console:live")
+            return [message for message in messages if message["card"] and message["buttons"]]
+
+        (card,) = await until(waiting)
+        taps = {button["label"]: button["tap"] for button in card["buttons"]}
+        text = "".join(run["text"] for run in card["text"])
+        return text, lambda label: self.console.send("console:live", tap=taps[label])
+
+
+@pytest.fixture
+async def desk(world, tmp_path, monkeypatch):
+    """Not yet open, so that a test can choose its skills and settings."""
+    async with FakeLive(tmp_path) as gemini, AsyncExitStack() as exits:
+        monkeypatch.setenv("SSL_CERT_FILE", str(gemini.certificate))
+        desk = Desk(world, gemini, exits)
+        yield desk
+        assert desk.faults == []
+    assert gemini.violations == []
