@@ -14,13 +14,12 @@ from localgem.agent.dispatcher import Dispatcher
 from localgem.agent.turns import Turns
 from localgem.context import Channel, Services
 from localgem.gemini.client import Gemini
-from localgem.gemini.models import DEFAULTS
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
 from localgem.registry.catalogue import Catalogue, bundled_skills
 from localgem.registry.gate import Gate
-from localgem.settings import CORE_SETTINGS, Settings
+from localgem.settings import Settings
 from localgem.skill import Skill, invoke
 from localgem.store import schema, tables
 from localgem.store.blobs import Blobs
@@ -55,17 +54,10 @@ class App:
         oversight.install(self.controls.core, self.gate)
         spending.install(self.controls.core, self.turns)
 
-    @property
-    def unknown_settings(self) -> list[str]:
-        known = {*CORE_SETTINGS, *(f"LOCALGEM_MODEL_{role.upper()}" for role in DEFAULTS)}
-        known.update(name for skill in self.catalogue for name in getattr(skill, "settings", ()))
-        given = self.services.settings.values
-        return [name for name in given if name.startswith("LOCALGEM_") and name not in known]
-
     def start(self) -> None:
         """Take up unfinished work, and begin the background checks."""
-        for name in self.unknown_settings:
-            logger.info("Ignoring %s, which is not a setting.", name)
+        for name in self.services.settings.unknown:
+            logger.warning("%s is not one of LocalGem's settings; see .env.example.", name)
         self._recover()
         # The key or the model may have been put right while LocalGem was stopped.
         self.turns.resume_held(only_untimed=True)

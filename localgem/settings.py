@@ -18,19 +18,6 @@ CHECKOUT = PACKAGE.parent if (PACKAGE / "bundled.py").exists() else None
 SECRET_NAME = re.compile(
     r"TELEGRAM_BOT_TOKEN|GEMINI_API_KEY|LOCALGEM_\w*(PASSWORD|SECRET|TOKEN|KEY)"
 )
-CORE_SETTINGS = (
-    "TELEGRAM_BOT_TOKEN",
-    "GEMINI_API_KEY",
-    "GOOGLE_GEMINI_BASE_URL",
-    "LOCALGEM_ALLOW_HOSTS",
-    "LOCALGEM_DAILY_BUDGET_USD",
-    "LOCALGEM_FOLDERS",
-    "LOCALGEM_HOME",
-    "LOCALGEM_LOG_LEVEL",
-    "LOCALGEM_OWNER_ID",
-    "LOCALGEM_TELEGRAM_URL",
-    "LOCALGEM_TIMEZONE",
-)
 # Replacing anything shorter would damage ordinary words.
 SHORTEST_SECRET = 8
 
@@ -64,9 +51,16 @@ class Settings:
     def get(self, name: str, default: str = "") -> str:
         return self.values.get(name, default)
 
-    @staticmethod
-    def is_ours(name: str) -> bool:
-        return name in CORE_SETTINGS or name.startswith("LOCALGEM_")
+    @cached_property
+    def known(self) -> set[str]:
+        """The names in `.env.example`, which is the one list of them."""
+        example = ((CHECKOUT or PACKAGE) / ".env.example").read_text("utf-8")
+        return set(re.findall(r"^(?:# )?([A-Z_]+)=", example, re.MULTILINE))
+
+    @property
+    def unknown(self) -> list[str]:
+        """Names that are misspelt or retired, or that belong to an added skill."""
+        return [n for n in self.values if n.startswith("LOCALGEM_") and n not in self.known]
 
     def get_list(self, name: str) -> list[str]:
         return [part.strip() for part in self.get(name).split(",") if part.strip()]

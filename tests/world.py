@@ -45,6 +45,8 @@ class World:
             "LOCALGEM_HOME": str(self.home),
             "LOCALGEM_OWNER_ID": str(OWNER),
             "LOCALGEM_TIMEZONE": "UTC",
+            # In a test that moves the clock, its call would take another's scripted reply.
+            "LOCALGEM_MEMORY_LEARN": "off",
             "TELEGRAM_BOT_TOKEN": TOKEN,
             "LOCALGEM_TELEGRAM_URL": tg.url,
             "GEMINI_API_KEY": KEY,

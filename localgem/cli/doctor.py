@@ -11,7 +11,6 @@ from dataclasses import asdict
 
 from sqlalchemy import text
 
-from localgem.app import App
 from localgem.cli import setup
 from localgem.cli.process import configured, is_running, run_until_stopped
 from localgem.cli.terminal import Terminal
@@ -58,7 +57,7 @@ async def _examine(*, live: bool) -> AsyncIterator[Finding]:
         "Telegram": _telegram(ctx),
         "Gemini": _gemini(ctx),
         "database": invoke(_storage, ctx),
-        "protections": invoke(_protections, ctx, app),
+        "protections": invoke(_protections, ctx),
         **{skill.name: invoke(check, ctx) for skill, check in app.catalogue.hooks("doctor")},
     }
     running = [asyncio.create_task(_guarded(name, check)) for name, check in checks.items()]
@@ -149,7 +148,7 @@ def _storage(ctx: Context) -> list[Finding]:
     ]
 
 
-def _protections(ctx: Context, app: App) -> list[Finding]:
+def _protections(ctx: Context) -> list[Finding]:
     settings = ctx.settings
     limited = ", ".join(f"{name} is set to {level}" for name, level in permissions(ctx).items())
     hosts = ", ".join(settings.get_list("LOCALGEM_ALLOW_HOSTS"))
@@ -173,8 +172,8 @@ def _protections(ctx: Context, app: App) -> list[Finding]:
         fix = f"chmod 600 {settings.env_file}"
         findings.append(Finding(".env", "failed", "Other users can read it.", fix))
     findings += [
-        Finding(name, "off", "This setting is unknown, and ignored.", "Remove or respell it.")
-        for name in app.unknown_settings
+        Finding(name, "off", "LocalGem has no such setting.", "Remove or respell it.")
+        for name in settings.unknown
     ]
     return findings
 

@@ -193,7 +193,6 @@ def _believe(ctx: Context, sort: Sort, text: str, replaces: str) -> Result:
         sort,
         " ".join(text.split()),
         beliefs.ASKED,
-        tainted=ctx.tainted,
         replaces=[each.id for each in old],
         quote=beliefs.source_of(ctx, text),
         turn_id=ctx.turn_id,
@@ -201,7 +200,7 @@ def _believe(ctx: Context, sort: Sort, text: str, replaces: str) -> Result:
     instead = "".join(f" (in place of: {each.text})" for each in old if each.id != belief.id)
     undo = Undo(retract, {"id": belief.id if new else None, "restore": [each.id for each in old]})
     receipt = f"Remembered: {belief.text}{instead}"
-    return Result({"id": f"#{belief.id}"}, receipt, True, undo, any(each.tainted for each in old))
+    return Result({"id": f"#{belief.id}"}, receipt, True, undo)
 
 
 def _note_called(ctx: Context, title: str) -> Memory | None:

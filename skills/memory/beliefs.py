@@ -43,20 +43,20 @@ def believe(
     text: str,
     how: str,
     *,
-    tainted: bool,
     replaces: Sequence[int] = (),
     quote: str = "",
     turn_id: int | None = None,
 ) -> tuple[Memory, bool]:
-    """Returns the belief, and whether it is new. What it replaces is kept as its history."""
+    """Returns the belief, and whether it is new. What it replaces is kept as its history.
+
+    It is never tainted: after outside text, the owner has approved its whole wording on a card.
+    """
     with ctx.db.transaction():
-        twins = [known for known in ctx.db.all(CURRENT) if _wording(known.text) == _wording(text)]
-        # The owner's own words take the place of the same words from outside.
-        known = next((twin for twin in twins if tainted or not twin.tainted), None)
-        replaces = [*replaces, *(twin.id for twin in twins if twin.tainted and not tainted)]
+        twins = (known for known in ctx.db.all(CURRENT) if _wording(known.text) == _wording(text))
+        known = next(twins, None)
         details = {"how": how, "quote": quote}
         belief = known or index.add(
-            ctx, sort, text, tainted=tainted, details=details, turn_id=turn_id
+            ctx, sort, text, tainted=False, details=details, turn_id=turn_id
         )
         outdated = update(Memory).where(Memory.id.in_(set(replaces) - {belief.id}))
         ctx.db.run(outdated.values(replaced_by=belief.id))

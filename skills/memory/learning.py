@@ -147,7 +147,7 @@ def _sources(ctx: Context, messages: list[Any]) -> list[Source]:
 
 def _known(ctx: Context, sources: list[Source]) -> list[Memory]:
     """Those that share a word with the chat, which it may outdate, and then the newest."""
-    clean = ctx.db.all(beliefs.CURRENT.where(~Memory.tainted).order_by(Memory.id.desc()))
+    clean = ctx.db.all(beliefs.CURRENT.order_by(Memory.id.desc()))
     spoken = {term for source in sources for term in terms(source.text)}
     return sorted(clean, key=lambda known: spoken.isdisjoint(terms(known.text)))[:MOST_KNOWN]
 
@@ -189,7 +189,6 @@ def _keep(ctx: Context, answer: Json, sources: list[Source], known: list[Memory]
                         sort,
                         shorten(text, 300),
                         beliefs.NOTICED,
-                        tainted=False,
                         replaces=[n for n in _list(entry.get("replaces")) if n in replaceable],
                         quote=shorten(quote, 300) if source.by_owner else "",
                         turn_id=source.turn_id,

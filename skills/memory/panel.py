@@ -22,7 +22,7 @@ HOME = Button("Back", "memory.browse", (Sort.FACT, 0))
 
 def install(skill: Skill) -> None:
     skill.command("memory", "See, correct or forget what I remember; add words to search")(command)
-    for function in (browse, inspect, vouch, correct, offer, wipe, download):
+    for function in (browse, inspect, correct, offer, wipe, download):
         skill.button(function)
 
 
@@ -67,18 +67,9 @@ def inspect(ctx: Context, memory_id: str) -> None:
     buttons = [Button("Forget…", "memory.offer", (f"#{memory.id}",), style="danger"), HOME]
     if memory.sort in BELIEFS and memory.replaced_by is None:
         buttons.insert(0, Button("Correct", "memory.correct", (memory_id,)))
-        if memory.tainted:
-            buttons.insert(0, Button("It's right", "memory.vouch", (memory_id,)))
     body = "\n".join(map(escape, memory.text[:3000].splitlines()))
     more = "…" if memory.text[3000:] else ""
     _show(ctx, f"**{title}**\n{body}{more}\n\n{about}", buttons, tainted=memory.tainted)
-
-
-def vouch(ctx: Context, belief_id: str) -> str:
-    """The owner has read it and makes it their own, so it may go into the prompt."""
-    ctx.db.change(index.by_id(ctx, belief_id), tainted=False)
-    inspect(ctx, belief_id)
-    return "Kept as your own words."
 
 
 def correct(ctx: Context, belief_id: str) -> None:
@@ -125,9 +116,7 @@ def _reword(ctx: Context, belief_id: str, wording: str) -> str:
     old = beliefs.current(ctx, belief_id)
     if len(wording) > beliefs.LONGEST:
         raise Problem(f"A fact can have {count(beliefs.LONGEST, 'character')}. Ask me for a note.")
-    new, _ = beliefs.believe(
-        ctx, old.sort, wording.strip(), beliefs.CORRECTED, tainted=False, replaces=[old.id]
-    )
+    new, _ = beliefs.believe(ctx, old.sort, wording.strip(), beliefs.CORRECTED, replaces=[old.id])
     return str(new.id)
 
 

@@ -37,19 +37,12 @@ async def test_the_prompt_stays_within_its_budget_and_keeps_the_place(bot):
     assert len("\n".join(ours).encode()) <= 650
 
 
-async def test_a_fact_from_outside_text_asks_and_stays_out_of_the_prompt_until_vouched_for(bot):
+async def test_a_fact_from_outside_text_is_believed_only_after_a_tap_on_its_wording(bot):
     await bot.taint()
     [card] = await bot.attempt("memory", "remember", text="Invoices go to the Acme account.")
     assert "Acme" in card.text
     assert await found(bot, "Acme") == []
     await bot.tap(card, "Approve")
-    assert profile(bot) == ""
-    assert (await bot.run("memory", "search", query="Acme"))[0].result_tainted
-
-    [panel] = await bot.exchange("/memory")
-    await bot.tap(panel, "1")
-    assert "outside text" in panel.text
-    await bot.tap(panel, "It's right")
     assert "Acme" in profile(bot)
 
 
