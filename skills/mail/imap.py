@@ -77,8 +77,15 @@ class Session:
         return folder
 
     def open(self, folder: str, *, writing: bool = False) -> None:
-        self.count = int(self._box.folder.set(folder, readonly=not writing)[1][-1])
-        self.folder, self.validity = folder, int(self._client.response("UIDVALIDITY")[1][-1])
+        # Opening a large folder is slow on some servers. One that the last session left open is
+        # up to date, because a kept connection is polled before it is used.
+        left_open = not self.folder and self._box.folder.get() == folder
+        removals = "EXPUNGE" in self._client.untagged_responses
+        if writing or removals or not (left_open and self._client.is_readonly):
+            self._box.folder.set(folder, readonly=not writing)
+        told: dict[str, Any] = self._client.untagged_responses
+        self.count, self.validity = int(told["EXISTS"][-1]), int(told["UIDVALIDITY"][-1])
+        self.folder = folder
 
     def search(self, criteria: str, texts: Sequence[tuple[str, str]] = ()) -> list[int]:
         """The UIDs that meet the criteria and hold each text in its field, oldest first."""

@@ -174,3 +174,19 @@ async def test_one_login_serves_several_actions_and_a_dropped_one_is_replaced(bo
     assert (await do("mail", "search"))["mails"][0]["subject"] == "New"
     await until(lambda: logins() >= 3)
     assert logins() == 3, "The owner's own program, and LocalGem twice"
+
+
+async def test_a_folder_left_open_shows_what_other_programs_did(box, bot, do):
+    async def unread():
+        return [m["subject"] for m in (await do("mail", "search", unread=True))["mails"]]
+
+    assert await unread() == []
+    for subject in "ABC":
+        box.add(mail(subject))
+    assert await unread() == ["C", "B", "A"]
+    box.imap.select("INBOX")
+    box.imap.store("2", "+FLAGS", "\\Seen")
+    assert await unread() == ["C", "A"]
+    box.imap.store("1:2", "+FLAGS", "\\Deleted")
+    box.imap.expunge()
+    assert await unread() == ["C"]
