@@ -4,6 +4,7 @@ It needs Chromium, espeak-ng and the dev extra. Gemini is the tests' stand-in.
 """
 
 import asyncio
+import gc
 import json
 import os
 import statistics
@@ -59,6 +60,8 @@ def report(name: str, seconds: Iterable[float]) -> None:
 async def relay(page: ClientConnection, gemini: Session) -> None:
     """Both ways at once, beside a 200 kB frame a second. Both sockets' own time is included."""
     up, down, arrived = [], [], []
+    # This process's own pauses are not the console's.
+    gc.freeze()
 
     async def listen() -> None:
         async for message in page:

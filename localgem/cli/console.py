@@ -1,6 +1,7 @@
 """`localgem console`."""
 
 import asyncio
+import gc
 import threading
 import webbrowser
 from argparse import Namespace
@@ -40,6 +41,10 @@ async def _serve(settings: Settings, port: int, *, opens: bool) -> None:
                 # With some browsers, `open` returns only when they close.
                 address = server.single_use_address()
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            if settings.gemini_key:
+                await channel.app.warm_up()
+            # A full collection over the loaded SDK would hold up the sound for a tenth of a second.
+            gc.freeze()
             await asyncio.Future()
     finally:
         await channel.app.close()

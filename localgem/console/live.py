@@ -57,7 +57,6 @@ class Live:
             if self._call:
                 self._send({"ended": await self._call.run()})
                 return
-            self._console.app.tasks.spawn(self._console.app.warm_up())
             self._spotter = await asyncio.to_thread(Spotter, self._console.services.settings)
             while True:
                 self._woken.clear()

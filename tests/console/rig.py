@@ -77,7 +77,7 @@ def pieces(pcm):
     return [pcm[start : start + 640] for start in range(0, len(pcm), 640)]
 
 
-def invent_history(db, count, apart=257):
+def invent_history(db, count, apart=300):
     """Turns that end now, `apart` seconds from each other."""
     rows = {Turn: [], Item: [], Call: [], Charge: []}
     for n in range(1, count + 1):

@@ -117,12 +117,7 @@ function show(status) {
 const words = ({ owners, text }) =>
   h(owners ? "p.words.owners" : "p.words", h("span.quiet", owners ? "You" : "LocalGem"), h("bdi", text));
 
-function append(element) {
-  if (element.isConnected) return;
-  const atEnd = scrollY + innerHeight > document.body.scrollHeight - 120;
-  $("feed").append(element);
-  if (atEnd && !$("call").hidden) scrollTo(0, document.body.scrollHeight);
-}
+const append = (element) => element.isConnected || $("feed").append(element);
 
 // Cards and receipts take their place among the words when they first come.
 const seen = new Set();
