@@ -150,10 +150,11 @@ def _typing(args: Json, *, legacy: bool) -> list[Move]:
     moves = [Move("click", point(args))] if "x" in args else []
     if args.get("clear_before_typing", legacy):
         moves += [Move("press", values=["ControlOrMeta", "a"]), Move("press", values=["Delete"])]
-    # Enter can submit, so each one is a move of its own and is checked as such.
+    # Enter can submit and Tab can reach a button, so each is a move that is checked by itself.
     text = str(args["text"]) + ("\n" if args.get("press_enter", legacy) else "")
-    for piece in filter(None, re.split(r"(\n)", re.sub(r"\r\n?", "\n", text))):
-        moves.append(Move("press", values=["Enter"]) if piece == "\n" else Move("type", text=piece))
+    for piece in filter(None, re.split(r"([\n\t])", re.sub(r"\r\n?", "\n", text))):
+        key = {"\n": "Enter", "\t": "Tab"}.get(piece)
+        moves.append(Move("press", values=[key]) if key else Move("type", text=piece))
     return moves
 
 

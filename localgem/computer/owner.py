@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Sequence
+from weakref import WeakValueDictionary
 
 from localgem.computer.moves import CENTRE, Move
 from localgem.computer.pictures import CELLS, Grid
@@ -19,14 +20,16 @@ APPROVE, DENY, CONTINUE, SHOW_GRID = "Approve", "Deny", "Continue", "Show a grid
 # Telegram takes about one edit a second, and other messages need their share.
 SECONDS_BETWEEN_PHOTOS = 3
 GRID_HELP = (
-    "Reply with numbers to tap those squares (`37` or `37 38 53`), `zoom 37` to look closer, "
-    "`type` and your text, `enter`, `up` or `down`. I delete your replies."
+    "Reply with numbers to tap the dots of those squares (`37` or `37 38 53`), `zoom 37` to look "
+    "closer, `type` and your text, `enter`, `up` or `down`. I delete your replies."
 )
 _WORDS = {
     "enter": Move("press", values=["Enter"]),
     "up": Move("scroll", CENTRE, (0, -500)),
     "down": Move("scroll", CENTRE, (0, 500)),
 }
+# With two questions open in one chat, the password for one site could go to the other.
+_floors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class Owner:
@@ -35,6 +38,7 @@ class Owner:
         self._title = f"**{escape(shorten(ctx.gemini.vault.hide(task), 120))}**"
         self._slot = f"computer:{secrets.token_hex(6)}"
         self._shown_at: float | None = None
+        self._floor = _floors.setdefault(ctx.conversation, asyncio.Lock())
 
     async def show(self, view: View, doing: str) -> None:
         """Edit the one progress photo. A scheduled job shows only its last."""
@@ -97,8 +101,10 @@ class Owner:
         self, text: str, choices: Sequence[str], picture: bytes | None, *, secret: bool = False
     ) -> Answer:
         photo = await self._photo(picture) if picture else None
+        question = Question(text, choices, "secret" if secret else "", photo)
         try:
-            return await self._ctx.ask(Question(text, choices, "secret" if secret else "", photo))
+            async with self._floor:
+                return await self._ctx.ask(question)
         except Problem as problem:
             raise Halt(problem) from problem
 

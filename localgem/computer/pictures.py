@@ -1,4 +1,4 @@
-"""Screenshots: whether two differ, and the numbered grid that lets the owner tap. These block."""
+"""Screenshots: comparing them, covering secrets, and the grid that the owner taps. All block."""
 
 import io
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ CELLS = COLUMNS * ROWS
 ZOOM = 4
 # The most that a blinking caret covers, in pixels.
 _CARET = (2, 40)
+# How far a field's text may lie above or below the point where it was clicked.
+_LINE = 40
 
 
 def look_alike(before: bytes, after: bytes) -> bool:
@@ -22,6 +24,26 @@ def look_alike(before: bytes, after: bytes) -> bool:
         return False
     left, top, right, bottom = ImageChops.difference(first, second).getbbox() or (0, 0, 0, 0)
     return right - left <= _CARET[0] and bottom - top <= _CARET[1]
+
+
+class Cover:
+    """Hides what typing a secret drew on one line of the screen, for as long as it is there."""
+
+    def __init__(self, before: bytes, after: bytes, line: float) -> None:
+        self._typed = _open(after)
+        width, height = self._typed.size
+        middle = line * height / SPAN
+        band = Image.new("1", self._typed.size)
+        ImageDraw.Draw(band).rectangle((0, middle - _LINE, width, middle + _LINE), fill=1)
+        self._ink = ImageChops.logical_and(_changes(_open(before), self._typed), band)
+
+    def apply(self, picture: bytes) -> bytes:
+        image, box = _open(picture), self._ink.getbbox()
+        gone = ImageChops.logical_and(_changes(image, self._typed), self._ink)
+        if not box or gone.histogram()[-1] > 0.7 * self._ink.histogram()[-1]:
+            return picture
+        image.paste("gray", box)
+        return _png(image)
 
 
 @dataclass(frozen=True)
@@ -59,8 +81,17 @@ class Grid:
             pen.text(
                 (x + 3, y + 1), str(index + 1), "#c00030", font, stroke_width=2, stroke_fill="white"
             )
-        image.save(drawn := io.BytesIO(), "PNG")
-        return drawn.getvalue()
+        return _png(image)
+
+
+def _changes(first: Image.Image, second: Image.Image) -> Image.Image:
+    difference = ImageChops.difference(first, second).convert("L")
+    return difference.point(lambda level: 255 * (level > 0), "1")
+
+
+def _png(image: Image.Image) -> bytes:
+    image.save(saved := io.BytesIO(), "PNG")
+    return saved.getvalue()
 
 
 def _open(picture: bytes) -> Image.Image:

@@ -39,7 +39,18 @@ _PLACES = (
     "${PROGRAMFILES(X86)}/Microsoft/Edge/Application/msedge.exe",
 )
 _DOWNLOADED = ("chrome-linux*/chrome", "chrome-win*/chrome.exe", "chrome-mac*/*.app/*/MacOS/*")
+# The first three are ours: the address bar's hidden pages make each window several times slower to
+# open, and autofill describes forms to Google. The flag replaces Playwright's, so the rest are its.
+_FEATURES_OFF = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup AutofillServerCommunication
+    AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades LensOverlay
+    HttpsFirstBalancedModeAutoEnable MediaRouter PaintHolding SuppressFullscreenFromUnfocusedView
+    ThirdPartyStoragePartitioning AvoidCorsURLLoaderRestartOnRedirect TcpPortRandomizationWin
+    OptimizationHints NetworkTimeServiceQuerying AimEnabled PreconnectToSearch msForceBrowserSignIn
+    msEdgeUpdateLaunchServicesPreferredVersion
+"""
 _FLAGS = [
+    f"--disable-features={','.join(_FEATURES_OFF.split())}",
     # Only the guard resolves names, and WebRTC would otherwise send UDP around it.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",

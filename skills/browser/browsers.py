@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from localgem.host.chromium import briefly, open_browser
 from localgem.host.guard import Guard
-from localgem.skill import Context
+from localgem.skill import Context, Problem
 from localgem.store.tables import now
 from localgem.words import MINUTE
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext
 
 WIDTH, HEIGHT = 1280, 800
+DEADLINE = 30
 IDLE = 5 * MINUTE
 MOST_TASKS = 3
 # A service worker could answer a navigation where the fence does not see it.
@@ -41,6 +42,14 @@ class Running:
         assert self.context.browser
         return self.context.browser
 
+    async def blank_profile(self) -> "BrowserContext":
+        try:
+            async with asyncio.timeout(DEADLINE):
+                return await self.browser.new_context(proxy={"server": self.guard.url}, **_OPTIONS)
+        except TimeoutError as error:
+            self.broken = True
+            raise Problem("The browser had hung. Try again, and it will be restarted.") from error
+
 
 class Browsers:
     def __init__(self, ctx: Context) -> None:
@@ -63,8 +72,7 @@ class Browsers:
                 context = running.context
                 stack.push_async_callback(briefly, lambda: self._keep_cookies(context))
             else:
-                proxy = running.guard.url
-                context = await running.browser.new_context(proxy={"server": proxy}, **_OPTIONS)
+                context = await running.blank_profile()
                 stack.push_async_callback(briefly, context.close)
             yield running, context
 

@@ -63,9 +63,9 @@ class Element:
         def quoted(text: str) -> str:
             return f'"{shorten(secrets.scrub(text), 60)}"'
 
-        facts, (x, y, width, height) = self.facts, self.facts["box"]
-        at = to_position((self.corner[0] + x + width / 2, self.corner[1] + y + height / 2))
-        in_view = width and all(0 <= value < SPAN for value in at)
+        facts, (x, y) = self.facts, self.facts["point"] or (0, 0)
+        at = to_position((self.corner[0] + x, self.corner[1] + y))
+        in_view = facts["point"] and all(0 <= value < SPAN for value in at)
         options = facts["options"] or []
         more = ", …" if len(options) > SHOWN_OPTIONS else ""
         words = [

@@ -7,7 +7,7 @@ from email.message import Message
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from playwright.async_api import BrowserContext, Download, Error
+from playwright.async_api import Cookie, Download, Error
 
 from localgem.host.chromium import briefly
 from localgem.skill import Context, Problem
@@ -51,9 +51,9 @@ class Files:
             told.append(outcome)
         return told
 
-    async def fetch(self, context: BrowserContext, url: str) -> str:
+    async def fetch(self, url: str, jar: Sequence[Cookie]) -> str:
         """For what the browser would show instead of saving, such as a PDF or a picture."""
-        cookies = "; ".join(f"{c['name']}={c['value']}" for c in await context.cookies(url))
+        cookies = "; ".join(f"{c['name']}={c['value']}" for c in jar)
         page = await self._ctx.network.get(
             url, headers={"cookie": cookies} if cookies else None, max_bytes=LARGEST, timeout=120
         )

@@ -65,6 +65,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
   const CARD = "[autocomplete*=cc-number],[autocomplete*=cc-csc],input[name*=cardnum i],"
     + "input[name*=card_num i],input[name*=card-num i],input[name*=cvv i],input[name*=cvc i],"
     + "iframe[title*='card number' i],iframe[title*='payment' i],iframe[name*=braintree]";
+  const CAPTCHAS = /\/recaptcha\/|hcaptcha\.com|challenges\.cloudflare|arkoselabs|captcha-delivery/;
   const concealed = new WeakSet();
   let held = [], concealing = false;
 
@@ -152,8 +153,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
       // Its words for a screen reader may say more than its face does.
       label: tidy(element.ariaLabel),
       card: [...(form ?? document).querySelectorAll(CARD)].some(shown),
-      captcha: /\/recaptcha\/|hcaptcha\.com|challenges\.cloudflare|arkoselabs|captcha-delivery/
-        .test(location.host + location.pathname)
+      captcha: (window !== top && CAPTCHAS.test(location.host + location.pathname))
         || element.matches(":is([id*=captcha i],[name*=captcha i]):not(form,body,button)"),
     };
   }
@@ -166,10 +166,23 @@ globalThis[Symbol.for("localgem")] ??= (() => {
   }
 
   function controlAt(x, y) {
-    const hit = topmost(x, y);
+    const hit = topmost(x, y), labelled = hit?.closest("label")?.control;
+    if (labelled && roleOf(labelled) === "button") return labelled;
     for (let element = hit; element; element = parentOf(element))
       if (element.matches(CONTROLS)) return element;
     return hit;
+  }
+
+  // Nowhere, if it is off the screen, scrolled out of its box, or behind something else.
+  function whereToClick(element) {
+    const { left, top, right, bottom } = element.getClientRects()[0] ?? {};
+    if (!(right > 0 && bottom > 0 && left < innerWidth && top < innerHeight)) return null;
+    const x = (Math.max(left, 0) + Math.min(right, innerWidth)) / 2;
+    const y = (Math.max(top, 0) + Math.min(bottom, innerHeight)) / 2;
+    for (let hit = topmost(x, y); hit; hit = parentOf(hit))
+      if (hit === element || hit.control === element || hit === element.getRootNode().host)
+        return [x, y];
+    return null;
   }
 
   function conceal(element) {
@@ -204,18 +217,17 @@ globalThis[Symbol.for("localgem")] ??= (() => {
       const inView = [], beyond = [];
       for (const element of everything(CONTROLS)) {
         if (inView.length >= most) break;
-        const { x, y, width, height, right, bottom } = element.getBoundingClientRect();
-        const seen = width > 1 && height > 1 && right > 0 && bottom > 0
-          && x < innerWidth && y < innerHeight;
-        if (seen && shown(element)) inView.push(element);
+        const point = whereToClick(element);
+        if (point) inView.push([element, point]);
         else if (element.matches(FIELDS) && (element.type === "file" || shown(element)))
-          beyond.push(element);
+          beyond.push([element, null]);
       }
       const { scrollHeight } = document.documentElement ?? { scrollHeight: 0 };
       return {
         title: tidy(document.title),
         scrolled: [scrollY, scrollHeight - innerHeight].map(Math.round),
-        elements: [...inView, ...beyond].slice(0, most).map(describe),
+        elements: [...inView, ...beyond].slice(0, most)
+          .map(([element, point]) => ({ ...describe(element), point })),
       };
     },
 

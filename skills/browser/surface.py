@@ -230,7 +230,8 @@ class Browser:
         url = web_address(move.text or self.tabs.page.url)
         if not await self.tabs.fence.allows(url):
             raise self.tabs.fence.halt or Problem(f"The owner does not allow {site_of(url)}.")
-        return await self.files.fetch(self.tabs.context, url)
+        cookies = await self.tabs.attempt(self.tabs.context.cookies(url))
+        return await self.files.fetch(url, cookies or [])
 
     def _news(self) -> list[str]:
         news = [self.secrets.scrub(item) for item in dict.fromkeys(self.tabs.news) if item]

@@ -22,7 +22,7 @@ from localgem.host.chromium import briefly
 from localgem.skill import Problem
 from localgem.words import shorten
 
-from .browsers import Running
+from .browsers import DEADLINE, HEIGHT, WIDTH, Running
 from .elements import SCRIPT, ask_each
 from .fence import Fence
 from .traffic import Traffic
@@ -30,10 +30,9 @@ from .traffic import Traffic
 T = TypeVar("T")
 Lending = Callable[[], AbstractAsyncContextManager[tuple[Running, BrowserContext]]]
 
-DEADLINE = 30
 SIGN_OF_LIFE = 3
 LONGEST_SETTLING = 3
-MOST_RESTARTS = 2
+MOST_RESTARTS = 3
 MOST_TABS = 12
 
 
@@ -101,6 +100,8 @@ class Tabs:
             session.on("Page.windowOpen", lambda _: self.traffic.expect(True))
             session.on("Page.frameNavigated", lambda event: self._navigated(page, event))
             await session.send("Page.enable")
+            # A popup picks its own size, and positions assume ours.
+            await page.set_viewport_size({"width": WIDTH, "height": HEIGHT})
         return self._sessions[page]
 
     async def switch(self, page: Page) -> None:

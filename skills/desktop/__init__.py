@@ -10,6 +10,7 @@ from localgem.computer import moves
 from localgem.computer.moves import Move
 from localgem.computer.surface import PICTURE_TYPE
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill
+from localgem.store.tables import Json
 from localgem.words import count, shorten
 
 from .apps import open_app
@@ -205,9 +206,7 @@ async def _hands(ctx: Context, display: int = 1) -> AsyncIterator[Desk]:
         _hands_in_use.discard(session)
 
 
-async def _make(
-    ctx: Context, name: str, args: dict[str, object], receipt: str, display: int = 1
-) -> Result:
+async def _make(ctx: Context, name: str, args: Json, receipt: str, display: int = 1) -> Result:
     wanted: list[Move] = moves.parse(name, args) or []
     async with _hands(ctx, display) as desk:
         for move in wanted:

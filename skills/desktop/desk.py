@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from localgem.computer.launch import require_screen
-from localgem.computer.moves import Move
+from localgem.computer.moves import CENTRE, Move
 from localgem.computer.surface import TEXT, Halt, Secrets, View, function
 from localgem.extras import missing
 from localgem.host.chromium import screen_environment
@@ -24,6 +24,9 @@ from localgem.store.tables import Json
 from localgem.words import shorten
 
 from .apps import open_app
+
+if TYPE_CHECKING:
+    from localgem.computer.pictures import Cover
 
 DEADLINE = 30
 SECONDS_PER_CHARACTER = 0.1
@@ -49,6 +52,8 @@ class Desk:
         self.secrets = Secrets()
         self.held_keys: set[str] = set()
         self.holds_mouse = False
+        self._clicked = CENTRE
+        self._covers: list[Cover] = []
 
     async def call(self, name: str, *args: Any, seconds: float = DEADLINE) -> Any:
         """Run one of the worker's functions."""
@@ -91,7 +96,10 @@ class Desk:
         return None
 
     async def look(self) -> View:
-        return View(await self.picture(), {"url": f"desktop://{self.display}"}, "your computer")
+        picture = await self.picture()
+        for cover in self._covers:
+            picture = await asyncio.to_thread(cover.apply, picture)
+        return View(picture, {"url": f"desktop://{self.display}"}, "your computer")
 
     async def aim(self, move: Move) -> Move:
         return move
@@ -107,10 +115,10 @@ class Desk:
                 await self.call("settle")
             case kind if kind in _BROWSER_ONLY:
                 raise Problem(f"A desktop has no {kind}. Use the mouse and keyboard.")
+            case "secret":
+                await self._type_secret(move)
             case _:
-                self._note_held(move)
-                seconds = DEADLINE + len(move.text) * SECONDS_PER_CHARACTER
-                await self.call("make", asdict(move), seconds=seconds)
+                await self._make(move)
         return ""
 
     async def owner_takes_over(self) -> None:
@@ -123,13 +131,31 @@ class Desk:
         if keys or mouse:
             await self.call("let_go", keys, mouse, seconds=2)
 
-    def _note_held(self, move: Move) -> None:
+    async def _type_secret(self, move: Move) -> None:
+        """Unlike a page, a window cannot be made to show dots, so the picture is covered."""
+        from localgem.computer.pictures import Cover
+
+        if move.at:
+            await self._make(Move("click", move.at, count=3))
+        before = await self.picture()
+        await self._make(Move("type", text=move.text))
+        after = await self.picture()
+        self._covers.append(await asyncio.to_thread(Cover, before, after, self._clicked[1]))
+
+    async def _make(self, move: Move) -> None:
+        self._note(move)
+        seconds = DEADLINE + len(move.text) * SECONDS_PER_CHARACTER
+        await self.call("make", asdict(move), seconds=seconds)
+
+    def _note(self, move: Move) -> None:
         if move.kind == "key_down":
             self.held_keys |= set(move.values)
         elif move.kind == "key_up":
             self.held_keys -= set(move.values)
         elif move.kind in ("mouse_down", "mouse_up"):
             self.holds_mouse = move.kind == "mouse_down"
+        elif move.kind == "click" and move.at:
+            self._clicked = move.at
 
 
 @asynccontextmanager

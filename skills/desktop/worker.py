@@ -127,10 +127,6 @@ def make(display: int, move: dict[str, Any]) -> None:
             wheel(turns if across > 0 or down < 0 else -turns)
         case "type":
             _type(display, move["text"])
-        case "secret":
-            if move["at"]:
-                gui.click(clicks=3)
-            _type(display, move["text"])
         case "press":
             gui.hotkey(*keys)
         case "key_down" | "key_up":
