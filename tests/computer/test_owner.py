@@ -1,0 +1,193 @@
+"""Where a browser task stops for its owner."""
+
+import asyncio
+
+import pytest
+
+from localgem.computer.pictures import COLUMNS
+from tests.standins.gemini import call, calls, function
+from tests.standins.server import until
+
+from .harness import Seen, asked, begin, browse, everything_kept, html, redirect
+
+PASSWORD, CODE = "c0rrect hørse&", "482913"
+CARD = "4111 1111 1111 1111"
+CONSENT = {"decision": "require_confirmation", "explanation": "This accepts the terms."}
+
+
+async def test_a_login_is_handed_over_and_its_secrets_go_only_to_the_page(bot, site):
+    site.pages |= {
+        "/": """<form action=/code><input type=password name=pw id=pw aria-label=Password>
+            <button type=button onclick="pw.type = 'text'">Show</button><button>Log in</button>""",
+        "/code": """<form action=/home><input name=code aria-label=Code style=font-size:40px>
+            <button>Verify</button></form>""",
+        "/home": lambda request: (
+            f"""<p style="margin:0;height:200px">Code {request.query["code"]} accepted</p>
+            <a href={site.other}/elsewhere>Away</a>"""
+        ),
+    }
+
+    async def policy(seen):
+        seen = yield function("ask_secret", what="password", **seen.at("Log in"))
+        assert "not a text field" in seen["error"]
+        seen = yield function("ask_secret", what="password", **seen.at("Password"))
+        seen = yield seen.click("Show")
+        assert "[hidden]" in seen.line("Password")
+        seen = yield seen.click("Log in")
+        seen = yield function("ask_secret", what="the code", **seen.at("Code"))
+        # Every digit is drawn as the same dot, so the field's top shows no ink.
+        assert seen.image.crop((16, 14, 200, 24)).getextrema()[0][0] > 200
+        yield seen.click("Verify")
+        seen = yield function("read_page")
+        assert "Code [hidden] accepted" in seen["result"]
+        assert seen.image.crop((10, 10, 400, 30)).getcolors() == [(390 * 20, (128, 128, 128))]
+        assert "does not allow localhost" in (yield seen.click("Away"))["error"]
+
+    running = begin(browse(bot, site.url, policy))
+    for what, secret in (("password", PASSWORD), ("the code", CODE)):
+        question = await asked(bot, f"127.0.0.1 asks for: {what}")
+        assert question.file.kind == "photo"
+        bot.tg.say(secret)
+    bot.tg.tap(await asked(bot, "Go to localhost"), "Deny")
+    assert (await running)[1]["outcome"] == "done"
+
+    assert site.sent_to("/code") == [{"pw": PASSWORD}]
+    assert site.sent_to("/home") == [{"code": CODE}]
+    assert not site.sent_to("/elsewhere")
+    await until(lambda: len(bot.tg.deleted) == 2)
+    kept = everything_kept(bot)
+    assert "c0rrect" not in kept and CODE not in kept
+
+
+async def test_two_tasks_ask_in_turn_so_that_each_site_gets_its_own_password(bot, site):
+    site.pages["/"] = """<input aria-label=Box
+        oninput="fetch(`/typed?host=${location.hostname}&text=${value}`)">"""
+
+    def respond(request):
+        ask = function("ask_secret", what="password", **Seen.of(request).at("Box"))
+        return "Done." if request.results else ask
+
+    bot.gm.responder = respond
+    running = [begin(bot.run("browser", "run", task="In", url=u)) for u in (site.url, site.other)]
+    await until(lambda: len(bot.gm.requests) == 2, 60)
+    for _ in running:
+        question = await asked(bot, "asks for")
+        await until(lambda: not bot.sql("SELECT 1 FROM outbox WHERE state = 'QUEUED'"))
+        assert sum("Cancel" in message.labels for message in bot.tg.sent) == 1
+        bot.tg.say("L" if "localhost" in question.text else "N")
+    await asyncio.gather(*running)
+    typed = {fields["host"]: fields["text"] for fields in site.sent_to("/typed")}
+    assert typed == {"localhost": "L", "127.0.0.1": "N"}
+
+
+async def test_a_captcha_goes_to_the_owner_who_taps_a_grid(bot, site):
+    site.pages["/"] = """<body style=margin:0 onclick="fetch(`/tap?at=${event.x},${event.y}`)">
+        <button style=width:900px;height:500px><span>Tiles</span></button><br>
+        <input id=captcha aria-label=Letters onchange="fetch('/typed?text=' + value)" autofocus>"""
+
+    async def policy(seen):
+        seen = yield function("type_text_at", text="guess", **seen.at("Letters"))
+        assert "handed back" in seen["result"]
+
+    running = begin(browse(bot, site.url, policy))
+    replies = ["type xK7p", "enter", "huh", f"1, {COLUMNS + 2}", "zoom 1", "2"]
+    questions = []
+    for reply in replies:
+        questions.append(await asked(bot, "There is a CAPTCHA"))
+        bot.tg.say(reply)
+    bot.tg.tap(await asked(bot, "There is a CAPTCHA"), "Continue")
+    await running
+    assert "didn't follow" in questions[3].text
+    assert site.sent_to("/typed") == [{"text": "xK7p"}]
+    assert [tap["at"] for tap in site.sent_to("/tap")] == ["40,40", "120,120", "30,10"]
+
+
+async def test_code_stops_a_payment_that_the_model_does_not_flag(bot, site):
+    site.pages |= {
+        "/": f"<iframe src={site.other}/till width=600></iframe>",
+        "/till": """<form action=/paid><input name=card autocomplete=cc-number aria-label=Card>
+            <button>Continue</button></form>""",
+    }
+
+    async def by_enter(seen):
+        yield calls(seen.click("Card"), function("type", text="1", press_enter=True))
+
+    async def by_click(seen):
+        placeholder = bot.gm.requests[-1].last_user_text.split()[3]
+        yield calls(seen.fill(Card=placeholder), seen.click("Continue"))
+
+    running = begin(browse(bot, site.url, by_enter))
+    bot.tg.tap(await asked(bot, "looks like a payment"), "Deny")
+    assert "said no" in (await running)[0].result and not site.sent_to("/paid")
+
+    running = begin(browse(bot, site.url, by_click, task=f"Pay with {CARD}"))
+    card = await asked(bot, "Click “Continue” on 127.0.0.1")
+    assert card.file and not site.sent_to("/paid")
+    bot.tg.tap(card, "Approve")
+    await running
+    assert site.sent_to("/paid") == [{"card": CARD}]
+    assert not any("4111" in request.text for request in bot.gm.requests)
+
+
+@pytest.mark.parametrize(
+    ("label", "pays"),
+    [
+        *((label, True) for label in ("Pay $20", "Place your order", "Buy now", "Confirm booking")),
+        *((label, True) for label in ("Zahlungspflichtig bestellen", "注文を確定する", "Comprar")),
+        *((label, True) for label in ("Book flight for $311", "Rent for 3,99 €", "Donate")),
+        *((label, False) for label in ("Add to basket", "Payment methods", "Your orders", "Books")),
+    ],
+)
+def test_paying_is_recognised_by_its_words(label, pays):
+    from localgem.bundled.browser.payments import mentions_paying
+
+    assert mentions_paying(label) is pays
+
+
+async def test_a_safety_decision_is_always_a_card(bot, site):
+    site.pages["/"] = """<button onclick="fetch('/agreed')">Agree</button>"""
+
+    async def policy(seen):
+        seen = yield seen.click("Agree", safety_decision=CONSENT)
+        assert seen["safety_acknowledgement"] is True
+        yield seen.click("Agree", safety_decision={"decision": "blocked", "explanation": "No."})
+
+    running = begin(browse(bot, site.url, policy))
+    card = await asked(bot, "This accepts the terms.")
+    assert not site.sent_to("/agreed")
+    bot.tg.tap(card, "Approve")
+    assert "would not allow" in (await running)[0].result
+    assert len(site.sent_to("/agreed")) == 1
+
+
+async def test_the_signed_in_profile_asks_keeps_its_logins_and_stays_on_its_sites(bot, site):
+    site.pages |= {
+        "/login": lambda _: html("In", headers={"set-cookie": "session=abc; HttpOnly"}),
+        "/": lambda request: (
+            f"""<title>{request.cookies.get("session")}</title><iframe src={site.other}/ad></iframe>
+            <a href=/hop>Hop</a><a href={site.other}/away target=_blank>Tab</a>
+            <form method=post action={site.other}/sso><button name=token value=t>Post</button>"""
+        ),
+        "/hop": lambda _: redirect(f"{site.other}/away"),
+    }
+    bot.gm.script(call("browser", "run", task="Log in", url=f"{site.url}/login", signed_in=True))
+    await bot.exchange("Do it for me")
+    assert "with your logins" in bot.cards[0].text and not site.got
+    await bot.tap(bot.cards[0], "Approve", "In.", "Done.")
+    await bot.restart()
+
+    async def refused(seen):
+        assert seen["title"] == "abc"
+        assert "does not allow" in (yield seen.click("Hop"))["error"]
+        yield seen.click("Tab")
+        assert "does not allow" in (yield function("download", url=f"{site.other}/away"))["error"]
+
+    async def allowed(seen):
+        assert (yield seen.click("Post"))["url"] == f"{site.other}/sso"
+
+    for policy, answer in ((refused, "Deny"), (allowed, "Approve")):
+        running = begin(browse(bot, site.url, policy, signed_in=True))
+        bot.tg.tap(await asked(bot, "Go to localhost"), answer)
+        assert (await running)[1]["outcome"] == "done"
+    assert site.sent_to("/ad") and not site.sent_to("/away")
+    assert site.sent_to("/sso") == [{"token": "t"}]
