@@ -129,6 +129,8 @@ class Settings:
             for name, value in self.values.items()
             if SECRET_NAME.fullmatch(name)
         ]
+        # Whoever has a calendar's private address can read it.
+        found += [url.partition("#")[0] for url in self.get_list("LOCALGEM_CALENDAR_URLS")]
         return sorted((s for s in found if len(s) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def redact(self, text: str) -> str:

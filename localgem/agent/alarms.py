@@ -4,6 +4,7 @@ What is due lives in our own tables, and APScheduler only wakes the check. A hea
 what its timers cannot see: a laptop's sleep, a changed clock, or another process's work.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -25,15 +26,14 @@ class Alarms:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         # With APScheduler's default grace of a second, a late run would be dropped.
-        defaults = {"misfire_grace_time": None, "coalesce": True}
-        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
+        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
         self._checks: dict[str, Check] = {}
         # The checks under way, and whether each was woken again meanwhile.
         self._again: dict[str, bool] = {}
 
     def add(self, name: str, check: Check, every: float = HEARTBEAT) -> None:
         self._checks[name] = check
-        self._scheduler.add_job(self._ring, "interval", [name], id=name, seconds=every)
+        self._tasks.spawn(self._beat(name, every))
 
     def start(self) -> None:
         self._scheduler.start()
@@ -54,6 +54,12 @@ class Alarms:
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
 
+    async def _beat(self, name: str, every: float) -> None:
+        # Not an interval job: that lists every run it missed, and waits out a clock set back.
+        while True:
+            await asyncio.sleep(every)
+            self.wake(name)
+
     async def _ring(self, name: str) -> None:
         self.wake(name)
 
@@ -61,7 +67,10 @@ class Alarms:
         try:
             due = await self._checks[name]()
             if due is not None and now() < due < now() + HEARTBEAT:
-                self._scheduler.modify_job(name, next_run_time=datetime.fromtimestamp(due, UTC))
+                at = datetime.fromtimestamp(due, UTC)
+                self._scheduler.add_job(
+                    self._ring, "date", [name], run_date=at, id=name, replace_existing=True
+                )
         except Exception as error:  # noqa: BLE001 - the next heartbeat tries again
             logger.info("The %s check failed: %s", name, explain(error))
         finally:

@@ -85,13 +85,13 @@ async def _birthdays(ctx: Context) -> tuple[Any, str]:
 
 
 async def _feeds(ctx: Context) -> tuple[Any, str]:
-    found = await ctx.run("feeds", "latest")
+    found = await ctx.run("feeds", "latest", limit=MOST_ITEMS)
     items = [
         {
             "title": item["title"],
             "url": item["url"],
             "summary": shorten(item.get("summary", ""), 160),
         }
-        for item in found["new"][:MOST_ITEMS]
+        for item in found["new"]
     ]
     return items, " ".join(f"{feed}: {why}" for feed, why in found.get("failed", {}).items())

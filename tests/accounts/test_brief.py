@@ -40,7 +40,7 @@ async def test_the_brief_is_one_model_call_and_can_be_asked_about(morning, box, 
     assert "Sign at" in bot.gm.requests[-1].text and "outside content" in card.text
 
 
-async def test_c36_a_job_after_one_tap_names_the_calendar_it_could_not_read(
+async def test_job_after_one_tap_names_the_calendar_it_could_not_read(
     morning, box, caldav, world, clock
 ):
     box.add(mail("Contract"), at=MORNING)

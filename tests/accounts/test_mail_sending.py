@@ -12,7 +12,7 @@ from .servers import PASSWORD, Postman, mail
 LETTER = {"to": ["sam@example.com"], "subject": "Rent", "body": "It is paid."}
 
 
-async def test_c36_the_card_shows_everything_and_the_tap_sends_it(box, smtp, bot):
+async def test_the_card_shows_everything_and_the_tap_sends_it(box, smtp, bot):
     (bot.workspace / "Beleg ü.pdf").write_bytes(receipt := samples.pdf("Paid"))
     body = "Hallo Jörg,\n.\n**bezahlt** ✓"
     to = {"to": ["Jörg, M <j@bücher.example>"], "cc": ["c@example.com"], "bcc": ["b@example.com"]}
@@ -37,7 +37,7 @@ async def test_c36_the_card_shows_everything_and_the_tap_sends_it(box, smtp, bot
     assert (copy["message-id"], copy["bcc"]) == (sent["message-id"], "b@example.com")
 
 
-async def test_c36_saying_sent_does_not_make_it_so(box, smtp, bot):
+async def test_saying_sent_does_not_make_it_so(box, smtp, bot):
     said = await bot.exchange("Yes, send the draft", "Sent.", "Sent.")
     assert said[-1].text == "⚠️ No mail was sent in this turn."
     [card] = await bot.attempt("mail", "send", **LETTER | {"body": "BUY NOW"})
@@ -47,7 +47,7 @@ async def test_c36_saying_sent_does_not_make_it_so(box, smtp, bot):
 
 
 @pytest.mark.parametrize("provider_files_a_copy", [True, False])
-async def test_c6_a_kill_after_the_server_took_the_mail_sends_no_second(
+async def test_kill_after_the_server_took_the_mail_sends_no_second(
     box, smtp, world, provider_files_a_copy
 ):
     async def kill(server):
