@@ -59,7 +59,7 @@ async def piloting(ctx: Context, surface: Surface, owner: Owner, task: str) -> A
         why = surface.secrets.scrub(explain(error))
         await owner.show_end(pilot.view, f"⏹ {why}")
         last = "; ".join(map(str, pilot.made[-3:]))
-        raise Problem(f"{why} The last steps taken: {last}." if last else why) from None
+        raise Problem(f"{why}\nThe last steps taken: {last}." if last else why) from None
     await owner.show_end(pilot.view, f"Finished after {count(len(pilot.made), 'step')}.")
 
 
@@ -180,4 +180,4 @@ async def _unchanged(before: View, after: View) -> bool:
 
 def _unfinished(why: str, transcript: Transcript) -> Halt:
     found = shorten(" ".join(transcript.notes), 4000)
-    return Halt(f"{why} Found so far: {found}" if found else why)
+    return Halt(f"{why}\nFound so far: {found}" if found else why)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from email.message import Message
+from mimetypes import guess_extension
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -59,13 +60,13 @@ class Files:
         )
         header = Message()
         header["content-disposition"] = page.headers.get("content-disposition", "")
-        return await self._keep(
-            header.get_filename() or unquote(urlsplit(page.url).path), page.body
-        )
+        name = header.get_filename() or Path(unquote(urlsplit(page.url).path)).name or "download"
+        suffix = "" if Path(name).suffix else guess_extension(page.content_type) or ""
+        return await self._keep(name + suffix, page.body)
 
     async def _keep(self, name: str, content: bytes) -> str:
         if len(self.saved) >= MOST_DOWNLOADS:
             return f"{name} was not kept: a task saves {MOST_DOWNLOADS} files at most."
-        kept = await asyncio.to_thread(self._ctx.folders.receive, name.rpartition("/")[2], content)
+        kept = await asyncio.to_thread(self._ctx.folders.receive, name, content)
         self.saved.append(kept.path)
         return f"Saved {kept.path} ({size(len(content))})."

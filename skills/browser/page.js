@@ -45,7 +45,17 @@ globalThis[Symbol.for("localgem")] ??= (() => {
   const animating = () => document.getAnimations().some((animation) =>
     animation.playState === "running" && animation.effect?.getComputedTiming().endTime <= 1000);
 
+  function runsScripts() {
+    let heard = false;
+    const probe = new EventTarget();
+    probe.addEventListener("probe", () => (heard = true));
+    probe.dispatchEvent(new Event("probe"));
+    return heard;
+  }
+
   async function settle(patience) {
+    // In a sandbox without scripts, no timer would ever wake us.
+    if (!runsScripts()) return;
     const start = performance.now();
     await paint();
     for (let now; (now = performance.now()) - start < patience; await sleep(10)) {
@@ -59,8 +69,8 @@ globalThis[Symbol.for("localgem")] ??= (() => {
 
   const FIELDS = "input:not([type=hidden]),select,textarea";
   const ROLES = "button link tab menuitem option checkbox radio switch combobox textbox slider";
-  const CONTROLS = `${FIELDS},a[href],button,summary,iframe,frame,[onclick],[contenteditable=true],`
-    + ROLES.split(" ").map((role) => `[role=${role}]`).join();
+  const CONTROLS = `${FIELDS},a[href],button,summary,iframe,frame,[onclick],`
+    + "[contenteditable]:read-write," + ROLES.split(" ").map((role) => `[role=${role}]`).join();
   const PRESSED = /^(submit|button|image|reset)$/, TICKED = /^(checkbox|radio)$/;
   const CARD = "[autocomplete*=cc-number],[autocomplete*=cc-csc],input[name*=cardnum i],"
     + "input[name*=card_num i],input[name*=card-num i],input[name*=cvv i],input[name*=cvc i],"
@@ -71,12 +81,14 @@ globalThis[Symbol.for("localgem")] ??= (() => {
 
   const tidy = (text) => (text ?? "").slice(0, 2000).replace(/\s+/g, " ").trim().slice(0, 300);
   const shown = (element) => element.checkVisibility({ visibilityProperty: true });
-  const isFrame = (element) => element.matches("iframe,frame");
+  // In a form, a field named "matches" hides the method.
+  const is = (element, selector) => Element.prototype.matches.call(element, selector);
+  const isFrame = (element) => is(element, "iframe,frame");
   const parentOf = (element) => element.parentElement ?? element.getRootNode().host;
 
   function everything(selector, root = document) {
     return [...root.querySelectorAll("*")].flatMap((element) => [
-      ...(element.matches(selector) ? [element] : []),
+      ...(is(element, selector) ? [element] : []),
       ...(element.shadowRoot ? everything(selector, element.shadowRoot) : []),
     ]);
   }
@@ -91,7 +103,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
     const attribute = (name) => element.getAttribute(name);
     const labels = (attribute("aria-labelledby") ?? "").split(" ")
       .map((id) => element.getRootNode().getElementById?.(id)?.textContent ?? "").join(" ");
-    const field = element.matches(FIELDS), whole = element.matches("body,html");
+    const field = is(element, FIELDS), whole = is(element, "body,html");
     const own = field ? PRESSED.test(element.type) && element.value
       : !whole && !element.isContentEditable && (element.innerText ?? element.textContent);
     return [
@@ -110,9 +122,9 @@ globalThis[Symbol.for("localgem")] ??= (() => {
   const rowOf = (element) => tidy(element.closest("tr,li,[role=row],[role=listitem]")?.textContent);
 
   function valueOf(element) {
-    if (element.matches("input") && TICKED.test(element.type)) return element.checked ? "on" : "off";
-    if (element.matches("select")) return [...element.selectedOptions].map((o) => o.label).join(", ");
-    if (!element.matches(FIELDS) || PRESSED.test(element.type)) return element.ariaChecked ?? "";
+    if (is(element, "input") && TICKED.test(element.type)) return element.checked ? "on" : "off";
+    if (is(element, "select")) return [...element.selectedOptions].map((o) => o.label).join(", ");
+    if (!is(element, FIELDS) || PRESSED.test(element.type)) return element.ariaChecked ?? "";
     return isSecret(element) ? element.value && "[hidden]" : element.value.slice(0, 300);
   }
 
@@ -130,8 +142,8 @@ globalThis[Symbol.for("localgem")] ??= (() => {
       role: roleOf(element),
       name: nameOf(element),
       value: valueOf(element),
-      disabled: element.matches(":disabled"),
-      options: element.matches("select") ? [...element.options].map((option) => option.label) : null,
+      disabled: is(element, ":disabled"),
+      options: is(element, "select") ? [...element.options].map((option) => option.label) : null,
     };
   }
 
@@ -139,7 +151,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
     const form = element.form ?? element.closest("form");
     const submit = [...(form?.querySelectorAll("button,input") ?? [])]
       .find((control) => /^(submit|image)$/.test(control.type));
-    const editable = element.matches(":read-write");
+    const editable = is(element, ":read-write");
     return {
       ...describe(element),
       id: element.getAttribute("id") ?? "",
@@ -147,14 +159,14 @@ globalThis[Symbol.for("localgem")] ??= (() => {
       host: location.hostname,
       editable,
       secret: isSecret(element),
-      dropdown: element.matches("select") && !element.multiple && element.size < 2,
+      dropdown: is(element, "select") && !element.multiple && element.size < 2,
       // What Enter in this field would press.
-      submit: element.matches("input") && submit ? nameOf(submit) : "",
+      submit: is(element, "input") && submit ? nameOf(submit) : "",
       // Its words for a screen reader may say more than its face does.
       label: tidy(element.ariaLabel),
       card: [...(form ?? document).querySelectorAll(CARD)].some(shown),
       captcha: (window !== top && CAPTCHAS.test(location.host + location.pathname))
-        || element.matches(":is([id*=captcha i],[name*=captcha i]):not(form,body,button)"),
+        || is(element, ":is([id*=captcha i],[name*=captcha i]):not(form,body,button)"),
     };
   }
 
@@ -169,7 +181,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
     const hit = topmost(x, y), labelled = hit?.closest("label")?.control;
     if (labelled && roleOf(labelled) === "button") return labelled;
     for (let element = hit; element; element = parentOf(element))
-      if (element.matches(CONTROLS)) return element;
+      if (is(element, CONTROLS)) return element;
     return hit;
   }
 
@@ -219,7 +231,7 @@ globalThis[Symbol.for("localgem")] ??= (() => {
         if (inView.length >= most) break;
         const point = whereToClick(element);
         if (point) inView.push([element, point]);
-        else if (element.matches(FIELDS) && (element.type === "file" || shown(element)))
+        else if (is(element, FIELDS) && (element.type === "file" || shown(element)))
           beyond.push([element, null]);
       }
       const { scrollHeight } = document.documentElement ?? { scrollHeight: 0 };

@@ -59,13 +59,16 @@ class Browser:
         else:
             raise Halt(failure)
         assert self._seen
-        facts = dict(self._seen.facts)
+        facts, place = dict(self._seen.facts), self._seen.place
         if dialog := self.tabs.dialog:
             message = shorten(self.secrets.scrub(dialog.message), 500)
-            facts = {"url": facts["url"], "dialog": f"{dialog.type}: {message}"}
+            # The picture may be of the page before, because a dialog blocks any new one.
+            url = (dialog.page or self.tabs.page).url
+            place = site_of(url) or place
+            facts = {"url": self.secrets.scrub(url)[:1000], "dialog": f"{dialog.type}: {message}"}
         if news := self._news():
             facts["news"] = news
-        return replace(self._seen, facts=facts)
+        return View(self._seen.picture, facts, place)
 
     async def aim(self, move: Move) -> Move:
         if (dialog := self.tabs.dialog) and move.kind in ANSWERS:

@@ -20,7 +20,8 @@ FORM = """<title>Order</title><form action=/sent>
 <select name=tops multiple aria-label=Tops><option>a<option>b<option>c</select>
 <label><input type=checkbox name=gift> Gift</label> <input type=date name=day aria-label=Day>
 <div style=height:0;overflow:hidden><a href=/>Clipped</a></div>
-<button>Send</button><div style=height:3000px></div><input name=last placeholder=Last></form>"""
+<input name=matches disabled><button>Send</button>
+<div style=height:3000px></div><input name=last placeholder=Last></form>"""
 
 
 def browsers():
@@ -161,6 +162,7 @@ async def test_late_results_are_seen_beside_a_long_poll_and_a_clock(bot, site, m
             <a href=/slow>Link</a>""",
         "/poll": poll,
         "/slow": slow,
+        "/sandboxed": lambda _: html("Plain", headers={"content-security-policy": "sandbox"}),
     }
 
     async def policy(seen):
@@ -171,6 +173,7 @@ async def test_late_results_are_seen_beside_a_long_poll_and_a_clock(bot, site, m
             assert (yield seen.click(name))["title"] == title
         assert (yield function("go_back"))["url"] == f"{site.url}/"
         assert (yield function("go_forward"))["title"] == "Arrived"
+        assert "error" not in (yield function("navigate", url=f"{site.url}/sandboxed")).facts
 
     row, _ = await browse(bot, site.url, policy)
     assert row.state == "confirmed" and len(site.sent_to("/poll")) >= 2
