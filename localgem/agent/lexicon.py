@@ -47,19 +47,19 @@ GRAMMAR = (
 COMMANDS = _words("""
     activate add adjust alert analyse analyze answer append apply archive arrange ask attach block
     book brew brighten bring browse build buy call cancel change charge choose clean clear click
-    close compile complete compose confirm connect contact continue copy create deactivate
+    close compile complain complete compose confirm connect contact continue copy create deactivate
     decrease delete deliver design dial dim disable disconnect dismiss download draft draw drop edit
     email enable enter erase execute export extract fetch file fill fix follow forget format
-    forward freeze generate go grab hear help import include increase inform insert install invite
-    jot keep launch leave let listen load lock log lower mail make mark message monitor move mute
-    navigate note notify open order organise organize pause pay phone pick ping place plan play
+    forward freeze generate give go grab hear help import include increase inform insert install
+    invite jot keep launch leave let listen load lock log lower mail make mark message monitor move
+    mute navigate note notify open order organise organize pause pay phone pick ping place plan play
     plot post prepare print proofread publish put queue raise rate read record redeem remember
     remind remove rename renew rent reorder repeat rephrase replace replay reply report request
     reschedule research reserve reset respond restart resume review rewrite ring run save say scan
     schedule scrape send set share shuffle shut sign silence sing skip snooze sort speak start stop
-    submit subscribe summarise summarize switch sync take talk text throw track transcribe transfer
-    translate try tune turn tweet type undo unlock unmute unsubscribe update upload use wake warn
-    watch write
+    submit subscribe summarise summarize switch sync take talk tell text throw track transcribe
+    transfer translate try tune turn tweet type undo unlock unmute unsubscribe update upload use
+    wake warn watch write
 """)
 
 # The owner's world
@@ -92,15 +92,17 @@ DOMESTIC = _nouns("""
     track radio station volume speaker
     light lamp bulb door lock garage house oven heater heating fan plug socket
     vacuum dishwasher washer dryer laundry coffee camera tv device laptop computer screen app
-    battery disk server printer car tire tyre tank oil fuel gas
+    battery disk cpu ram server printer car tire tyre tank oil fuel gas
     card credit debit bank balance bill fee charge check cheque cash money fund deposit limit
     statement reward point tax insurance income salary order purchase application request status
-    identity friend kid doctor pet tab window program browser mode voice accent tune
-    facebook twitter instagram whatsapp slack ai contract lease paper article wedding rent rental
+    identity friend kid doctor vet plumber pet tab window program browser mode voice
+    accent tune facebook twitter instagram whatsapp slack ai contract lease paper article wedding
+    rent rental clause column
 """) | _words("""
     due left remaining playing listening arrive arrives arriving planned saved sent received busy
-    free available ready running locked said say spent paid pay owe cancel cancelled canceled
-    accepted supported approved expire delivered added missed meet upcoming mentioned anyone open
+    free available ready running locked said say send spent paid pay owe owes cancel
+    cancelled canceled accepted supported approved expire delivered added missed meet upcoming
+    mentioned anyone open
 """)
 
 FIRST_NAMES = _words("""
@@ -121,7 +123,7 @@ FIRST_NAMES = _words("""
 WEATHER = _nouns("""
     weather forecast rain snow storm thunderstorm blizzard hurricane tornado fog frost hail sleet
     drizzle wind humidity precipitation rainfall snowfall sunrise sunset sunshine pollen smog uv
-    umbrella raincoat temperature temp
+    umbrella raincoat jacket coat sunscreen temperature temp
 """) | _words("""
     raining rainy snowing snowy sunny cloudy overcast windy foggy stormy humid chilly freezing hot
     hotter cold colder warm warmer temperate
@@ -167,6 +169,7 @@ NEAR_TIMES = _nouns("""
     today tonight tomorrow yesterday morning afternoon evening weekend week monday tuesday
     wednesday thursday friday saturday sunday noon pm oclock
 """) | _words("later earlier recently lately soon")
+JUDGEMENTS = _words("good bad great nice lovely awful terrible too so very")
 # Words too general to say what a question is about.
 VAGUE = (
     NEAR_TIMES

@@ -48,7 +48,7 @@ _REWORDINGS = [
         (r"\btop(?:ped|ping)?[ -]ups?\b", "topup"),
         (r"\b(?:share price|shares? of|share value)", "stock price"),
         (r"\b(tell|give|show|get|find|let|for|with|to) us\b(?! (?:dollar|president))", r"\1 me"),
-        (r"\b(?:in|near|around) (?:me|my (?:area|city|town|location))\b", "here"),
+        (r"\b(?:in|at|near|around) (?:me|my (?:current )?(?:area|city|town|location))\b", "here"),
     ]
 ]
 
@@ -67,8 +67,15 @@ _ENQUIRY = re.compile(
 _REQUEST = re.compile(
     r"(?:(?:tell|give|show|get|find|read) me|let me know|do you know|look up|look for|search for"
     r"|i (?:want|need|like|would like) to (?:know|find out)|i (?:was wondering|wonder)"
-    r"|find out|find|show|tell|get|check|search|list)(?: if| whether)? "
+    r"|i (?:want|need)(?= the )|tell(?= (?:the|wh\w+|how|if) )"
+    r"|find out|find|show|get|check|search|list)(?: if| whether)? "
 )
+# Wanted again and again, or at a later moment: "the news every morning", "tell me when it rains".
+_STANDING = re.compile(
+    r"\b(?:every|each) (?:\d|hour|morning|evening|\w*day\b|week)|^(?:daily|hourly|weekly)\b"
+    r"|^(?:tell me|let me know) (?:when|once) (?!.*\b(?:is|are|was|were|did|does|will)\b)"
+)
+_REMARK = re.compile(r"what an? |how \w+$|it is ")
 _FOLLOW_UP = re.compile(r"(?:and|but|so|or|also|then|now|no|yes|same|(?:what|how) about|why not)\b")
 _DO_AS_ORDER = re.compile(r"do (?:not|an?|it|that)\b")
 _SECOND_ORDER = re.compile(r"\b(?:and|then) (\w+) (?:an?|the|it|them|that|to)\b")
@@ -79,13 +86,19 @@ _ANYONE = re.compile(
     r"(?<= )(?:do|would|can|could|might|will) you (?:find|see|call|say|spell|pronounce|cook"
     r"|make|put|get|calculate|convert|measure|associate|play|use|be in)\b"
 )
-_LOCALS = re.compile(r"(?<= )(?:do|did) they(?= \w+ (?:in|at) )")
+_RIDDLE = re.compile(r"if you .+ (?:what|which|where)\b")
+_PEOPLE = re.compile(r"(?<= )(?:do|did) they(?= \w+ (?:in|at) )|(?<=^wh.. )did they(?= \w+ \w+ing)")
 _ADVICE = re.compile(r"\b(?:(?:can|should|must) i|(?:do|will|would) i(?= need)|(?<=how )do i)\b")
 _SUPPOSING = re.compile(r"\b(?:if|when|before) i(?: am)?\b")
 # "Light" in "speed of light" and "bank" in "bank of england" are not the owner's.
 _OF_PHRASE = re.compile(r"\b\w+ of (?!(?:the|an?) )\w+")
 # What follows is a title, whatever its pronouns: "who sang i will always love you".
 _CREDIT = re.compile(r"(who (?:\w+ly )?(?:sang|sings|sung|wrote the song)) (?!the \w+ i\b)(.+)")
+# So are a role and its film, and a word that is only asked about: "what does atm stand for".
+_MENTION = re.compile(
+    r"(?:(?<=^who plays )|(?<=^who played )).+ (?:in|on) .+"
+    r"|\w+(?= stands? for$)|(?:(?<=meaning of )|(?<=definition of ))(?:the (?:name|word) )?\w+$"
+)
 # "It" that stands for nothing: "how long does it take to", "what time is it in Lima".
 _DUMMY_IT = re.compile(r"\bit (?=(?:\w+ ){0,2}(?:to|when|that|for)\b)|(?<=time is )it (?=in\b)")
 _YEAR = re.compile(r"1\d{3}s?|20[01]\d")
@@ -110,7 +123,7 @@ def route(text: str) -> Literal["lookup", "agent"]:
         return "agent"
 
     message = _COURTESY.sub("", _normalise(text))
-    if _FOLLOW_UP.match(message):
+    if _FOLLOW_UP.match(message) or _REMARK.match(message) or _STANDING.search(message):
         return "agent"
     enquiry = _ENQUIRY.match(message)
     if opening := enquiry or _REQUEST.match(message):
@@ -146,24 +159,33 @@ def _mask_name(match: re.Match[str]) -> str:
     return " ".join(word if word in telling else _NAME for word in words)
 
 
+def _mask_mention(match: re.Match[str]) -> str:
+    return " ".join(word if word in lexicon.GRAMMAR else _NAME for word in match[0].split())
+
+
 def _without_idle_pronouns(message: str) -> str:
     """Drop the pronouns that refer to nobody in particular."""
     if credit := _CREDIT.match(message):
         title = (_NAME if word in lexicon.SPEAKERS else word for word in credit[2].split())
         message = " ".join([credit[1], *title])
+    message = _MENTION.sub(_mask_mention, message)
+    if _RIDDLE.match(message):
+        message = re.sub(r"\byour?\b", "one", message)
     words = message.split()
     if not _ADVICE_TOPICS.isdisjoint(words):
         message = _SUPPOSING.sub("if one", _ADVICE.sub("can one", message))
     if not lexicon.WEATHER.isdisjoint(words):
         message = " ".join(word for word in message.split() if word != "it")
-    message = _LOCALS.sub("do people", _ANYONE.sub("can one", message))
+    message = _PEOPLE.sub("do people", _ANYONE.sub("can one", message))
     return _DUMMY_IT.sub("", message)
 
 
 def _asks(words: list[str]) -> bool:
     """Whether the message has the form of a question or of a search query."""
     is_phrase = len(words) <= MAX_QUERY_WORDS and lexicon.AUXILIARIES.isdisjoint(words)
-    if is_phrase and not _QUERY_WORDS.isdisjoint(words):
+    # "Too hot" and "good news" are remarks.
+    is_remark = len(words) < 4 and not lexicon.JUDGEMENTS.isdisjoint(words)
+    if is_phrase and not is_remark and not _QUERY_WORDS.isdisjoint(words):
         return True
     if words and words[0] in lexicon.AUXILIARIES:
         # Most short yes-or-no questions check on something of the owner's.
