@@ -20,7 +20,9 @@ from localgem.skill import Problem
 
 # Mail programs write the larger set under the smaller one's name.
 MEANT = {
+    "us-ascii": "cp1252",
     "iso-8859-1": "cp1252",
+    "windows-1252": "cp1252",
     "iso-8859-8-i": "iso-8859-8",
     "gb2312": "gb18030",
     "gbk": "gb18030",
@@ -29,6 +31,8 @@ MEANT = {
     "shift_jis": "cp932",
     "windows-874": "cp874",
 }
+# No Western word has this many accented letters in a row.
+NOT_WESTERN = re.compile(rb"[\xc0-\xff]{5}")
 _WORD = r"=\?[^?\s]+\?[bq]\?[^?]*\?="
 ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*{_WORD})*", re.IGNORECASE)
 # Nothing that could end a header, or a quoted string in an IMAP command.
@@ -53,7 +57,10 @@ class Mail:
 
     def people(self, name: str) -> list[Recipient]:
         # Split before decoding, so that an encoded comma or bracket stays part of a name.
-        pairs = getaddresses([_raw(self._message, name)])
+        try:
+            pairs = getaddresses([_raw(self._message, name)])
+        except RecursionError:  # brackets nested a thousand deep
+            return []
         return [Recipient(_words(who), address) for who, address in pairs if who or address]
 
     def names(self, name: str) -> str:
@@ -140,7 +147,11 @@ def _file(part: Message) -> File:
 def _raw(part: Message, name: str) -> str:
     values = (str(value) for key, value in part.raw_items() if key.lower() == name.lower())
     source = ", ".join(values).encode(errors="surrogateescape")
-    return " ".join(_decode(source, part.get_content_charset(), header=True).split())
+    try:
+        text = source.decode()
+    except UnicodeError:
+        text = _decode(source, part.get_content_charset())
+    return " ".join(text.split())
 
 
 def _words(header: str) -> str:
@@ -153,21 +164,27 @@ def _words(header: str) -> str:
     return " ".join(ENCODED_WORDS.sub(decoded, header).split())
 
 
-def _decode(content: bytes, declared: str | None, *, header: bool = False) -> str:
-    meant = MEANT.get(declared or "", declared or "utf-8")
-    # Text that is valid UTF-8 is hardly ever anything else, whatever Western set it claims.
-    for charset in ("utf-8", meant) if header or meant in ("cp1252", "us-ascii") else (meant,):
+def _decode(content: bytes, declared: str | None) -> str:
+    """Mail often names the wrong charset, so the bytes have the last word."""
+    meant, as_utf8 = (
+        MEANT.get(declared or "", declared or "utf-8"),
+        content.decode(errors="replace"),
+    )
+    broken = as_utf8.count("\ufffd")
+    sound = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - broken
+    # Western text is hardly ever UTF-8 by chance, but a word or two of Chinese or Russian can be.
+    if sound > (broken if meant in ("utf-8", "cp1252") else 3 * broken + 2):
+        return as_utf8
+    if meant != "utf-8" and not (meant == "cp1252" and NOT_WESTERN.search(content)):
         with suppress(LookupError, ValueError):
-            b"a".decode(charset, "ignore")  # refuses codecs that are not for text, such as zlib
-            decoder = codecs.getincrementaldecoder(charset)()
-            # A preview may end inside a character.
-            return decoder.decode(content, final=header)
-    damaged = content.decode(errors="replace")
-    if declared == "utf-8" and len(damaged) < len(content):
-        return damaged
+            b"a".decode(meant, "ignore")  # refuses codecs that are not for text, such as zlib
+            # Incremental, because a preview may end inside a character.
+            text = codecs.getincrementaldecoder(meant)().decode(content)
+            # UTF-7 can spell half a character, which SQLite cannot store.
+            return text.encode(errors="replace").decode()
     with suppress(Problem):
         return decode(content, "The mail")
-    return damaged
+    return as_utf8
 
 
 def _from_html(source: str) -> str:

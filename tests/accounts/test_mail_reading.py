@@ -36,6 +36,16 @@ async def test_odd_charsets_and_headers_read_correctly(box, bot, do):
         ("朱镕基的会议", "gbk", "gb2312"),
         ("똠방각하 회의", "cp949", "ks_c_5601-1987"),
         ("שלום עולם", "iso-8859-8", "iso-8859-8-i"),
+        # These end in what could begin a UTF-8 character, or are valid UTF-8 by chance.
+        ("Merci, André", "cp1252", "iso-8859-1"),
+        ("Ні", "cp1251", "windows-1251"),
+        # These name the wrong charset.
+        (RUSSIAN, "utf-8", "windows-1251"),
+        (RUSSIAN, "cp1251", "iso-8859-1"),
+        (RUSSIAN, "koi8-r", "utf-8"),
+        ("Zażółć gęślą jaźń", "utf-8", "iso-8859-2"),
+        ("我们明天下午三点在会议室开会，请准时参加。", "gbk", "utf-8"),
+        ("Nous étions déjà très en retard au café", "cp1252", "utf-8"),
     ]
     for text, charset, label in cases:
         box.add(
@@ -78,7 +88,8 @@ async def test_damaged_mail_does_not_spoil_the_list(box, bot, do):
     box.add(
         raw("text/plain; charset=utf-8", base64.encodebytes("я".encode() * 9000), encoding="base64")
     )
-    listed = (await do("mail", "search"))["mails"]
+    box.add(b"From: " + b"(" * 3000 + b"\r\nSubject: =?utf-7?q?+2D0-x?=\r\n\r\n")
+    listed = (await do("mail", "search"))["mails"][1:]
     texts = [(await do("mail", "read", id=found["id"])).get("text") for found in listed]
     assert (texts[0], texts[3]) == ("я" * 9000, "Only this.")
     assert listed[0]["text"].startswith("яяя")
