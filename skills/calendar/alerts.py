@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from localgem.markup import escape, find_urls
+from localgem.quiet import is_quiet
 from localgem.skill import Context
 from localgem.store.tables import now
 from localgem.words import MINUTE, duration, shorten
@@ -35,7 +36,9 @@ def alert(ctx: Context, conversation: str, minutes: int) -> None:
         ctx.preferences.set(
             "calendar:told", {k: at for k, at in told.items() if at > began - EVERY}
         )
-        failures = ctx.preferences.get("calendar:failures", 0) + 1 if agenda.unread else 0
+        # The owner timed the alerts, but not this warning.
+        counts = agenda.unread and not is_quiet(ctx)
+        failures = ctx.preferences.get("calendar:failures", 0) + 1 if counts else 0
         ctx.preferences.set("calendar:failures", failures)
         if failures == FAILURES_TO_MENTION:
             _tell(ctx, conversation, [f"⚠️ Meeting alerts may be missed. {agenda.unread[0]}"], [])

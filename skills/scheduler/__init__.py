@@ -5,6 +5,7 @@ import math
 from datetime import datetime
 from typing import Any
 
+from localgem.quiet import hours as current_hours
 from localgem.skill import Claim, Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.words import shorten
 
@@ -192,7 +193,7 @@ def _plan_cancel(ctx: Context, id: int) -> Plan:
 @skill.action(Effect.CHANGE, name="quiet", trusted=True, repeatable=True)
 def set_quiet(ctx: Context, hours: str) -> Result:
     """Set the hours, such as 22:00-08:00 or off, in which watches and nudges wait."""
-    undo = Undo(quiet.set_quiet_hours, {"span": quiet.hours(ctx)})
+    undo = Undo(quiet.set_quiet_hours, {"span": current_hours(ctx)})
     quiet.set_quiet_hours(ctx, quiet.parse(hours))
     return Result(receipt=quiet.in_words(ctx), confirmed=True, undo=undo)
 

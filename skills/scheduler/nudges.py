@@ -5,10 +5,11 @@ from datetime import datetime, time
 
 from sqlalchemy import select
 
+from localgem.quiet import is_quiet
 from localgem.skill import Context, Problem
 from localgem.store.tables import Call
 
-from . import book, quiet
+from . import book
 
 PREFERENCE = "scheduler.nudged"
 EARLIEST = time(9)
@@ -21,7 +22,7 @@ async def send(ctx: Context) -> None:
         # On the first day there is nobody yet whom the owner has not just mentioned.
         ctx.preferences.set(PREFERENCE, {"day": today, "keys": []})
         return
-    if last["day"] == today or local.time() < EARLIEST or quiet.is_quiet(ctx):
+    if last["day"] == today or local.time() < EARLIEST or is_quiet(ctx):
         return
     conversation = ctx.channel.reach("")
     if not conversation or "people" in ctx.preferences.get("permissions", {}):

@@ -11,11 +11,12 @@ from sqlalchemy import delete, select
 
 from localgem.errors import explain
 from localgem.host import feeds
+from localgem.quiet import is_quiet
 from localgem.skill import Button, Context, Problem, Result
 from localgem.store.tables import now
 from localgem.words import HOUR, MINUTE, shorten
 
-from . import book, prices, quiet, readings, series
+from . import book, prices, readings, series
 from .tables import Held, Schedule
 
 MOST_WATCHES = 100
@@ -86,7 +87,7 @@ async def poll(ctx: Context, watch: Schedule) -> None:
 
 def release(ctx: Context) -> None:
     """Outside quiet hours, send what the watches have found: one message a watch."""
-    if ctx.db.first(select(Held.id)) is None or quiet.is_quiet(ctx):
+    if ctx.db.first(select(Held.id)) is None or is_quiet(ctx):
         return
     with ctx.db.transaction():
         waiting = ctx.db.all(select(Held).order_by(Held.schedule_id, Held.id))

@@ -1,4 +1,5 @@
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -94,6 +95,7 @@ async def look(bot, clock):
 
 
 async def test_a_watch_tells_of_matching_mail_once_with_no_model_call(box, bot, clock, do, undo):
+    await bot.exchange("/quiet off")
     box.add(mail("Before"))
     [card] = await bot.attempt("mail", "watch", sender="sam")
     await bot.tap(card, "Approve")
@@ -119,6 +121,7 @@ async def test_a_watch_tells_of_matching_mail_once_with_no_model_call(box, bot, 
 
 
 async def test_a_watch_that_keeps_failing_says_so(box, bot, clock, do, dead_imap):
+    await bot.exchange("/quiet off")
     await do("mail", "watch")
     await bot.restart(LOCALGEM_IMAP_URL=dead_imap)
     for failures in range(1, 18):
@@ -126,3 +129,15 @@ async def test_a_watch_that_keeps_failing_says_so(box, bot, clock, do, dead_imap
         await until(lambda n=failures: bot.sql("SELECT failures FROM mail_watches") == [(n,)])
     await bot.idle()
     assert sum("I can't check for new mail" in text for text in bot.tg.texts) == 1
+
+
+async def test_quiet_hours_hold_a_watch_until_the_morning(box, bot, clock, do):
+    clock.move_to(datetime(2025, 3, 24, 23, 0, tzinfo=UTC))
+    await do("mail", "watch")
+    box.add(mail("At night"))
+    clock.shift(3600)
+    await bot.app.catalogue.skill("mail").hooks["tick"](bot.app.gate.context())
+    assert bot.sql("SELECT 1 FROM outbox WHERE text LIKE '%At night%'") == []
+    clock.shift(8 * 3600)
+    await look(bot, clock)
+    await bot.tg.wait_for("At night")

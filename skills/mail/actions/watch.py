@@ -4,6 +4,7 @@ import asyncio
 
 from sqlalchemy import select
 
+from localgem.quiet import is_quiet
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 from localgem.store.tables import now
 
@@ -64,7 +65,8 @@ def stop(ctx: Context, id: int) -> str:
 @skill.tick
 async def look(ctx: Context) -> None:
     due = ctx.db.first(ACTIVE.where(Watch.due_at <= now())) if is_connected(ctx.settings) else None
-    if due and ctx.preferences.get("permissions", {}).get("mail") != "off":
+    # What arrives in quiet hours is still new at the first look after them.
+    if due and not is_quiet(ctx) and ctx.preferences.get("permissions", {}).get("mail") != "off":
         await asyncio.to_thread(_look, ctx)
 
 
@@ -76,7 +78,7 @@ def _look(ctx: Context) -> None:
 
 
 def _find(ctx: Context, id: int) -> Watch:
-    if rule := ctx.db.get(Watch, id):
+    if 0 < id < 2**63 and (rule := ctx.db.get(Watch, id)):
         return rule
     raise Problem(f"There is no watch {id}. mail.watches gives the ids.")
 
