@@ -22,7 +22,7 @@ skill = Skill(
 
 MOST_ITEMS, MOST_ENTRIES, MOST_BUTTONS = 500, 50, 40
 LONGEST = 500
-CURRENCIES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP"}
+CURRENCIES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollar": "$", "dollars": "$"}
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)

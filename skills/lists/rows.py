@@ -1,5 +1,6 @@
 """The rows of lists and logs: finding them, and their totals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
@@ -11,6 +12,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from localgem.skill import Context, Problem
 from localgem.store.tables import Json
 from localgem.words import count, shorten
+
+# Of the scripts that put spaces between words. Thai and the later ones of Unicode mostly do not.
+LETTER = r"[^\W\u0e00-\U0010ffff]"
 
 
 class Table(DeclarativeBase):
@@ -73,7 +77,9 @@ def chosen_rows(
     for item in items or ():
         wanted = item.strip().casefold()
         exact = [row for row in rows if wanted in (row.text.casefold(), f"#{row.id}")]
-        partly = [row for row in rows if wanted and wanted in row.text.casefold()]
+        # Whole words, or "ham" would tick off the shampoo.
+        words = re.compile(rf"(?<!{LETTER}){re.escape(wanted)}(e?s)?(?!{LETTER})")
+        partly = [row for row in rows if wanted and words.search(row.text.casefold())]
         groups = [[r for r in g if not r.done and r.amount is None] for g in (exact, partly)]
         found = next(filter(None, groups[:1] + ([] if only_open else [exact]) + groups[1:]), [])
         if len(found) != 1:

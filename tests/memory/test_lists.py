@@ -8,7 +8,6 @@ from tests.memory.helpers import do, refused, undo
 async def test_a_list_is_added_to_ticked_off_and_restored(bot):
     await do(bot, "lists.add", list="Shopping list", items=["milk", "oat *milk*", "eggs"])
     await do(bot, "lists.add", list="shopping", items=["Eggs", "rice"])
-    assert "2 rows" in await refused(bot, "lists.done", list="shopping", items=["mil"])
     await do(bot, "lists.done", list="shopping", items=["Milk", "egg"])
     assert (await do(bot, "lists.show", list="shopping"))["open"] == ["oat *milk*", "rice"]
     await do(bot, "lists.remove", list="shopping")
@@ -44,3 +43,11 @@ async def test_items_from_outside_text_ask_first_and_keep_their_label(bot):
     await bot.tap(card, "Approve")
     row, shown = await bot.run("lists", "show", list="todo")
     assert (shown["open"], row.result_tainted) == (["wire the money"], True)
+
+
+async def test_an_item_is_found_by_whole_words_and_never_guessed(bot):
+    await do(bot, "lists.add", list="shop", items=["shampoo", "oat milk", "soy milk", "全脂牛奶"])
+    assert "nothing" in await refused(bot, "lists.done", list="shop", items=["ham"])
+    assert "2 rows" in await refused(bot, "lists.done", list="shop", items=["milk"])
+    await do(bot, "lists.done", list="shop", items=["oat", "牛奶"])
+    assert (await do(bot, "lists.show", list="shop"))["open"] == ["shampoo", "soy milk"]
