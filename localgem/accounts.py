@@ -69,7 +69,10 @@ async def recipients(ctx: Context, given: Sequence[str] | None) -> list[Recipien
 
 
 async def contact(ctx: Context, name: str, kind: str) -> Recipient:
-    """The one entry of `emails` or `phones` that a name stands for. It never guesses."""
+    """The one entry of `emails` or `phones` that a name stands for. Two are refused."""
+    # With no name, people.find lists everyone.
+    if not any(map(str.isalnum, name)):
+        raise Problem("A recipient is empty. Give an address, a number or a contact's name.")
     people = await ctx.run("people", "find", name=name)
     what = "mail address" if kind == "emails" else "phone number"
     if len(people) > 1 or any(len(person.get(kind, ())) > 1 for person in people):

@@ -19,6 +19,7 @@ from .tables import Person
 PORTRAIT = 512
 LISTS = ("emails", "phones", "notes")
 EMAIL = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
+REMOVED = re.compile(r"ex|former|late|law|.+['’]s|.+s['’]")
 
 
 def words(text: str) -> list[str]:
@@ -35,7 +36,7 @@ def matching(ctx: Context, name: str, *, loosely: bool = True) -> list[Person]:
     if by_id := re.fullmatch(r"#(\d{1,15})", name.strip()):
         return ctx.db.all(select(Person).filter_by(id=int(by_id[1])))
     asked = words(re.sub(r"(?i)^my\s", "", name))
-    known = [(p, words(f"{p.name} {p.nickname} {p.relationship}")) for p in everyone(ctx)]
+    known = [(p, words(f"{p.name} {p.nickname}") + _relation(p, asked)) for p in everyone(ctx)]
     whole = [p for p, has in known if set(asked) <= set(has) or detail_key(name) in reachable(p)]
     if whole or not loosely:
         return whole
@@ -45,6 +46,13 @@ def matching(ctx: Context, name: str, *, loosely: bool = True) -> list[Person]:
         for person, has in known
         if all(any(w.startswith(a) or (not a.isascii() and a in w) for w in has) for a in asked)
     ] or [person for person, has in known if all(get_close_matches(a, has, 1, 0.8) for a in asked)]
+
+
+def _relation(person: Person, asked: list[str]) -> list[str]:
+    """Their relationship's words, unless "wife" would find an ex-wife, or Tom's wife."""
+    has = words(person.relationship)
+    qualifiers = {word for word in has if REMOVED.fullmatch(word)}
+    return has if qualifiers <= set(asked) else []
 
 
 def only(ctx: Context, name: str) -> Person | None:

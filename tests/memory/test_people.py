@@ -138,3 +138,18 @@ async def test_only_enrolled_photos_are_given_out(bot):
     assert (enrolled, [entry["mime_type"] for entry in row.media]) == (["Bo"], ["image/jpeg"])
     await do(bot, "people.set_photo", name="Bo")
     assert await do(bot, "people.photos") == []
+
+
+async def test_a_relationship_is_not_mistaken_for_a_more_distant_one(bot):
+    known = {"Eve": "ex-wife", "Ann": "Tom's wife", "Bo": "brother-in-law", "Cy": "older brother"}
+    for name, relationship in known.items():
+        await do(bot, "people.save", name=name, relationship=relationship)
+    assert await names(bot, "my wife") == []
+    assert await names(bot, "my brother") == ["Cy"]
+    for name, relationship in known.items():
+        assert await names(bot, relationship) == [name]
+
+
+async def test_an_empty_recipient_is_not_the_only_contact(bot):
+    await do(bot, "people.save", name="Eve", phone="+15550100")
+    assert "empty" in await refused(bot, "sms.send", to="", text="Hello")
