@@ -10,7 +10,7 @@ from localgem.skill import Context, Problem
 from localgem.words import shorten
 
 PATIENCE = 45
-MOST_ITEMS = 15
+MOST_ITEMS, MOST_MAILS = 15, 30
 
 
 @dataclass
@@ -63,7 +63,10 @@ async def _mail(ctx: Context) -> tuple[Any, str]:
     since = datetime.now(ctx.zone).date() - timedelta(days=3)
     found = await ctx.run("mail", "search", unread=True, since=since.isoformat(), limit=100)
     personal_first = sorted(found["mails"], key=lambda mail: "bulk" in mail)
-    return personal_first[: 2 * MOST_ITEMS], ""
+    shown, rest = personal_first[:MOST_MAILS], personal_first[MOST_MAILS:]
+    # The brief counts the mail that it does not name.
+    more = {"text": f"…and {'over ' * ('more' in found)}{len(rest)} more unread"}
+    return [*shown, more] if rest else shown, ""
 
 
 async def _weather(ctx: Context) -> tuple[Any, str]:

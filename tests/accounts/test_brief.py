@@ -81,7 +81,7 @@ async def test_sources_are_read_side_by_side(world):
         raise Problem("The service is down.")
 
     @feeds.action(Effect.READ)
-    async def latest(ctx):
+    async def latest(ctx, limit: int):
         await both.wait()
         return {"new": [{"title": "Big news", "url": "https://news.example/1"}]}
 
@@ -91,3 +91,9 @@ async def test_sources_are_read_side_by_side(world):
     await bot.exchange("Brief me", call("brief", "gather"), "Big news today.")
     assert "Big news" in bot.last_result and "COULD NOT BE READ" in bot.last_result
     assert "⚠️ I couldn't read your weather. The service is down." in bot.tg.texts
+
+
+async def test_mail_that_is_left_out_is_counted(morning, box, bot, do):
+    for n in range(34):
+        box.add(mail(f"Mail {n}"), at=MORNING)
+    assert (await do("brief", "gather"))["mail"][30:] == [{"text": "…and 4 more unread"}]
