@@ -1,10 +1,15 @@
 """`localgem run`."""
 
+import asyncio
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from localgem.cli.process import alone, configured, run_until_stopped
-from localgem.lean import without
+from localgem.lean import settle, share_one_heap, without
 from localgem.settings import Settings
+
+if TYPE_CHECKING:
+    from localgem.telegram.serve import Server
 
 
 def run(arguments: Namespace) -> None:
@@ -14,8 +19,22 @@ def run(arguments: Namespace) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    # That is httpx's own command line.
-    with without("httpx._main"):
+    share_one_heap()
+    # These serve httpx's own command line, Telegram Passport and old time zone objects.
+    with without("httpx._main", "cryptography", "pytz"):
         from localgem.telegram.serve import Server
 
-    await Server(settings).run()
+    server = Server(settings)
+    settling = asyncio.create_task(_settle_when_loaded(server))
+    try:
+        await server.run()
+    finally:
+        settling.cancel()
+
+
+async def _settle_when_loaded(server: "Server") -> None:
+    await server.ready.wait()
+    await server.channel.app.warm_up()
+    # A message that was waiting for the start goes first.
+    await asyncio.sleep(1)
+    settle()

@@ -1,6 +1,7 @@
 """One attempt at a call, through google-genai."""
 
 import asyncio
+import gc
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 LISTING_SECONDS = 20
+SWEEP_DELAY = 0.02
 
 
 class Transport:
@@ -51,6 +53,9 @@ class Transport:
                     reply.take(event)
                     if on_text and event.get("delta", {}).get("type") == "text":
                         on_text(reply.text)
+        # Each call leaves megabytes in classes that the SDK made for it. They are few objects, so
+        # the collector would be slow to come by itself. Afterwards, so that no reply waits for it.
+        asyncio.get_running_loop().call_later(SWEEP_DELAY, gc.collect, 1)
         if reply.error is not None:
             raise classify(model, None, reply.error)
         if not reply.status:
