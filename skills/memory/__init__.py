@@ -71,7 +71,7 @@ def forget(ctx: Context, query: str) -> Result:
     the sentences that repeat them in past messages. The owner is shown the list first."""
     found = scope.of_query(ctx, query)
     swept = forgetting.forget(ctx, found)
-    said = "Forgotten, in this chat too. Telegram's copy, files, people and lists are unchanged."
+    said = f"Forgotten, in this chat too. {forgetting.UNTOUCHED}"
     return Result(said, f"Forgot {forgetting.tally(found)}", confirmed=swept)
 
 

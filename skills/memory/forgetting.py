@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 GONE = "[forgotten]"
 UNSWEPT, FORGETTINGS = "memory:unswept", "memory:forgettings"
+UNTOUCHED = "Telegram's copy, files, mail, events, reminders, people and lists are not touched."
 MOST_LISTED = 300
 # A signature is the model's reasoning, encrypted, and may hold what is forgotten. Gemini takes
 # this one in its place for history that it did not write.
@@ -67,7 +68,7 @@ def preview(ctx: Context, scope: Scope) -> tuple[list[str], str]:
     warning = "These words are wiped from my memory and my log, and there is no Undo."
     for name, found in still_mentioned(ctx, scope).items():
         warning += f" “{name}” stays in {count(found, 'other place')}, unless you forget that too."
-    return lines, warning
+    return lines, f"{warning} {UNTOUCHED}"
 
 
 def forget(ctx: Context, scope: Scope) -> bool:
@@ -91,10 +92,13 @@ def sweep(ctx: Context) -> bool:
     """Deleted words live on in the index's segments, in free space and in the write-ahead log."""
     ctx.preferences.set(UNSWEPT, now() + MINUTE)
     try:
+        # The documents skill's extracts can outlive their files, and are remade when needed.
+        for extract in (ctx.settings.home / "documents").glob("*.db"):
+            extract.unlink(missing_ok=True)
         ctx.db.run(text("INSERT INTO memory_terms (memory_terms) VALUES ('optimize')"))
         ctx.db.run(text("VACUUM"))
-    except OperationalError as error:
-        logger.info("The database will be rewritten later: %s", error.orig)
+    except (OperationalError, OSError) as error:
+        logger.info("The database will be rewritten later: %s", error)
         return False
     busy = ctx.db.rows(text("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]
     if not busy:

@@ -15,6 +15,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.skill import Context, Problem
+from localgem.store.tables import Masked
 
 from . import beliefs, index
 from .ranking import rows_at, spots_with
@@ -96,6 +97,13 @@ class Scope:
             if sum(map(str.isdigit, name)) >= 4 and not YEAR_OR_ROUND.fullmatch(name):
                 self.add(name, 1)
 
+    def add_secrets(self, ctx: Context, text: str) -> None:
+        """The owner's messages hold a secret itself, and the model's its placeholder."""
+        for secret in ctx.db.all(select(Masked)):
+            if secret.value in text or secret.placeholder in text:
+                self.add(secret.value, 1)
+                self.add(secret.placeholder.rpartition("-")[2], 1)
+
 
 def key_terms(text: str) -> frozenset[str]:
     return frozenset(terms(text)) - FILLER
@@ -110,6 +118,9 @@ def names_in(text: str) -> list[str]:
 def of_query(ctx: Context, query: str) -> Scope:
     """`query` is words that the thing holds, or the "#id" of each thing."""
     index.catch_up(ctx)
+    # The model knows a card number or a key only by its placeholder.
+    unmasked = ctx.gemini.vault.restore_in
+    query = unmasked(query)
     if IDS.fullmatch(query.strip()):
         return _widen(ctx, Scope(), [index.by_id(ctx, n) for n in re.findall(r"\d+", query)])
     asked = key_terms(query)
@@ -119,7 +130,7 @@ def of_query(ctx: Context, query: str) -> Scope:
 
     def holding(detail: str, *, with_text: bool) -> list[Memory]:
         texts = ((m, f"{m.details.get(detail, '')} {m.text if with_text else ''}") for m in kept)
-        return [memory for memory, text in texts if asked <= key_terms(text)]
+        return [memory for memory, text in texts if asked <= key_terms(unmasked(text))]
 
     notes = holding("title", with_text=False)
     facts = [memory for memory in holding("", with_text=True) if memory.sort in BELIEFS]
@@ -133,6 +144,7 @@ def of_query(ctx: Context, query: str) -> Scope:
     if not (facts or notes) or len(asked) > 1 or len(query.split()) == 1 or names_in(query):
         scope.add(query, 1)
         scope.names |= asked if len(asked) == 1 else set()
+    scope.add_secrets(ctx, query)
     return _widen(ctx, scope, facts + notes)
 
 
@@ -140,6 +152,7 @@ def _widen(ctx: Context, scope: Scope, chosen: Sequence[Memory]) -> Scope:
     whole = {each.id: each for one in chosen for each in (one, *beliefs.history(ctx, one))}
     scope.whole = list(whole.values())
     for memory in scope.whole:
+        scope.add_secrets(ctx, memory.text)
         if memory.sort in BELIEFS:
             # "Vegetarian" alone is in too many sentences for each of them to be a copy.
             if len(said := key_terms(memory.text)) > 1:

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
+import pytest
 from sqlalchemy import text
 
 from tests.memory.helpers import (
@@ -164,3 +165,37 @@ async def test_the_same_fact_about_someone_else_stays(bot):
         "Sam is allergic to nuts.",
         "Sam is vegetarian.",
     ]
+
+
+@pytest.mark.parametrize("by_placeholder", [False, True])
+async def test_a_secret_that_the_model_saw_only_masked_goes_in_both_forms(
+    bot, clock, by_placeholder
+):
+    number = "5555 5555 5555 4444"
+    await bot.exchange(f"This is my bank card.\n{number}", "Noted.")
+    await bot.exchange("Unrelated: 4111 1111 1111 1111", "Noted.")
+    [(hidden,)] = bot.sql("SELECT placeholder FROM masked WHERE value = ?", number)
+    fact = {"text": f"The owner's Mastercard is {hidden}.", "source": 1, "quote": "bank card"}
+    bot.gm.script(learnt(fact))
+    clock.shift(3600)
+    await background(bot)
+    await until(lambda: "Mastercard" in profile(bot))
+    query = hidden if by_placeholder else "Mastercard"
+    *_, card = await bot.attempt("memory", "forget", query=query)
+    assert "Forget 1 fact and 1 message" in card.text
+    await bot.tap(card, "Approve")
+    await bot.exchange("hello again")
+    stored = await on_disk(bot)
+    assert number not in stored and hidden not in stored
+    assert bot.sql("SELECT value FROM masked") == [("4111 1111 1111 1111",)]
+
+
+async def test_the_text_of_a_deleted_document_leaves_every_file(bot):
+    (bot.workspace / "a.txt").write_text("Rent is due.\nZebulon owes money.")
+    await do(bot, "documents.read", path="a.txt")
+    (bot.workspace / "a.txt").unlink()
+    await bot.idle()
+    await do(bot, "memory.forget", query="Zebulon")
+    await bot.stop()
+    files = [path for path in bot.home.rglob("*") if path.is_file()]
+    assert [path for path in files if b"zebulon" in path.read_bytes().lower()] == []
