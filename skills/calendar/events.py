@@ -1,11 +1,11 @@
 """An event, and its times as the model writes them and the owner reads them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, Protocol
 
+from localgem import repeats
 from localgem.skill import Problem
 from localgem.words import moment
 
@@ -16,15 +16,6 @@ When = date
 ONE_DAY = timedelta(days=1)
 YEARS = range(1900, 2200)
 REPEATS = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
-WEEKDAYS = {day[:2].upper(): day for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")}
-PHRASES = {
-    "FREQ": "{}",
-    "INTERVAL": "one in {}",
-    "BYDAY": "on {}",
-    "BYMONTHDAY": "on day {}",
-    "COUNT": "{} times",
-    "UNTIL": "until {}",
-}
 RULE_HELP = "Give repeat as an RRULE, such as FREQ=WEEKLY;BYDAY=MO,WE;COUNT=10. Daily is the most."
 
 
@@ -162,12 +153,11 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
     """A checked RRULE, from one as a model may write it."""
     from dateutil.rrule import rrulestr
 
-    text = text.strip().upper().removeprefix("RRULE:").rstrip(";")
-    text = f"FREQ={text}" if text in REPEATS else text
-    if not re.fullmatch(r"(\w+=[\w,+-]+;?)+", text, re.ASCII):
-        raise Problem(RULE_HELP)
-    parts = dict(part.split("=", 1) for part in text.split(";"))
-    if parts.get("FREQ") not in REPEATS or not parts.get("INTERVAL", "1").lstrip("0").isdigit():
+    try:
+        parts = repeats.parse(text)
+    except Problem as error:
+        raise Problem(RULE_HELP) from error
+    if parts["FREQ"] not in REPEATS:
         raise Problem(RULE_HELP)
     first = start if isinstance(start, datetime) else datetime.combine(start, time())
     try:
@@ -176,7 +166,7 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
             last = datetime.fromisoformat(until if "T" in until else f"{until}T235959")
             exact = instant(last.replace(tzinfo=last.tzinfo or zone), zone)
             parts["UNTIL"] = f"{exact:%Y%m%dT%H%M%SZ}" if first.tzinfo else f"{last:%Y%m%d}"
-        text = ";".join(f"{n}={v}" for n, v in ({"FREQ": ""} | parts).items())
+        text = repeats.spell({"FREQ": ""} | parts)
         fits = next(iter(rrulestr(text, dtstart=first)), None) == first
     except ValueError as error:
         raise Problem(RULE_HELP) from error
@@ -186,15 +176,12 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
 
 
 def in_words(repeat: str, zone: tzinfo) -> str:
-    """An RRULE for a card. What has no plain words is shown as it is."""
-    words = []
-    for name, _, value in (part.partition("=") for part in repeat.split(";")):
-        if name == "UNTIL":
-            last = datetime.fromisoformat(value)
-            value = f"{last.astimezone(zone) if last.tzinfo else last:%d %b %Y}"
-        elif name == "BYDAY":
-            value = re.sub("[A-Z]{2}", lambda day: WEEKDAYS.get(day[0], day[0]), value)
-        words.append(
-            PHRASES.get(name, f"{name} {{}}").format(value.lower() if name == "FREQ" else value)
-        )
-    return ", ".join(words).strip()
+    """An RRULE for a card. One from another app that has no plain words is shown as it is."""
+    try:
+        parts = repeats.parse(repeat)
+        if "UNTIL" in parts:
+            last = datetime.fromisoformat(parts["UNTIL"])
+            parts["UNTIL"] = f"{last.astimezone(zone) if last.tzinfo else last:%Y%m%d}T2359"
+    except (Problem, ValueError):
+        return repeat
+    return repeats.describe(parts) + (f", {parts['COUNT']} times" if "COUNT" in parts else "")

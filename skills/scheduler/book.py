@@ -74,7 +74,7 @@ def when(ctx: Context, due_at: float, repeat: str, *, upcoming: bool = True) -> 
     time = f"{moment(due_at, ctx.zone)} ({ctx.zone})"
     if not repeat:
         return time
-    return rules.describe(rules.parse(repeat)) + (f"; next {time}" if upcoming else "")
+    return rules.describe(repeat) + (f"; next {time}" if upcoming else "")
 
 
 def as_data(ctx: Context, schedule: Schedule) -> dict[str, Any]:

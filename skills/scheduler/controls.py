@@ -111,7 +111,7 @@ def _line(ctx: Context, schedule: Schedule) -> str:
     time = "Paused" if schedule.state == "paused" else moment(schedule.due_at, ctx.zone)
     words = [f"**{time}** {MARKS[schedule.kind]}{escape(shorten(schedule.text))}"]
     if schedule.repeat:
-        words.append(rules.describe(rules.parse(schedule.repeat)))
+        words.append(rules.describe(schedule.repeat))
     if schedule.trouble:
         words.append(f"⚠️ {escape(shorten(schedule.trouble))}")
     return " · ".join(words)

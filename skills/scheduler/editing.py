@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from localgem import repeats
 from localgem.skill import Context, Problem
 
 from . import book, rules, series, watches
@@ -39,7 +40,7 @@ def changes(
 
 def _retimed(ctx: Context, schedule: Schedule, at: datetime | None, repeat: str) -> series.Timing:
     if not repeat and schedule.repeat:
-        repeat = rules.spell(rules.loosened(rules.parse(schedule.repeat)))
+        repeat = repeats.spell(rules.loosened(repeats.parse(schedule.repeat)))
     repeat = "" if repeat.lower() in ("never", "none") else repeat
     timing = series.first(ctx.zone, at or _same_time(ctx, schedule, repeat), repeat)
     if schedule.kind == "watch":
@@ -52,7 +53,7 @@ def _same_time(ctx: Context, schedule: Schedule, repeat: str) -> datetime | None
     due = datetime.fromtimestamp(schedule.due_at, ctx.zone)
     if not repeat:
         return due
-    rule = rules.parse(repeat)
+    rule = repeats.parse(repeat)
     if "BYHOUR" in rule or (rules.is_elapsed(rule) and schedule.repeat):
         return None
     if schedule.repeat and (rule["FREQ"] == "DAILY" or rule.keys() & {"BYDAY", "BYMONTHDAY"}):

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+from localgem import repeats
+from localgem.repeats import Rule
 from localgem.skill import Problem
 from localgem.store.tables import now
 from localgem.words import DAY, MINUTE, moment
 
 from . import rules
-from .rules import Rule
 from .tables import Schedule
 
 # The columns `due_at`, `repeat` and `clock`, or the `state` of a series that has run out.
@@ -31,7 +32,7 @@ class Series:
 
     @classmethod
     def of(cls, schedule: Schedule, zone: tzinfo) -> "Series":
-        return cls(rules.parse(schedule.repeat), datetime.fromisoformat(schedule.clock), zone)
+        return cls(repeats.parse(schedule.repeat), datetime.fromisoformat(schedule.clock), zone)
 
     @property
     def zone(self) -> tzinfo:
@@ -50,7 +51,7 @@ class Series:
         if day := rules.short_month_day(rule):
             days = ",".join(map(str, range(rules.SHORTEST_MONTH, day + 1)))
             rule |= {"BYMONTHDAY": days, "BYSETPOS": "-1"}
-        for clock in rrulestr(rules.spell(rule), dtstart=self.clock):
+        for clock in rrulestr(repeats.spell(rule), dtstart=self.clock):
             if end and self.instant(clock) > end:
                 return
             yield clock
@@ -62,7 +63,7 @@ class Series:
             if self.instant(clock) > time:
                 if "COUNT" in rule:
                     rule = rule | {"COUNT": str(int(rule["COUNT"]) - passed)}
-                timing = {"repeat": rules.spell(rule), "clock": clock.isoformat()}
+                timing = {"repeat": repeats.spell(rule), "clock": clock.isoformat()}
                 return passed, timing | {"due_at": self.instant(clock)}
             passed += 1
         return passed, {"state": "ended"}
@@ -72,9 +73,9 @@ def first(zone: tzinfo, at: datetime | None, repeat: str = "") -> Timing:
     """The timing of a new schedule. One that repeats starts at its first time from `at` on."""
     if repeat:
         try:
-            return _first_of_series(zone, at, rules.parse(repeat))
+            return _first_of_series(zone, at, repeats.parse(repeat))
         except (ValueError, OverflowError) as error:
-            raise Problem(f"“{repeat}” gives no valid time. {rules.EXAMPLE}") from error
+            raise Problem(f"“{repeat}” gives no valid time. {repeats.EXAMPLE}") from error
     if at is None:
         raise Problem("Say when: give `at`, `repeat` or both.")
     if (due_at := _instant(at, zone)) < now() - MINUTE:
@@ -113,8 +114,8 @@ def _first_of_series(zone: tzinfo, at: datetime | None, rule: Rule) -> Timing:
     count = {"COUNT": rule.pop("COUNT")} if "COUNT" in rule else {}
     _, timing = Series(rule, start.replace(tzinfo=None), zone).after(now())
     if "due_at" not in timing:
-        raise Problem(f"“{rules.describe(rule)}” has no time to come. Check its dates.")
-    return timing | {"repeat": rules.spell(rule | count)}
+        raise Problem(f"“{repeats.describe(rule)}” has no time to come. Check its dates.")
+    return timing | {"repeat": repeats.spell(rule | count)}
 
 
 def _instant(at: datetime, zone: tzinfo) -> float:

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
+from localgem.repeats import DAYS, WEEKDAYS
 from localgem.skill import Problem
-
-from .rules import DAYS, WEEKDAYS
 
 USAGE = (
     "Say when, then what: /remind 20m stretch, /remind 18:00 call Sam, /remind tomorrow 9am bins, "

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import select
 
+from localgem import repeats
 from localgem.errors import explain
 from localgem.skill import Context
 from localgem.store.database import Database
@@ -90,7 +91,7 @@ def _follow_owner(ctx: Context) -> None:
         if before in (None, str(zone)) or not conversation:
             return
         lines = []
-        if any(each.repeat and not rules.is_elapsed(rules.parse(each.repeat)) for each in kept):
+        if any(each.repeat and not rules.is_elapsed(repeats.parse(each.repeat)) for each in kept):
             lines.append(f"Repeating reminders and jobs now follow the clock in {zone}.")
         if once := [each for each in kept if not each.repeat][:MOST_NAMED]:
             lines.append(f"One-off ones keep their moment. In {zone}, the next are:")

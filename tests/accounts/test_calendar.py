@@ -115,7 +115,7 @@ async def test_clashes_and_duplicates_are_pointed_out(kind, bot, do, agenda):
         repeat="FREQ=WEEKLY;BYDAY=MO,WE;UNTIL=20980601",
     )
     assert "Clashes with “Dentist”, Mon 31 Mar 2098, 09:30–10:30." in card.text
-    assert "Repeats: weekly, on Mon,Wed, until 01 Jun 2098" in card.text
+    assert "Repeats: every Mon, Wed until 1 Jun 2098\n" in card.text
 
 
 async def test_inviting_guests_always_asks(kind, bot, request):

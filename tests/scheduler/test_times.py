@@ -190,7 +190,7 @@ async def test_in_a_year_with_restarts_each_occurrence_is_delivered_once(tmp_pat
 def test_a_rule_is_read_back_in_words(at, repeat, words, first):
     with time_machine.travel(MONDAY.timestamp(), tick=False):
         timing = series.first(NEW_YORK, at and datetime.fromisoformat(f"2027-{at}"), repeat)
-    assert rules.describe(rules.parse(timing["repeat"])) == words
+    assert rules.describe(timing["repeat"]) == words
     assert f"{datetime.fromtimestamp(timing['due_at'], NEW_YORK):%m-%d %H:%M}" == first
 
 
