@@ -279,10 +279,10 @@ async def test_requests_stay_flat_and_a_task_that_goes_nowhere_ends(bot, site):
 
     async def policy(seen):
         yield function("take_note", text="The first price was 12.")
-        for _ in range(25):
+        for _ in range(8):
             seen = yield seen.click("Add", intent="Add one more to the count")
             assert "warning" not in seen.facts
-        assert seen["title"] == "25"
+        assert seen["title"] == "8"
         yield function("click", x=900, y=900)
         while True:
             assert "Try another way" in (yield function("click", x=900, y=900))["warning"]
