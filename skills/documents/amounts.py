@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 CURRENCIES = (
     "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|RUB|UAH|PLN|CZK|HUF|RON|SEK|NOK|DKK|CAD|AUD|NZD|BRL|MXN|TRY"
-    "|ZAR|SGD|HKD|KRW|AED|SAR|ILS|THB|IDR|BTC|kr|zł|Kč|Ft|Rs|Fr|lei|руб|грн|元|円"
+    "|ZAR|SGD|HKD|KRW|AED|SAR|ILS|THB|IDR|BTC|EGP|NGN|KES|PKR|BDT|VND|PHP|MYR|TWD|ARS|CLP|COP|PEN"
+    "|QAR|KWD|MAD|KZT|BGN|ISK|LKR|[Ee]uros?|kr|zł|Kč|Ft|Rs|Rp|RM|TL|Fr|lei|руб|грн|元|円|원"
 )
-UNIT = rf"(?:[A-Z]{{0,2}}\$|[¢-¥\u20a0-\u20c0%]|(?:{CURRENCIES})\.?)"
+# Ł is what £ becomes when an old file is taken for Central European.
+UNIT = rf"(?:[A-Z]{{0,2}}\$|[Ł¢-¥\u20a0-\u20c0%]|(?:{CURRENCIES})\.?)"
 AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{UNIT})? ?(?P<inner>[-+(])? ?"
     r"(?P<digits>\d(?:[\d.,' ]*\d)?|[.,]\d+)(?:[.,]-|\.)?(?P<power>[eE][-+]?\d{1,2})?"
     rf"(?P<close>\))? ?(?P<after>{UNIT}|CR|DR)?(?P<last>[-)])?"
 )
 PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{1,2})?")
-SPELLINGS = str.maketrans("−–’٫٬", "--'.'")
+SPELLINGS = str.maketrans("−–’٫٬٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "--'.'" + "0123456789" * 2)
 # By decimal mark. Groups of two are the Indian way: 1,23,456.
 DIGITS = {
     mark: re.compile(
@@ -58,5 +60,5 @@ def _value(digits: str, mark: str, power: str, signs: str) -> float | None:
     if not DIGITS[mark].fullmatch(digits) or digits.count(mark) > 1:
         return None
     whole, _, fraction = digits.partition(mark)
-    value = float(f"{re.sub(r'[^0-9٠-٩۰-۹]', '', whole)}.{fraction}0{power}")
+    value = float(f"{re.sub(r'[^0-9]', '', whole)}.{fraction}0{power}")
     return -value if signs in ("-", "()") else value

@@ -36,9 +36,6 @@ class Day(NamedTuple):
     dmy: str | None
     mdy: str | None
 
-    def read(self, order: str) -> str | None:
-        return self.dmy if order == "dmy" else self.mdy
-
 
 @lru_cache(maxsize=50_000)
 def day(text: str) -> Day | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from localgem.errors import Problem
 from localgem.host.text import read_decoded
-from localgem.words import count
+from localgem.words import count, shorten
 
 from .cache import Source
 from .columns import Cell, as_amount
@@ -78,7 +78,20 @@ def _delimited(path: Path) -> Grid:
         raise Problem(
             f"{path.name} opens a quote in row {len(rows) + 1} and never closes it. Fix that."
         )
-    return Grid("", rows, [caution], delimited=True)
+    swallowing = _swallowing(rows, delimiter) if '"' in text else ""
+    return Grid("", rows, [caution, swallowing], delimited=True)
+
+
+def _swallowing(rows: list[list[Cell]], delimiter: str) -> str:
+    """Two stray quotes make one cell of all the rows between them."""
+    for number, row in enumerate(rows, 1):
+        for cell in map(str, row):
+            if cell.count(delimiter) >= cell.count("\n") * (len(row) - 1) > 0:
+                return (
+                    f"A quoted cell in row {number} spans lines that look like rows, and they are "
+                    f"not counted: {shorten(cell)!r}. Tell the owner if that is a stray quote."
+                )
+    return ""
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
@@ -92,7 +105,7 @@ def _fit(text: str, delimiter: str) -> float:
     if not lengths:
         # One column of 12,50 under a heading, which its commas would cut in two.
         numbers = all(re.fullmatch(r"\D{0,4}[\d.,\s]+\D{0,4}", row[0]) for row in rows[1:])
-        return len(rows) if numbers and rows and "," not in rows[0][0] else 0
+        return len(rows) if numbers and rows and not set(DELIMITERS) & set(rows[0][0]) else 0
     return max(lengths.values())
 
 

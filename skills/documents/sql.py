@@ -81,7 +81,10 @@ class _Exact:
 
     def step(self, value: Any, sign: int = 1) -> None:
         if isinstance(value, str | bytes):
-            self._refusals.append(f"The query adds up text, such as {value[:60]!r}. Use numbers.")
+            self._refusals.append(
+                f"The query adds up text, such as {value[:60]!r}. If these are quantities, take "
+                "their units off with replace() and CAST them AS REAL."
+            )
             raise TypeError
         if value is not None:
             self._sum += sign * Decimal(repr(value))

@@ -19,10 +19,18 @@ TOTAL = re.compile(
     r"|итого?|всего|المجموع|الإجمالي)\b|[合总小][计計]",
     re.IGNORECASE,
 )
+# Other figures that are worked out from the rows, and stand among them.
+SUMMARY = re.compile(
+    r"(?:average|avg|mean|median|m(?:in|ax)imum|count|durchschnitt|moyenne|promedio|среднее"
+    r"|(?:(?:opening|closing|starting|beginning|ending|previous|new) )?balance"
+    r"(?: (?:brought |carried )?forward)?|(?:anfangs|end)?saldo|solde|остаток)[.:]?",
+    re.IGNORECASE,
+)
 DATE_HEADING = re.compile(r"^(?:\w+[ _])?(?<!to )(?:date|datum|fecha|дата|日期)$", re.IGNORECASE)
 # How far down a header is looked for.
 TOP = 50
 MOST_CHECKED = 20
+MOST_SUMMARIES = 8
 
 Row = tuple[int, list[Cell]]
 
@@ -52,6 +60,7 @@ def find_table(grid: Grid, hints: Hints) -> Table | None:
     below: list[Row] = []
     while len(rows) > 1 and _is_footnote(rows[-1], rows[-2], named):
         below.insert(0, rows.pop())
+    rows, summaries, doubtful = _without_summaries(rows)
     rows, totals, suspects = _without_totals(rows)
     notes = [
         *grid.notes,
@@ -59,8 +68,11 @@ def find_table(grid: Grid, hints: Hints) -> Table | None:
         _listed("Left out, above the header", above),
         _listed("Left out, as part of the header", units),
         _listed("Left out, below the table", below),
-        _listed("Left out, as totals of other rows", totals),
-        _listed("Counted, but they may be totals: check, and exclude them by _row", suspects),
+        _listed("Left out, as totals of other rows", sorted(totals + summaries)),
+        _listed(
+            "Counted, but they may be totals: check, and exclude them by _row",
+            sorted(suspects + doubtful),
+        ),
     ]
     columns = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * width
     used = [i for i, cells in enumerate(columns) if header[i] != "" or cells.count("") < len(cells)]
@@ -159,6 +171,17 @@ def _holds_units(cells: list[Cell], following: list[Cell]) -> bool:
 def _is_footnote(row: Row, before: Row, named: int) -> bool:
     apart = row[0] > before[0] + 1 or named > 2 or _filled(before[1]) == 1
     return named > 1 and _filled(row[1]) == 1 and apart and not _shape(row[1])
+
+
+def _without_summaries(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
+    """An average or a balance at either end is left out if it lacks what the other rows have."""
+    ends = dict(rows[:2] + rows[-MOST_SUMMARIES:])
+    labelled = [row for row in ends.items() if any(SUMMARY.fullmatch(str(c)) for c in row[1])]
+    usual = [row for row in rows[:5] if row not in labelled and not TOTAL.search(_line(row[1]))]
+    undated = (row for row in labelled if not any(map(as_day, row[1])))
+    left_out = {row[0]: row for row in undated if _stands_out(row[1], usual)}
+    doubtful = [row for row in labelled if row[0] not in left_out]
+    return [row for row in rows if row[0] not in left_out], list(left_out.values()), doubtful
 
 
 def _without_totals(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:

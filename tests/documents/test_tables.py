@@ -42,6 +42,9 @@ VARIANTS = {
     "titled.csv": "My spending\nAccount,1234\n\n" + table(end="\n\n") + "Exported by the bank\n",
     "summed.csv": table() + "Total,,1305.65\n",
     "unlabelled sum.csv": table() + ",,1305.65\n",
+    "balances.csv": table().replace("Amount\n", "Amount\n,Opening balance,100\n")
+    + ",Total,1305.65\n,Average,326.41\n,Closing balance,1405.65\n",
+    "pounds.csv": table(money="£{:.2f}".format).encode("cp1252"),
     "units.csv": table().replace("Amount\n", "Amount\n,,(EUR)\n"),
     "printed.csv": table().replace("2026-02-03", "Date,Shop,Amount\n2026-02-03"),
     "bank.xls": f"<html><table>{WEB_PAGE}</table>",
@@ -82,6 +85,9 @@ async def test_random_amounts_and_dates_survive_any_local_spelling(desk):
     ("content", "sql", "total"),
     [
         ("Amount\n12,50\n7,25\n", "sum(amount)", "19.75"),
+        ("Month;Amount\nJan;12,50\nFeb;7,25\n", "sum(amount)", "19.75"),
+        ("Item,Cost\nTea,RM 2.50\nPie,RM ١٢٫٥\n", "sum(cost)", "15"),
+        ("Day,Shop,N,Note\n2026-01-05,Lidl,3,x\n2026-01-06,New Balance,5,", "sum(n)", "8"),
         ("Tea,3\nCake,4\nPie,5\n", "sum(c2)", "12"),
         ("Region,2025,2026\nNorth,1,2\nSouth,3,4\n", "sum(c2026)", "6"),
         ("Account,1234\nYear,2026\n\nItem,Cost\nTea,3\nCake,4\nPie,5", "sum(cost)", "12"),
@@ -115,6 +121,12 @@ async def test_a_total_names_the_cells_and_currencies_that_spoil_it(desk):
     assert "'about 9' in row 3" in answer
     assert "mixes $, €" in answer
     assert "may be totals: check, and exclude them by _row: row 6" in answer
+
+
+async def test_rows_that_stray_quotes_swallow_are_named(desk):
+    path = desk.put("a.csv", 'Item,Cost\n"Pizza,100\nTea,1\n"Pie,5\nBun,2\n')
+    answer = await desk.do("query", path=path, sql="SELECT sum(cost) FROM t")
+    assert "row 2 spans lines that look like rows" in answer
 
 
 async def test_a_workbook_keeps_its_sheets_and_merged_labels_and_names_missing_results(desk):
