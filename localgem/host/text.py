@@ -1,7 +1,5 @@
 """Reading text in the encodings that people really save."""
 
-import codecs
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +8,12 @@ from localgem.errors import Problem
 from localgem.words import size
 
 LARGEST_TEXT = 50_000_000
-# Enough of a file to tell its encoding by.
-SAMPLE = 200_000
-# With no other clue, as in a bank's export, a detector takes the £ or € of Windows for a letter.
-ONLY_CURRENCY = re.compile(rb"(?:[\t-\x7f]|[\x80\xa3](?= ?-?\d)|(?<=[\d ])\x80)*+")
+# Servers say this of every page unless they are told otherwise.
+SERVERS_DEFAULT = "iso-8859-1"
+UNCERTAIN = (
+    "The file does not say its encoding, and was read as {}. If letters look wrong, tell the "
+    "owner that the encoding is uncertain and to save it as UTF-8."
+)
 
 
 class Decoded(NamedTuple):
@@ -38,26 +38,21 @@ def decode(content: bytes, name: str, declared: str | None = None) -> str:
 
 
 def _decoded(content: bytes, name: str, declared: str | None) -> Decoded:
-    marked = content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for certain in (None if marked else declared, "utf-8-sig"):
+    for stated in ("utf-8-sig", declared):
         with suppress(UnicodeError, LookupError):
             # UTF-16 and much binary data are valid UTF-8 too, but for their zero bytes.
-            if certain and "\0" not in (text := content.decode(certain)):
-                return Decoded(text)
+            if stated and stated.lower() != SERVERS_DEFAULT and b"\0" not in content:
+                return Decoded(content.decode(stated))
     import chardet
 
-    # In a long file, the few lines that tell encodings apart may be anywhere.
-    sample = content
-    if len(content) > SAMPLE and b"\0" not in content:
-        sample = b"\n".join(line for line in content.splitlines() if not line.isascii())
     found = chardet.detect(
-        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(content),
+        prefer_superset=True,
     )
     with suppress(UnicodeError, LookupError):
-        if encoding := "cp1252" if ONLY_CURRENCY.fullmatch(sample) else found["encoding"]:
-            caution = (
-                f"The file does not say its encoding, and was read as {encoding}. If letters look "
-                "wrong, tell the owner that the encoding is uncertain and to save it as UTF-8."
-            )
-            return Decoded(content.decode(encoding), "" if marked else caution)
+        if encoding := found["encoding"]:
+            caution = UNCERTAIN.format(encoding) if found["confidence"] < 1 else ""
+            return Decoded(content.decode(encoding), caution)
     raise Problem(f"{name} is not text, or its encoding is uncertain. Save it as UTF-8.")

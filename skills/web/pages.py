@@ -16,9 +16,6 @@ from localgem.words import shorten, size
 TEXT_TYPES = re.compile(r"text/(?!csv).*|.*[/+](json|xml|javascript)")
 HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 RUNS_CODE = re.compile(rb"<script|http-equiv=.?refresh", re.IGNORECASE)
-META_CHARSET = re.compile(rb"<meta[^>]+charset=[\"']?([\w-]+)", re.IGNORECASE)
-LATIN_1 = re.compile(r"iso-?8859-1|latin-?1|(us-)?ascii|windows-1252", re.IGNORECASE)
-ALL_ACCENTS = re.compile(rb"[\x80-\xff]{4,}")
 # In characters. Less is a notice such as "Loading…" or "Please turn on JavaScript".
 THIN = 250
 LARGEST_HTML = 5_000_000
@@ -34,8 +31,8 @@ class Article:
 
 
 def is_text(page: Page) -> bool:
-    """Servers often give a PDF the type of a page, or no type at all."""
-    if page.body.startswith(b"%PDF-"):
+    """Servers often give a document the type of a page, or no type at all."""
+    if page.body.startswith((b"%PDF-", b"PK\x03\x04")):
         return False
     if page.content_type:
         return bool(TEXT_TYPES.fullmatch(page.content_type))
@@ -60,24 +57,11 @@ async def read_article(ctx: Context, page: Page, *, links: bool) -> Article:
 
 
 def _decode(page: Page) -> str:
-    """A page's word on its charset is often wrong, so each claim is held against the bytes."""
+    # One stray byte would make the whole page look like some other charset.
     as_utf8 = page.body.decode("utf-8-sig", errors="replace")
-    beyond_ascii = len(as_utf8) - len(as_utf8.encode("ascii", errors="ignore"))
-    # No other charset passes for UTF-8 by chance, and a stray byte should not cost the page.
-    if as_utf8.count("\ufffd") < beyond_ascii / 10:
+    if as_utf8.count("\ufffd") < (len(page.body) - len(as_utf8)) / 10:
         return as_utf8
-    meta = META_CHARSET.search(page.body[:4096])
-    for declared in filter(None, [meta and meta[1].decode(), page.charset]):
-        if LATIN_1.fullmatch(declared):
-            # Servers say this by default. Latin words are never all accents, as other scripts' are.
-            if sum(map(len, ALL_ACCENTS.findall(page.body))) > beyond_ascii / 2:
-                continue
-            declared = "cp1252"
-        with suppress(ValueError, LookupError):
-            # Almost any bytes are valid UTF-16, but its ASCII is not ASCII.
-            if b"<html>".decode(declared) == "<html>":
-                return page.body.decode(declared)
-    return decode(page.body, "The page")
+    return decode(page.body, "The page", page.charset)
 
 
 def _extract(url: str, html: str, links: bool) -> Article:

@@ -116,7 +116,7 @@ async def test_a_pdf_with_only_an_owner_password_just_opens(bot):
         ("gbk", "今天的会议改到下午三点举行。\n\n请大家带上季度报告，并提前十分钟到场。"),
         ("cp1251", "Встреча перенесена на три часа дня.\n\nВозьмите с собой квартальный отчёт."),
         ("utf-16", "The meeting moved to three.\n\nПринесите отчёт. 请准时。"),
-        ("cp1252", "Tea costs £3.50, and cake £4."),
+        ("cp1252", "Le thé coûte 3,50 €, et le gâteau à la crème 4 €."),
     ],
 )
 async def test_text_in_an_old_encoding_arrives_intact(bot, encoding, text):

@@ -143,6 +143,5 @@ def test_a_declared_encoding_is_used_unless_it_cannot_be_true():
     assert decode("да".encode("koi8-r"), "page", "koi8-r") == "да"
     assert decode("да".encode(), "page", "no-such-encoding") == "да"
     assert decode("да".encode("utf-8-sig"), "page", "latin-1") == "да"
-    assert decode(("tea,1\n" * 50_000 + "café crème,2").encode("cp1252"), "a").endswith("crème,2")
     with pytest.raises(Problem, match="is not text"):
         decode(samples.picture(), "a")

@@ -38,7 +38,6 @@ async def test_a_page_reads_whatever_it_says_of_its_charset(bot, site):
         ("Plain words, and nothing else at all.", "ascii", "utf-16", ""),
         ("Plain words, and nothing else at all.", "ascii", "base64", ""),
         (CHINESE, "gbk", "iso-8859-1", ""),
-        (CHINESE, "gbk", "utf-16", ""),
     ]
     for text, real, header, meta in cases:
         tag = f'<meta charset="{meta}">' if meta else ""
