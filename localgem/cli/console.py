@@ -1,17 +1,15 @@
 """`localgem console`."""
 
 import asyncio
-import gc
 import threading
 import webbrowser
 from argparse import Namespace
 
-from filelock import FileLock, Timeout
-
-from localgem.cli.process import configured, run_until_stopped
+from localgem.cli.process import AlreadyRunning, alone, configured, run_until_stopped
 from localgem.console.channel import Console
 from localgem.console.server import Server
 from localgem.errors import Problem
+from localgem.lean import settle
 from localgem.settings import Settings
 
 HIGHEST_PORT = 65535
@@ -23,9 +21,9 @@ def console(arguments: Namespace) -> None:
     if not port.isdecimal() or int(port) > HIGHEST_PORT:
         raise Problem(f"LOCALGEM_CONSOLE_PORT is {port!r}. Give a port number, such as 8765.")
     try:
-        with FileLock(settings.home / "console.lock", blocking=False):
+        with alone(settings, "console"):
             run_until_stopped(_serve(settings, int(port), opens=not arguments.no_open))
-    except Timeout as error:
+    except AlreadyRunning as error:
         raise Problem(
             "The console is already running. Open the address that it printed, or stop it first."
         ) from error
@@ -44,7 +42,7 @@ async def _serve(settings: Settings, port: int, *, opens: bool) -> None:
             if settings.gemini_key:
                 await channel.app.warm_up()
             # A full collection over the loaded SDK would hold up the sound for a tenth of a second.
-            gc.freeze()
+            settle()
             await asyncio.Future()
     finally:
         await channel.app.close()
