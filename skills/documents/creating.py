@@ -1,5 +1,6 @@
 """From Markdown to a file's bytes, read back."""
 
+import asyncio
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -9,6 +10,7 @@ from localgem.skill import Context, Problem
 from . import outline, printing, write_html
 from .charts import Chart
 from .checking import read_back
+from .links import sourced_links
 from .outline import Block, Picture, Span, Text
 from .worker import apart
 from .writing import office_file
@@ -27,13 +29,14 @@ class Made:
 
 async def make(ctx: Context, path: Path, markdown: str) -> Made:
     kind, flaws = path.suffix.lower()[1:], []
-    blocks = await apart(outline.parse, markdown)
+    sourced = await asyncio.to_thread(sourced_links, ctx, markdown)
+    blocks = await apart(outline.parse, markdown, sourced)
     for index, block in enumerate(blocks):
         if isinstance(block, Picture) and block.source.lower().startswith(
             ("http:", "https:", "//")
         ):
-            blocks[index] = Text([Span(block.caption or block.source, link=block.source)])
-            flaws.append("A picture from the web became a link. To include it, web.fetch it first.")
+            blocks[index] = Text([Span(f"{block.caption} ({block.source})".strip())])
+            flaws.append("A picture from the web is only named. To include it, web.fetch it first.")
         elif isinstance(block, Picture):
             block.path = ctx.folders.existing_file(block.source)
     charts = [block for block in blocks if isinstance(block, Chart)]

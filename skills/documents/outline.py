@@ -4,11 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.tree import SyntaxTreeNode
+
+from localgem.errors import Problem
+from localgem.markup import URL
+from localgem.words import shorten
 
 from .charts import Chart, parse_chart
 
@@ -16,6 +22,9 @@ NAVY = "1F3A5F"
 # Past this many columns, a table needs the page turned on its side.
 WIDE = 8
 EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
+FOOTNOTE = re.compile(r"\[\^(\d+)\]")
+CITATION = re.compile(r"\^?(\d+)")
+TICK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # XML, and so every Office format, has no way to hold these.
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -75,10 +84,20 @@ class Rule:
 Block = Text | Table | Picture | Chart | Rule
 
 
-def parse(markdown: str) -> list[Block]:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    tree = SyntaxTreeNode(parser.parse(UNWRITABLE.sub("", markdown)))
-    return list(_blocks(tree, Text([])))
+def parse(markdown: str, sourced: set[str] | None) -> list[Block]:
+    """A link that is not in `sourced` is spelt out, and not clickable. None allows them all."""
+    options = {"html": False, "inline_definitions": True, "store_labels": True}
+    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    markdown = UNWRITABLE.sub("", markdown)
+    tree = SyntaxTreeNode(parser.parse(markdown))
+    _refuse_extra_cells(tree, re.split(r"\r\n?|\n", markdown))
+    blocks = list(_blocks(tree, Text([])))
+    if sourced is not None:
+        allowed = sourced | set(map(parser.normalizeLink, sourced))
+        cells = (c for b in blocks if isinstance(b, Table) for row in b.rows for c in row)
+        for text in (*(block for block in blocks if isinstance(block, Text)), *cells):
+            text.spans = list(_spelt_out(text.spans, allowed))
+    return blocks
 
 
 def right_to_left(text: str) -> bool:
@@ -95,12 +114,37 @@ def title_of(blocks: list[Block]) -> str:
     return next((b.plain for b in blocks if isinstance(b, Text) and b.heading), "")[:250]
 
 
+def _refuse_extra_cells(tree: SyntaxTreeNode, lines: list[str]) -> None:
+    """Markdown drops them without a word."""
+    for row in tree.walk():
+        if row.type == "tr" and row.map:
+            line = lines[row.map[0]].lstrip("> \t").removeprefix("|")
+            if "".join(escapedSplit(line)[len(row.children) :]).strip():
+                raise Problem(
+                    f"The table row “{shorten(line)}” has more cells than its header. "
+                    "Write a | inside a cell as \\|."
+                )
+
+
+def _spelt_out(spans: list[Span], allowed: set[str]) -> Iterator[Span]:
+    for link, group in groupby(spans, lambda span: span.link):
+        label = list(group)
+        if not link or link in allowed:
+            yield from label
+            continue
+        yield from (replace(span, link="") for span in label)
+        if "".join(span.text for span in label) not in (link, link.removeprefix("mailto:")):
+            yield Span(f" ({link})")
+
+
 def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
     for node in parent.children:
         match node.type:
             case "heading" | "paragraph":
                 level = int(node.tag[1]) if node.type == "heading" else 0
                 text = replace(setting, spans=list(_spans(node)), heading=level)
+                if text.marker and text.spans and (box := TICK_BOXES.get(text.spans[0].text[:4])):
+                    text.spans[0] = replace(text.spans[0], text=box + text.spans[0].text[4:])
                 if text.plain.strip():
                     yield text
                 yield from _pictures(node)
@@ -120,6 +164,11 @@ def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
             case "table":
                 yield _table(node)
                 yield from _pictures(node)
+            case "definition":
+                # Often a list of sources, which Markdown would leave out.
+                label, address, title = (node.meta[part] for part in ("label", "url", "title"))
+                note = f"[{label.removeprefix('^')}]: {unquote(address)} {title}".strip()
+                yield replace(setting, spans=list(_with_links(note, Span(""))))
             case "hr":
                 yield Rule()
         setting = replace(setting, marker="")
@@ -141,7 +190,14 @@ def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:
     for node in parent.children:
         if node.type == "text":
             # The one tag that is honoured, as a table cell has no other way to break a line.
-            yield replace(look, text=re.sub(r"<br ?/?>", "\n", node.content))
+            text = re.sub(r"<br ?/?>", "\n", node.content)
+            yield from _with_links(FOOTNOTE.sub(r"[\1]", text), look)
+        elif cited := CITATION.fullmatch(node.meta.get("label", "")):
+            # Markdown drops the brackets, and 940[1] would read as 9401.
+            address = str(node.attrs.get("href"))
+            link = address if WEB_LINK.match(address) else ""
+            words = "".join(child.content for child in node.children)
+            yield replace(look, text=f"[{cited[1]}]" if words == cited[0] else words, link=link)
         elif node.type == "code_inline":
             yield replace(look, text=node.content, styles=look.styles | {"code"})
         elif node.type in ("softbreak", "hardbreak"):
@@ -152,6 +208,12 @@ def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:
             yield from _spans(node, replace(look, link=address))
         elif node.type != "image":
             yield from _spans(node, look)
+
+
+def _with_links(text: str, look: Span) -> Iterator[Span]:
+    for index, words in enumerate(re.split(f"({URL.pattern})", text)):
+        if words:
+            yield replace(look, text=words, link=look.link or (words if index % 2 else ""))
 
 
 def _pictures(parent: SyntaxTreeNode) -> Iterator[Picture]:

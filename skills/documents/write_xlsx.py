@@ -95,7 +95,7 @@ class _Sheet:
 
     def _text(self, text: Text) -> None:
         look = {"bold": True, "font_size": 14, "font_color": f"#{NAVY}"} if text.heading else {}
-        links = "".join(f" <{span.link}>" for span in text.spans if span.link)
+        links = "".join(f" <{span.link}>" for span in text.spans if span.link not in text.plain)
         lines = f"{text.marker} {text.plain}{links}".strip().split("\n")
         for line in (part for whole in lines for part in wrap(whole, LINE, break_long_words=False)):
             self._sheet.set_row(self._row, 22 if text.heading else None)

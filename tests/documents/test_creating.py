@@ -3,6 +3,7 @@ import re
 import zipfile
 from datetime import datetime
 from io import BytesIO
+from urllib.parse import unquote
 
 import docx
 import openpyxl
@@ -13,6 +14,7 @@ from pptx import Presentation
 from pypdf import PdfReader
 
 from tests import samples
+from tests.standins.gemini import call
 
 REPORT = """\
 # Отчёт 季度报告
@@ -114,21 +116,9 @@ async def test_what_does_not_fit_a_slide_goes_on_the_next(create):
 @pytest.mark.parametrize("kind", ["pdf", "docx", "pptx", "xlsx"])
 async def test_jumbled_markdown_loses_no_letter(create, kind):
     pieces = [
-        *(
-            "\n",
-            "\n\n",
-            "\n# ",
-            "\n### ",
-            "\n- ",
-            "\n    - ",
-            "\n0. ",
-            "\n> ",
-            "**",
-            "`",
-            "~~",
-            "<",
-        ),
-        *("&", "\x01", "\t", "\n---\n", "\n\n|a|b|\n|-|-:|\n|", "|", "[x](http://a.example)"),
+        *("\n", "\n\n", "\n# ", "\n### ", "\n- ", "\n    - ", "\n0. ", "\n> "),
+        *("**", "`", "~~", "<"),
+        *("&", "\x01", "\t", "\n---\n", "\n\n|a|b|\n|-|-:|\n|", "\\|", "[x](http://a.example)"),
         *("office ", "Ёж ", "لا إله ", "长门 ", "=A1", "1,5", "שלום ", "\n\n    code\n"),
     ]
     path = await create(f"a.{kind}", "".join(random.Random(kind).choices(pieces, k=600)))
@@ -145,15 +135,42 @@ async def test_nothing_remote_is_loaded(desk):
     app.router.add_get("/{any}", record)
     async with TestServer(app) as server:
         markdown = f"![Logo]({server.make_url('/a')})\n\n<img src='{server.make_url('/b')}'>"
-        call, said = await desk.bot.run("documents", "create", path="a.pdf", markdown=markdown)
+        done, said = await desk.bot.run("documents", "create", path="a.pdf", markdown=markdown)
     assert hits == []
-    assert call.state == "unverified"
-    assert "became a link" in said
+    assert done.state == "unverified"
+    assert "is only named" in said
+
+
+async def test_only_links_from_the_owner_or_a_source_are_clickable(desk):
+    desk.put("notes.txt", "See https://source.example/статья")
+    await desk.bot.attempt("files", "write", path="x.txt", content="https://made.example/up")
+    for path in ("x.txt", "notes.txt"):
+        await desk.bot.attempt("documents", "read", path=path)
+    markdown = (
+        "[A](https://source.example/статья) https://owner.example/ "
+        "[**B** b](https://made.example/up)\n\n|a|\n|-|\n|[C](https://owner.example/?secret)|"
+    )
+    creating = call("documents", "create", path="a.docx", markdown=markdown)
+    await desk.bot.exchange("Write up https://owner.example/ for me", creating, "Done.")
+    document = docx.Document(desk.folder / "a.docx")
+    links = {unquote(link.target_ref) for link in document.part.rels.values() if link.is_external}
+    assert links == {"https://source.example/статья", "https://owner.example/"}
+    assert document.paragraphs[0].text.endswith("B b (https://made.example/up)")
+
+
+async def test_footnotes_source_lists_and_tick_boxes_are_kept(create):
+    markdown = (
+        "- [x] Up[^1], down[^2], 940[3]\n\n[^1]: Ibid.\n\n[^2]: A book.\n\n[3]: https://a.example/b"
+    )
+    paragraphs = docx.Document(await create("a.docx", markdown)).paragraphs
+    texts = ["☑ Up[1], down[2], 940[3]", "[1]: Ibid.", "[2]: A book.", "[3]: https://a.example/b"]
+    assert [paragraph.text for paragraph in paragraphs] == texts
+    assert paragraphs[-1].hyperlinks[0].url == "https://a.example/b"
 
 
 async def test_letters_that_no_font_has_leave_a_pdf_unconfirmed(desk):
-    call, said = await desk.bot.run("documents", "create", path="a.pdf", markdown="A \U00031000")
-    assert call.state == "unverified"
+    done, said = await desk.bot.run("documents", "create", path="a.pdf", markdown="A \U00031000")
+    assert done.state == "unverified"
     assert "lack a font" in said
 
 
@@ -164,6 +181,7 @@ async def test_bad_requests_write_nothing(desk):
         ("a.pdf", " ", "no content"),
         ("a.pdf", "![](../../private.jpg)", "outside the workspace"),
         ("a.pptx", "```chart bar\na,b\nx,lots\n```", "plain numbers"),
+        ("a.docx", "|a|b|\n|-|-|\n|x|y|z|", "more cells than its header"),
         ("a.png", "Hi", "one chart block"),
     ]:
         assert reason in await desk.refusal("create", path=path, markdown=markdown)
