@@ -17,7 +17,7 @@ from localgem.words import DAY, count, shorten
 
 from .cache import Source, prune
 from .limits import LONGEST_MARKDOWN
-from .output import deliver, plan_writing, target
+from .output import deliver, plan_writing, require_printer, target
 from .passwords import StillLocked, unlocking
 from .worker import apart
 
@@ -93,6 +93,7 @@ async def query(
 
     try:
         drawing = charts.chart_of(chart, title, answer.header, answer.rows)
+        await asyncio.to_thread(require_printer, ctx)
         [picture] = await chart_pictures(ctx.settings, [drawing])
     except Problem as error:
         return Result(f"{answer.text}\nNo chart was made: {error}")
@@ -126,7 +127,10 @@ async def create(ctx: Context, path: str, markdown: str, send: bool = False) -> 
 def _plan_create(ctx: Context, path: str, markdown: str) -> Plan:
     if len(markdown) > LONGEST_MARKDOWN:
         raise Problem(f"A document takes {LONGEST_MARKDOWN:,} characters at most. Split it.")
-    return plan_writing(ctx, target(ctx, path, *CREATED))
+    real = target(ctx, path, *CREATED)
+    if real.suffix.lower() in (".pdf", ".png"):
+        require_printer(ctx)
+    return plan_writing(ctx, real)
 
 
 @skill.action(Effect.WORK)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
+from localgem.host.chromium import find_browser
 from localgem.skill import Context, Problem
 
 from . import outline, printing, write_html
@@ -39,6 +40,9 @@ async def make(ctx: Context, path: Path, markdown: str) -> Made:
             flaws.append("A picture from the web is only named. To include it, web.fetch it first.")
         elif isinstance(block, Picture):
             block.path = ctx.folders.existing_file(block.source)
+        elif isinstance(block, Chart) and kind == "docx" and not find_browser(ctx.settings):
+            blocks[index] = outline.as_table(block)
+            flaws.append("With no browser to draw it, a chart became a table. Tell the owner.")
     charts = [block for block in blocks if isinstance(block, Chart)]
     if all(isinstance(block, outline.Rule) for block in blocks):
         raise Problem("The Markdown has no content.")

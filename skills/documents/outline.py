@@ -100,6 +100,14 @@ def parse(markdown: str, sourced: set[str] | None) -> list[Block]:
     return blocks
 
 
+def as_table(chart: Chart) -> Table:
+    columns = [[chart.title or chart.axis, *chart.labels]]
+    for name, values in chart.series:
+        columns.append([name, *("" if value is None else f"{value:.15g}" for value in values)])
+    rows = [[Text([Span(cell)]) for cell in row] for row in zip(*columns, strict=True)]
+    return Table(rows, ["", *["right"] * len(chart.series)])
+
+
 def right_to_left(text: str) -> bool:
     directions = map(unicodedata.bidirectional, text)
     return next((way for way in directions if way in ("L", "R", "AL")), "L") != "L"

@@ -15,6 +15,18 @@ def target(ctx: Context, path: str, *suffixes: str) -> Path:
     return real
 
 
+def require_printer(ctx: Context) -> None:
+    from localgem.host.chromium import require_browser
+
+    try:
+        require_browser(ctx.settings)
+    except Problem as error:
+        raise Problem(
+            f"{error}\nTell the owner that, and meanwhile send a .docx instead of a PDF, or an "
+            ".xlsx for a chart: those need no browser."
+        ) from error
+
+
 def plan_writing(ctx: Context, real: Path) -> Plan:
     title = f"{'Replace' if real.exists() else 'Create'} {ctx.folders.show(real)}"
     return Plan(title, effect_of_writing(ctx, real))

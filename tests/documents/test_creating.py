@@ -174,6 +174,17 @@ async def test_letters_that_no_font_has_leave_a_pdf_unconfirmed(desk):
     assert "lack a font" in said
 
 
+async def test_with_no_browser_a_pdf_says_what_to_do_and_a_word_file_is_still_made(desk):
+    await desk.bot.restart(LOCALGEM_BROWSER_PATH=str(desk.folder / "gone"))
+    said = await desk.refusal("create", path="a.pdf", markdown="Hi")
+    assert "no browser at" in said
+    assert "send a .docx instead" in said
+    chart = "```chart bar Sales\nCity,2026\nLima,120.5\n```"
+    _, said = await desk.bot.run("documents", "create", path="a.docx", markdown=chart)
+    assert "a chart became a table" in said
+    assert "| Lima | 120.5 |" in await desk.do("read", path="a.docx")
+
+
 async def test_bad_requests_write_nothing(desk):
     (desk.bot.folder / "private.jpg").write_bytes(samples.picture())
     for path, markdown, reason in [
