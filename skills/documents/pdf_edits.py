@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from localgem.errors import Problem
-from localgem.host.media import picture_for_model
+from localgem.host.media import LONGEST_SIDE, as_seen, on_white, open_picture
 
 from .content import Locked
 from .formats import kind_of, parsing
@@ -127,13 +127,12 @@ def _reader(path: Path, passwords: Passwords) -> "PdfReader":
 
 
 def _photo(path: Path) -> "PdfReader":
-    from PIL import Image, ImageOps
     from pypdf import PdfReader
 
-    image = ImageOps.exif_transpose(Image.open(BytesIO(picture_for_model(path)[1]))).convert("RGBA")
-    sheet, buffer = Image.new("RGB", image.size, "white"), BytesIO()
-    sheet.paste(image, mask=image)
-    sheet.save(buffer, "PDF", resolution=max(image.size) / A4_INCHES, quality=88)
+    with open_picture(path) as photo:
+        sheet, buffer = on_white(as_seen(photo)), BytesIO()
+    sheet.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    sheet.save(buffer, "PDF", resolution=max(sheet.size) / A4_INCHES, quality=88)
     return PdfReader(buffer)
 
 

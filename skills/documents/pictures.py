@@ -3,6 +3,7 @@
 from io import BytesIO
 
 from localgem.errors import Problem
+from localgem.host.media import as_seen, open_picture
 
 from .outline import Picture
 
@@ -11,17 +12,13 @@ LONGEST_SIDE = 2000
 
 def prepared(picture: Picture) -> tuple[bytes, int, int]:
     """Upright, of a size for print, and without the place where a photo was taken."""
-    from PIL import Image, ImageOps
-
     try:
-        with Image.open(picture.path) as original:
-            kind = "JPEG" if original.format in ("JPEG", "MPO") else "PNG"
-            image = ImageOps.exif_transpose(original).convert("RGB" if kind == "JPEG" else "RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise Problem(
-            f"{picture.source} is not a picture that I can use. Try PNG or JPEG."
-        ) from error
+        with open_picture(picture.path) as original:
+            image = as_seen(original)
+            photo = original.format in ("JPEG", "MPO", "HEIF") and image.mode == "RGB"
+    except Problem as error:
+        raise Problem(f"{picture.source} cannot go in a document. {error}") from error
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     buffer = BytesIO()
-    image.save(buffer, kind, quality=88)
+    image.save(buffer, "JPEG" if photo else "PNG", quality=88)
     return buffer.getvalue(), image.width, image.height

@@ -14,6 +14,7 @@ from pptx import Presentation
 from pypdf import PdfReader
 
 from tests import samples
+from tests.media.samples import HEIC
 from tests.standins.gemini import call
 
 REPORT = """\
@@ -172,6 +173,11 @@ async def test_letters_that_no_font_has_leave_a_pdf_unconfirmed(desk):
     done, said = await desk.bot.run("documents", "create", path="a.pdf", markdown="A \U00031000")
     assert done.state == "unverified"
     assert "lack a font" in said
+
+
+async def test_a_phone_photo_goes_into_a_document(desk, create):
+    desk.put("IMG.heic", HEIC)
+    assert len(docx.Document(await create("a.docx", "![](IMG.heic)")).inline_shapes) == 1
 
 
 async def test_with_no_browser_a_pdf_says_what_to_do_and_a_word_file_is_still_made(desk):
