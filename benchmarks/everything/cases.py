@@ -1,0 +1,245 @@
+"""One line for each action (`skill.action`), slash command and `localgem` subcommand.
+
+A value may be a function, which runs before the clock starts: of the stage `s`, or of `s` and the
+size `n`, in which case the line runs at n = 1 and n = 10. `given` is run and not passed on, `more`
+holds further parameters, and `model` scripts the model. Commands take `words` and `stdin`.
+Words after a comma tell apart the cases of one action. A line may rely on earlier ones of its group.
+"""
+
+# ruff: noqa: E501 - a table reads best with one case to a line
+
+from tests.documents.makers import form
+from tests.extending.kit import DOUBLE
+from tests.samples import OGG
+
+from .inputs import COMMON, chat_export, csv, markdown, pdf, photo, prose, vcards, xlsx
+from .model import LIVE_CHECK, RESEARCH
+from .stage import day
+
+UNTIMED = {
+    "browser.install": "downloads Chromium from the internet",
+    "localgem setup": "is a dialogue, which waits on typing; doctor makes the same checks",
+}
+
+
+def case(name, /, **values):
+    return name, values
+
+
+def newest(table):
+    return lambda s: s.newest(table)
+
+
+def named(pattern):
+    return lambda s, n: pattern.format(n)
+
+
+def text(sentences):
+    return lambda s, n: prose(sentences * n)
+
+
+def file(name, make, usual):
+    return lambda s, n: s.file(f"{n}-{name}", make(usual * n))
+
+
+def items(s, n):
+    return [f"item {number:03}" for number in range(5 * n)]
+
+
+def mails(s, n):
+    return s.mails(5 * n)
+
+
+def one_mail(s, n):
+    return s.mail(n)
+
+
+SAM, SOON = "sam@example.com", f"{day(2)}T09:00"
+PDF, PHOTO = file("a.pdf", pdf, 10), file("a.jpg", photo, 2)
+TEXT = file("a.txt", prose, 200)
+RECORDING = file("a.ogg", lambda size: OGG + bytes(size), 2_000_000)
+TOTALS = "SELECT Shop, sum(Amount) FROM t GROUP BY Shop"
+
+# fmt: off
+GROUPS = [
+    [case("localgem run")],
+    [case("localgem --help")],
+    [case("localgem --version")],
+    [case("localgem completion", words="bash")],
+    [case("localgem skills")],
+    [case("localgem skills, new", words="new hello")],
+    [case("localgem skill", words="files list")],
+    [case("localgem route", stdin=lambda s, n: prose(100 * n, "\n"))],
+    [case("localgem ask", words="hi")],
+    [case("localgem chat", stdin=lambda s, n: "hi\n" * n)],
+    [case("localgem console", words="--no-open")],
+    [case("localgem doctor"), case("localgem doctor, live", words="--live", model=LIVE_CHECK)],
+    [case(f"localgem service, {verb}", words=verb) for verb in ("install", "logs", "remove")],
+    [
+        case("localgem backup", words=named("{}.zip"), given=lambda s, n: s.folder("kept", 100 * n)),
+        case("localgem restore", words=named("{}.zip")),
+    ],
+    *([case(f"/{name}")] for name in ["start", "help", "new", "skills", "status", "stop", "tasks", "usage", "model"]),
+    *([case(f"/{name}")] for name in ("permissions", "voice", "quiet", "log")),
+    [
+        case("files.write", path=named("new{}.txt"), text=text(50)),
+        case("/undo"),
+    ],
+    [case("files.list", path=lambda s, n: s.folder(f"many{n}", 100 * n))],
+    [case("files.find", text="absent", path=lambda s, n: s.folder(f"many{n}", 100 * n))],
+    [case("files.read", path=TEXT)],
+    [case("files.move", path=lambda s, n: s.folder(f"old{n}", 20 * n), to=named("moved{}"))],
+    [case("files.delete", path=lambda s, n: s.folder(f"old{n}", 20 * n))],
+    [case("files.send", path=PHOTO)],
+    [case("chat.plan", steps=["Look", "Write"])],
+    [case("chat.recall", given=lambda s: s.do("files.list"), handle=lambda s: f"call:{s.newest('calls')}")],
+    [
+        case("lists.add", list=named("shop{}"), items=items),
+        case("lists.show", list=named("shop{}")),
+        case("/lists", words=named("shop{}")),
+        case("lists.done", list=named("shop{}"), items=items),
+        case("lists.remove", list=named("shop{}")),
+        case("lists.log", list="spending", amount=12.5, unit="EUR"),
+    ],
+    [case("lists.show, a log", list=lambda s, n: s.fill_log(n))],
+    [
+        case("localgem memory, import", words=lambda s, n: "import home/workspace/" + s.file("chat.jsonl", chat_export(1000 * n))),
+        case("localgem memory, search", words=f"search {COMMON}"),
+        case("localgem memory, export", words="export"),
+    ],
+    [
+        case("memory.remember", text=named("My locker {} is the blue one"), given=lambda s, n: s.facts(30 * n)),
+        case("memory.lesson", text="Give distances in kilometres"),
+        case("memory.note", title=named("Recipe {}"), content=text(30)),
+        case("memory.read", id=lambda s: str(s.world.sql("SELECT max(id) FROM memories WHERE sort = 'NOTE'")[0][0])),
+        case("memory.search", query=COMMON),
+        case("/memory"),
+        case("memory.export"),
+        case("memory.forget", query="locker"),
+        case("memory.set_place", town="Singapore", timezone="UTC"),
+    ],
+    [
+        case("people.import_vcard", path=file("a.vcf", vcards, 200)),
+        case("people.save", name="Sam Lee", phone="+442079460000", birthday="03-14"),
+        case("people.find", name="Sam"),
+        case("people.upcoming"),
+        case("/people"),
+        case("people.set_photo", name="Sam Lee", path=PHOTO),
+        case("people.photos"),
+        case("people.rename", name="Sam Lee", nickname="Sammy"),
+        case("people.remove", name="Sam Lee"),
+    ],
+    [
+        case("scheduler.remind", text="Stretch", at=SOON, repeat="FREQ=DAILY"),
+        case("scheduler.change", id=newest("schedules"), text="Walk"),
+        case("scheduler.cancel", id=newest("schedules")),
+        case("scheduler.job", name="News", repeat="FREQ=WEEKLY", at=SOON, prompt="Tell me the news"),
+        case("scheduler.watch", url=lambda s, n: s.page(n)),
+        case("scheduler.quiet", hours="off"),
+        case("/remind", words="20h stretch"),
+        case("scheduler.list", given=lambda s, n: s.reminders(10 * n)),
+        case("/reminders"),
+    ],
+    [case("calendar.create", title="Dentist", start=SOON)],
+    [case("calendar.change", id=lambda s: s.event(), title="Lunch")],
+    [case("calendar.export", id=lambda s: s.event())],
+    [case("calendar.delete", id=lambda s: s.event())],
+    [case("calendar.list", more=lambda s, n: s.week(n))],
+    [case("calendar.free", more=lambda s, n: s.week(n))],
+    [case("calendar.calendars")],
+    [case("calendar.alerts", minutes=0)],
+    [case("mail.search", query="Mail", given=lambda s, n: s.inbox(500 * n))],
+    [case("mail.read", id=one_mail)],
+    [case("mail.attachment", id=one_mail)],
+    [case("mail.folders")],
+    [case("mail.send", to=[SAM], subject="Notes", body=text(20))],
+    [case("mail.draft", to=[SAM], subject="Notes", body=text(20))],
+    [case("mail.reply", id=one_mail, body="Thank you.")],
+    [case("mail.forward", id=one_mail, to=[SAM])],
+    [case("mail.mark", ids=mails, state="read")],
+    [case("mail.label", ids=mails, name="Bills")],
+    [case("mail.move", ids=mails, folder="Trips")],
+    [case("mail.archive", ids=mails)],
+    [case("mail.trash", ids=mails)],
+    [case("mail.watch", sender=SAM), case("mail.watches"), case("mail.unwatch", id=newest("mail_watches"))],
+    [case("sms.send", to="+442079460000", text="Running late")],
+    [
+        case("drive.upload", path=PHOTO),
+        case("drive.share", id=lambda s: list(s.accounts.google.files)[-1], to=SAM),
+        case("drive.list"),
+    ],
+    [case("weather.forecast", place="Singapore")],
+    [case("rates.convert", base="USD", to="EUR", amount=250)],
+    [case("crypto.price", coin="bitcoin")],
+    [case("wikipedia.search", query="Mercury")],
+    [case("wikipedia.read", title="Mercury (planet)")],
+    [case("hackernews.stories")],
+    [case("hackernews.comments", id=2)],
+    [
+        case("feeds.read", url=lambda s, n: s.feed(n)),
+        case("feeds.subscribe", url=lambda s, n: s.feed(n)),
+        case("feeds.latest", feed=named("Feed {}x")),
+        case("feeds.list"),
+        case("feeds.unsubscribe", feed="Feed 1x"),
+    ],
+    [case("brief.gather")],
+    [case("brief.write")],
+    [case("/brief")],
+    [case("documents.read", path=PDF)],
+    [case("documents.search", path=PDF, query=COMMON)],
+    [case("documents.query, csv", path=file("a.csv", csv, 2000), sql=TOTALS)],
+    [case("documents.query, xlsx", path=file("a.xlsx", xlsx, 2000), sql=TOTALS, chart="bar")],
+    *(
+        [case(f"documents.create, {kind}", path=named(f"made{{}}.{kind}"), markdown=lambda s, n: markdown(8 * n))]
+        for kind in ("pdf", "docx", "pptx")
+    ),
+    [case("documents.merge", paths=lambda s, n: [PDF(s, n), PDF(s, 1)], to=named("merged{}.pdf"))],
+    [case("documents.extract", path=PDF, pages="2-4", to=named("part{}.pdf"))],
+    [case("documents.rotate", path=PDF, degrees=90, to=named("turned{}.pdf"))],
+    [case("documents.split", path=PDF, every=5)],
+    [case("documents.render", path=PDF, page=2)],
+    [case("documents.fill", path=lambda s: s.file("form.pdf", form()), fields={"name": "Ada"}, to="filled.pdf")],
+    [case("media.image", prompt="Make it green", paths=lambda s, n: [PHOTO(s, n)])],
+    [case("media.video", prompt="A kite")],
+    [case("media.speak", text=text(3))],
+    [case("media.transcribe", path=RECORDING)],
+    [case("media.ask", path=RECORDING, question="Who speaks?")],
+    [case("media.convert", path=PHOTO, to=named("small{}.png"), width=800)],
+    [case("code.run", code=lambda s, n: f"sum(range({100_000 * n}))")],
+    [case("code.shell", command=lambda s, n: f"seq {1000 * n}")],
+    [case("code.install", packages=["tiny"])],
+    [
+        case("skills.create", **DOUBLE),
+        case("skills.create, a change", **DOUBLE | {"description": "Twice a number."}),
+        case("skills.rollback", name="double"),
+        case("skills.approve", name="double", version=2),
+        *(case(f"skills.{verb}", name="double") for verb in ("show", "disable", "enable", "export")),
+        case("skills.list"),
+        case("skills.search", query="number"),
+        case("skills.remove", name="double"),
+    ],
+    [case("skills.install", source=lambda s, n: s.skill_folder(n))],
+    [case("system.shell", command=lambda s, n: f"seq {1000 * n}")],
+    [case("system.status")],
+    [case("system.open", target=lambda s: TEXT(s, 1))],
+    [case("system.notify", text="Tea is ready")],
+    *([case(f"desktop.{name}")] for name in ("check", "windows", "screenshot")),
+    [case("desktop.focus", title="Notes"), case("desktop.type", text=text(1))],
+    [case("desktop.press", keys="ctrl+s")],
+    [case("desktop.click", x=100, y=200)],
+    [case("desktop.scroll", direction="down")],
+    [case("desktop.copy", text=text(10)), case("desktop.clipboard")],
+    [case("desktop.open", app="Pad")],
+    [case("desktop.run", task="Click the window")],
+    [
+        case("browser.run", task="Send the form", url=lambda s, n: s.form(n)),
+        case("browser.save_routine", name="form"),
+        case("browser.replay", name="form"),
+        case("browser.routines"),
+        case("browser.delete_routine", name="form"),
+    ],
+    [case("web.search", query="rents")],
+    [case("web.fetch", url=lambda s, n: s.page(n))],
+    [case("web.research", question="Do heat pumps work?", given=lambda s, n: s.search_locally(n), model=RESEARCH)],
+]
+# fmt: on
