@@ -4,6 +4,7 @@ from typing import Any
 
 from localgem.markup import escape
 from localgem.skill import Button, Context, Result
+from localgem.store.tables import now
 from localgem.words import moment, shorten
 
 from . import book, jobs, quiet, reminders, rules, series, shorthand, watches
@@ -25,7 +26,7 @@ def remind(ctx: Context, argument: str) -> None:
     request = shorthand.read(argument, ctx.sent_at, ctx.zone)
     # One whose time came during an outage is kept, and fires at once as late.
     timing = {"due_at": request.at.timestamp(), "repeat": "", "clock": ""}
-    if request.repeat:
+    if request.repeat or request.at.timestamp() > now():
         timing = series.first(ctx.zone, request.at, request.repeat)
     kept = reminders.keep(ctx, request.text, timing, ctx.source)
     cancel = Button("Cancel", "scheduler.stop", (kept.data["id"],))

@@ -22,6 +22,8 @@ from .tables import Schedule
 Timing = dict[str, Any]
 
 EARLIEST_START = 366 * DAY
+# Well inside what every zone and platform can show.
+YEARS = range(1971, 2500)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Series:
 
 def first(zone: tzinfo, at: datetime | None, repeat: str = "") -> Timing:
     """The timing of a new schedule. One that repeats starts at its first time from `at` on."""
+    if at and at.year not in YEARS:
+        raise Problem(f"The year {at.year} is too far off. Check the date.")
     if repeat:
         try:
             return _first_of_series(zone, at, repeats.parse(repeat))

@@ -33,6 +33,13 @@ UNREAD = re.compile(
     r"(at\s+)?(\d+[:h.]\d|noon|midnight)|at\s+\d|(in the |at )?(morning|afternoon|evening|night)\b",
     FLAGS,
 )
+# A time or a day among the words, which would be lost to a default.
+STRAY_TIME = re.compile(r"\b(\d\d?:\d\d|\d\d?\s*[ap]m|at \d\d?|noon|midnight)\b", FLAGS)
+STRAY_DAY = re.compile(
+    rf"\A(next|this) ({_DAY}|week|month)\b"
+    rf"|(?<!for )(?<!about )\b(tomorrow|(on|next|every) {_DAY}|every day)\W*\Z",
+    FLAGS,
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ def read(words: str, sent_at: float, zone: tzinfo) -> Request:
         day, words = _take(DAY, words)
     if not (day or clock):
         raise Problem(USAGE)
+    if (not clock and STRAY_TIME.search(words)) or (not day and STRAY_DAY.search(words)):
+        raise Problem("Put the day and the time first, as in /remind fri 5pm call Sam.")
     which = {name: (value or "").lower() for name, value in day.groupdict().items()} if day else {}
     return _on(_what(words), sent, clock[1] if clock else "", **which)
 

@@ -257,3 +257,18 @@ def test_remind_reads_the_usual_ways_to_say_when(words, at, text, repeat):
 def test_remind_refuses_what_is_unclear(words):
     with pytest.raises(Problem):
         shorthand.read(words, MONDAY.timestamp(), NEW_YORK)
+
+
+@pytest.mark.parametrize(
+    "words", ["tomorrow call Sam at 5pm", "9:00 next friday dentist", "17:00 dentist tomorrow"]
+)
+def test_a_time_or_day_among_the_words_is_not_passed_over(words):
+    with pytest.raises(Problem, match="first"):
+        shorthand.read(words, MONDAY.timestamp(), NEW_YORK)
+    assert shorthand.read("17:00 pack for tomorrow", MONDAY.timestamp(), NEW_YORK).at.hour == 17
+
+
+async def test_a_year_that_some_zone_cannot_show_is_refused(bot):
+    call, _ = await bot.run("scheduler", "remind", text="Never", at="9999-12-31T23:59")
+    *_, reply = await bot.exchange("/remind 9999-12-31 23:59 never")
+    assert "too far off" in call.result and "too far off" in reply.text
