@@ -143,6 +143,8 @@ def set_place(ctx: Context, town: str, timezone: str) -> Result:
 
 @set_place.plan
 async def _plan_place(ctx: Context, town: str, timezone: str) -> Plan:
+    if not town.strip():
+        raise Problem("Give the town as well as its time zone.")
     return Plan(f"Set your place to {shorten(town)}, on {find_zone(timezone).key} time", details={})
 
 

@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from localgem.skill import Problem
 from localgem.words import count
@@ -26,6 +26,9 @@ def parse_birthday(text: str) -> str:
         day = date(int(year or LEAP_YEAR), int(match[2]), int(match[3]))
     except ValueError as error:
         raise Problem(f"“{text}” is not a birthday. Write YYYY-MM-DD, or MM-DD.") from error
+    # A day's grace, for a birth in a zone that is ahead of UTC.
+    if day > datetime.now(UTC).date() + timedelta(1):
+        raise Problem(f"“{text}” is in the future. Give the year of birth, or only MM-DD.")
     return day.isoformat() if year else f"{day:%m-%d}"
 
 

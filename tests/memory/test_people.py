@@ -153,3 +153,7 @@ async def test_a_relationship_is_not_mistaken_for_a_more_distant_one(bot):
 async def test_an_empty_recipient_is_not_the_only_contact(bot):
     await do(bot, "people.save", name="Eve", phone="+15550100")
     assert "empty" in await refused(bot, "sms.send", to="", text="Hello")
+
+
+async def test_the_next_birthday_is_not_taken_for_the_birth(bot):
+    assert "future" in await refused(bot, "people.save", name="Eve", birthday="2199-03-04")
