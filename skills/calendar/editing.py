@@ -1,5 +1,6 @@
 """One edit of the calendar: the card, the write and the receipt all come from the same `Edit`."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from difflib import SequenceMatcher
@@ -62,6 +63,8 @@ class Edit:
             lines[MOST_WARNINGS:] = [f"And {len(lines) - MOST_WARNINGS} more."]
         if self.new and instant(self.new.end, zone) < datetime.now(zone) and not self.new.repeat:
             lines.append("This is in the past.")
+        if self.new and _skips_months(self.new):
+            lines.append(f"Months with no day {self.new.start.day} are skipped.")
         if self.agenda.unread and self.new:
             lines.append("A calendar could not be read, so there may be other clashes.")
         return lines
@@ -75,7 +78,9 @@ class Edit:
         details = {
             "New title": event.title if old and old.title != event.title else "",
             "New time": event.when(zone) if old and old.when(zone) != event.when(zone) else "",
-            "Repeats": "" if event.occurrence else in_words(event.repeat, zone),
+            "New repeat": in_words(event.repeat, zone)
+            if old and old.repeat != event.repeat
+            else "",
             "Where": event.location or ("(removed)" if old and old.location else ""),
             "Notes": event.notes or ("(removed)" if old and old.notes else ""),
             "Calendar": self.calendar.name,
@@ -151,10 +156,15 @@ class Edit:
     def _describe(self, event: Event) -> str:
         zone, text = self.ctx.zone, f"“{shorten(event.title) or '(no title)'}”"
         if event.repeat and not event.occurrence:
-            text = f"the series {text}, from {event.when(zone)}"
+            text = f"the series {text}, {in_words(event.repeat, zone)}, from {event.when(zone)}"
         else:
             text = f"{text}, {event.when(zone)}{' only' if event.occurrence else ''}"
         start = event.start
         if isinstance(start, datetime) and start.utcoffset() != start.astimezone(zone).utcoffset():
             text += f" ({start:%H:%M} in {start.tzinfo})"
         return text
+
+
+def _skips_months(event: Event) -> bool:
+    by_date = "MONTHLY" in event.repeat and not re.search("BYDAY|=-", event.repeat)
+    return by_date and not event.occurrence and event.start.day > 28

@@ -159,6 +159,8 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
         raise Problem(RULE_HELP) from error
     if parts["FREQ"] not in REPEATS:
         raise Problem(RULE_HELP)
+    if parts.keys() >= {"COUNT", "UNTIL"}:
+        raise Problem("A repeat ends by its COUNT or by its UNTIL. Give only one.")
     first = start if isinstance(start, datetime) else datetime.combine(start, time())
     try:
         if until := parts.get("UNTIL"):

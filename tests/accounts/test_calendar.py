@@ -115,7 +115,7 @@ async def test_clashes_and_duplicates_are_pointed_out(kind, bot, do, agenda):
         repeat="FREQ=WEEKLY;BYDAY=MO,WE;UNTIL=20980601",
     )
     assert "Clashes with “Dentist”, Mon 31 Mar 2098, 09:30–10:30." in card.text
-    assert "Repeats: every Mon, Wed until 1 Jun 2098\n" in card.text
+    assert "every Mon, Wed until 1 Jun 2098, from " in card.text
 
 
 async def test_inviting_guests_always_asks(kind, bot, request):
@@ -183,6 +183,7 @@ async def test_bad_times_are_refused_before_any_card(world, refusal):
         "RRULE": {"repeat": "FREQ=SECONDLY"},
         "as an RRULE": {"repeat": "FREQ=DAILY;INTERVAL=0"},
         "repeat as": {"repeat": "FREQ=DAILY\nATTENDEE:mailto:eve@evil.example"},
+        "only one": {"repeat": "FREQ=DAILY;COUNT=3;UNTIL=20990101"},
         "first day": {"repeat": "FREQ=WEEKLY;BYDAY=TU"},
         "not a time zone": {"zone": "Mars"},
         "No calendar named": {"calendar": "Work"},
@@ -218,3 +219,11 @@ async def test_a_meeting_alert_comes_once_with_no_model_call(world, do, clock):
     bot.wake()
     await bot.tg.wait_for("📅 Review")
     assert sum("📅" in text for text in bot.tg.texts) == 2 and bot.gm.requests == []
+
+
+async def test_a_receipt_gives_the_repeat_and_the_months_that_it_skips(bot):
+    made, _ = await bot.run(
+        "calendar", "create", title="Rent", start="2098-01-31", repeat="MONTHLY"
+    )
+    assert "every month, from Fri 31 Jan 2098" in made.receipt
+    assert made.receipt.endswith("Months with no day 31 are skipped.")
