@@ -32,6 +32,8 @@ def terms(sender: str, words: str) -> list[tuple[str, str]]:
         raise Problem(f"Search for {MOST_WORDS} words at most. Choose the rarest.")
     if re.search(r"\b(is|has|in|label|after|before|newer_than|older_than):\w", words):
         raise Problem("Search takes plain words. Use the parameters for dates, folders and unread.")
+    if any(word in ("OR", "AND", "NOT") for *_, word in found):
+        raise Problem("Search finds mails that hold all of the words. Search for each in turn.")
     pairs = [(field.upper() or "TEXT", phrase or word) for field, phrase, word in found]
     pairs.append(("FROM", sender))
     return [(field, " ".join(text.split())) for field, text in pairs if text.strip()]

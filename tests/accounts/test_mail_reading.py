@@ -113,6 +113,7 @@ async def test_search_by_words_sender_dates_and_state(box, bot, do, refusal):
     assert "more" in await do("mail", "search", limit=1)
     assert "Archive" in await refusal("mail", "search", folder="Nowhere")
     assert "parameters" in await refusal("mail", "search", query="is:unread")
+    assert "in turn" in await refusal("mail", "search", query="invoice OR lunch")
 
 
 async def test_a_thread_and_its_attachment_are_read_and_stay_unread(box, bot, do, refusal):
