@@ -38,18 +38,18 @@ skill.undo(unwrite)
 async def read(ctx: Context, path: str, pages: str = "") -> Result:
     """Read a PDF (scanned or locked too), Office file, table, web page, text or picture.
     `pages` is like "3" or "1-5,9", and counts a presentation's slides or a workbook's sheets."""
-    from . import reading
+    from .reading import paging
 
-    shown = await _open(ctx, ctx.folders.existing_file(path), reading.read, pages)
+    shown = await _open(ctx, ctx.folders.existing_file(path), paging.read, pages)
     return Result(shown.text, media=shown.media)
 
 
 @skill.preview
 async def preview(ctx: Context, path: Path) -> Result | None:
-    from . import reading
+    from .reading import paging
 
     try:
-        shown = await _open(ctx, path, reading.preview)
+        shown = await _open(ctx, path, paging.preview)
     except StillLocked as locked:
         return Result(str(locked))
     return Result(shown.text, media=shown.media) if shown else None
@@ -58,9 +58,9 @@ async def preview(ctx: Context, path: Path) -> Result | None:
 @skill.action(Effect.READ)
 async def search(ctx: Context, path: str, query: str) -> str:
     """Find the pages of a long document that best match some words or a "quoted phrase"."""
-    from . import reading
+    from .reading import paging
 
-    return await _open(ctx, ctx.folders.existing_file(path), reading.search, query)
+    return await _open(ctx, ctx.folders.existing_file(path), paging.search, query)
 
 
 @read.plan
@@ -83,13 +83,14 @@ async def query(
     """Run one SQLite SELECT over a file's tables t, t2..., whose dates are ISO text. `chart` sends
     the owner a picture of the result: labels first, then numbers. `dates`, `decimal` ("." or ",")
     and `header_row` (0 for none) settle what a file leaves ambiguous."""
-    from . import charts, columns, querying
+    from .tables import columns, querying
+    from .writing import charts
 
     hints = columns.Hints(dates, decimal or None, header_row)
     answer = await _open(ctx, ctx.folders.existing_file(path), querying.query, sql, hints)
     if not chart:
         return Result(answer.text)
-    from .printing import chart_pictures
+    from .writing.printing import chart_pictures
 
     try:
         drawing = charts.chart_of(chart, title, answer.header, answer.rows)
@@ -114,7 +115,7 @@ async def create(ctx: Context, path: str, markdown: str, send: bool = False) -> 
     """Make a .pdf, .docx, .pptx (a slide for each # or ##), .xlsx (a sheet for each table) or .png
     (one chart). ![caption](path) adds a picture. A block that starts ```chart bar Title (or line,
     pie) and holds CSV, labels first, adds a chart. `send` also sends the file to the owner."""
-    from .creating import make
+    from .writing.creating import make
 
     real = target(ctx, path, *CREATED)
     made = await make(ctx, real, markdown)

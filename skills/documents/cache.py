@@ -32,7 +32,7 @@ def cached(
         db.commit()
         return db
     # A new version of the skill may read the same file differently.
-    version = max(module.stat().st_mtime for module in Path(__file__).parent.glob("*.py"))
+    version = max(module.stat().st_mtime for module in Path(__file__).parent.rglob("*.py"))
     key = f"{fingerprint(source.path)} {source.path.suffix} {what} {version}"
     kept = source.cache / f"{sha256(key.encode()).hexdigest()[:32]}.db"
     if not kept.exists():

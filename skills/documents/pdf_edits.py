@@ -104,7 +104,7 @@ def describe_fields(path: Path, password: str) -> str:
 
 
 def render(path: Path, page: int, passwords: Passwords) -> bytes:
-    from .pdf import picture
+    from .reading.pdf import picture
 
     _require_pdf(path)
     with parsing(path):
@@ -146,7 +146,7 @@ def _cut(reader: "PdfReader", numbers: list[int], password: str) -> bytes:
 
 def _finish(writer: "PdfWriter", pages: int, password: str) -> bytes:
     """What came from a locked file stays locked, with the same password."""
-    from .pdf import opened
+    from .reading.pdf import opened
 
     if password:
         writer.encrypt(password, algorithm="AES-256")

@@ -2,9 +2,9 @@
 
 from localgem.host.text import read_decoded
 
-from .cache import Source
-from .content import Content, in_parts
-from .formats import Kind
+from ..cache import Source
+from ..content import Content, in_parts
+from ..formats import Kind
 
 
 def extract(source: Source, kind: Kind) -> Content:
@@ -12,7 +12,7 @@ def extract(source: Source, kind: Kind) -> Content:
         return from_bytes(source.path.read_bytes(), kind, source.password)
     text, caution = read_decoded(source.path)
     if kind == "html":
-        from .read_html import markdown
+        from .html import markdown
 
         text = markdown(text)
     return in_parts(text.replace("\r\n", "\n"), caution)
@@ -24,9 +24,9 @@ def from_bytes(content: bytes, kind: str, password: str = "") -> Content:
 
         return pdf.content(content, password)
     if kind == "docx":
-        from . import read_docx
+        from . import docx
 
-        return read_docx.content(content)
-    from . import read_pptx
+        return docx.content(content)
+    from . import pptx
 
-    return read_pptx.content(content)
+    return pptx.content(content)

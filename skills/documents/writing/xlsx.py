@@ -11,9 +11,9 @@ from xlsxwriter import Workbook
 
 from localgem.errors import Problem
 
-from .amounts import amount
+from ..tables.amounts import amount
+from ..tables.columns import Hints, typed
 from .charts import COLOURS, Chart
-from .columns import Hints, typed
 from .outline import NAVY, Block, Picture, Table, Text, right_to_left, title_of, width
 from .pictures import prepared
 

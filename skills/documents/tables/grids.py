@@ -17,11 +17,11 @@ from localgem.errors import Problem
 from localgem.host.text import read_decoded
 from localgem.words import count, shorten
 
-from .cache import Source
+from ..cache import Source
+from ..formats import kind_of
+from ..limits import MOST_ROWS
+from ..reading.extraction import extract
 from .columns import Cell, as_amount
-from .extraction import extract
-from .formats import kind_of
-from .limits import MOST_ROWS
 
 END = "\uffff"
 DELIMITERS = "\t;,|"

@@ -9,7 +9,7 @@ from pptx import Presentation
 from pptx.shapes.graphfrm import GraphicFrame
 from pptx.shapes.group import GroupShape
 
-from .content import Content, markdown_table
+from ..content import Content, markdown_table
 
 
 def content(source: bytes) -> Content:

@@ -12,14 +12,14 @@ from localgem.errors import Problem
 from localgem.host.media import picture_for_model
 from localgem.words import count
 
-from .cache import Source, cached
-from .columns import Hints
-from .content import PICTURE, Shown
+from ..cache import Source, cached
+from ..content import PICTURE, Shown
+from ..formats import UNREADABLE, Kind, kind_of, parsing
+from ..limits import MOST_CHARACTERS
+from ..pages import page_numbers, ranges
+from ..tables.columns import Hints
+from ..tables.querying import describe
 from .extraction import extract
-from .formats import UNREADABLE, Kind, kind_of, parsing
-from .limits import MOST_CHARACTERS
-from .pages import page_numbers, ranges
-from .querying import describe
 
 MOST_PICTURES, PICTURES_ROOM = 8, 6_000_000
 MOST_HITS, MOST_LISTED = 8, 100

@@ -8,13 +8,12 @@ from pathlib import Path
 from localgem.host.chromium import find_browser
 from localgem.skill import Context, Problem
 
-from . import outline, printing, write_html
+from ..worker import apart
+from . import html, outline, printing
 from .charts import Chart
-from .checking import read_back
+from .files import office_file, read_back
 from .links import sourced_links
 from .outline import Block, Picture, Span, Text
-from .worker import apart
-from .writing import office_file
 
 # Where paper is Letter. Everywhere else it is A4.
 LETTER_COUNTRIES = ("US", "CA", "MX", "PH")
@@ -64,7 +63,7 @@ async def make(ctx: Context, path: Path, markdown: str) -> Made:
 async def _content(ctx: Context, kind: str, blocks: list[Block], charts: list[Chart]) -> bytes:
     paper = _paper(str(ctx.zone))
     if kind == "pdf":
-        return await printing.print_pdf(ctx.settings, await apart(write_html.page, blocks, paper))
+        return await printing.print_pdf(ctx.settings, await apart(html.page, blocks, paper))
     pictures = await printing.chart_pictures(ctx.settings, charts if kind == "docx" else [])
     return await apart(office_file, kind, blocks, paper, pictures)
 

@@ -10,15 +10,15 @@ from typing import Any
 from localgem.errors import Problem
 from localgem.words import count, shorten
 
-from .cache import Source, cached
+from ..cache import Source, cached
+from ..content import markdown_table
+from ..formats import parsing
+from ..limits import MOST_CHARACTERS
+from ..pages import page_numbers, ranges
 from .columns import Hints, as_text
-from .content import markdown_table
-from .formats import parsing
+from .finding import Table, find_table
 from .grids import grids
-from .limits import MOST_CHARACTERS
-from .pages import page_numbers, ranges
 from .sql import select
-from .tables import Table, find_table
 
 MOST_COLUMNS = 1900
 # A table up to this long is shown whole, and a longer one by its first rows.

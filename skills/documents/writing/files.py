@@ -1,4 +1,4 @@
-"""Reading a new document back, to see that what was asked for is in it."""
+"""The writer for each kind of Office file, and reading a new document back."""
 
 import unicodedata
 from collections import Counter
@@ -6,8 +6,22 @@ from io import BytesIO
 
 from localgem.words import count
 
-from .extraction import from_bytes
+from ..reading.extraction import from_bytes
 from .outline import Block, Table, Text
+
+
+def office_file(kind: str, blocks: list[Block], paper: str, charts: list[bytes]) -> bytes:
+    if kind == "docx":
+        from . import docx
+
+        return docx.write(blocks, paper, charts)
+    if kind == "pptx":
+        from . import pptx
+
+        return pptx.write(blocks)
+    from . import xlsx
+
+    return xlsx.write(blocks)
 
 
 def read_back(content: bytes, kind: str, blocks: list[Block]) -> tuple[str, str]:
@@ -25,7 +39,7 @@ def read_back(content: bytes, kind: str, blocks: list[Block]) -> tuple[str, str]
     texts = [block.plain for block in blocks if isinstance(block, Text)]
     cells = [c for b in blocks if isinstance(b, Table) for row in b.plain for c in row]
     if kind == "xlsx":
-        from .columns import as_amount, as_day
+        from ..tables.columns import as_amount, as_day
 
         # Numbers and dates are stored as values, and no longer as they were spelt.
         cells = [cell for cell in cells if not as_amount(cell) and not as_day(cell)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import lxml.html
 
-from .content import markdown_table
+from ..content import markdown_table
 
 UNSEEN = ("script", "style", "template", "head", "svg")
 BLOCKS = ("p", "div", "section", "article", "blockquote", "ul", "ol", "dt", "dd", "tr", "table")

@@ -11,8 +11,8 @@ from typing import Any
 
 from localgem.errors import Problem
 
-from .charts import MOST_POINTS
-from .limits import LONGEST_QUERY
+from ..limits import LONGEST_QUERY
+from ..writing.charts import MOST_POINTS
 
 MOST_KEPT = max(MOST_POINTS.values()) + 1
 MOST_COUNTED = 2_000_000

@@ -9,9 +9,9 @@ from pypdfium2 import raw
 
 from localgem.errors import Problem
 
-from .content import Content, Locked, Shown
-from .limits import MOST_ATTACHED, MOST_CHARACTERS
-from .pages import page_numbers, ranges
+from ..content import Content, Locked, Shown
+from ..limits import MOST_ATTACHED, MOST_CHARACTERS
+from ..pages import page_numbers, ranges
 
 # A page with less text than this is taken for a scan or a drawing.
 SPARSE = 40
@@ -78,7 +78,7 @@ def read(path: Path, pages: str, password: str) -> Shown:
         notes.append(f"Not read: {files} embedded files.")
     form = document.get_formtype() != raw.FORMTYPE_NONE
     if form:
-        from .pdf_edits import describe_fields
+        from ..pdf_edits import describe_fields
 
         sections.append(describe_fields(path, password))
     media = [("application/pdf", _extract(document, attached, form))] if attached else []

@@ -4,7 +4,7 @@ from localgem.host.chromium import scratch_page
 from localgem.settings import Settings
 
 from .charts import Chart
-from .write_html import page
+from .html import page
 
 
 async def print_pdf(settings: Settings, html: str) -> bytes:

@@ -1,0 +1,1 @@
+"""A document's text and pictures: extracted, indexed, paged and searched."""
