@@ -12,10 +12,12 @@ from dataclasses import replace
 from typing import Any
 
 import httpx
+from sqlalchemy.exc import OperationalError
 from telegram import Bot, InputMediaDocument, InputMediaPhoto
 from telegram.error import BadRequest, Forbidden, RetryAfter, TelegramError
 
 from localgem.context import Services
+from localgem.errors import explain
 from localgem.markup import escape
 from localgem.store.tables import Delivery, Json, Outgoing, now
 from localgem.tasks import Tasks
@@ -77,12 +79,13 @@ class Sender:
                     self._heard_from_owner.clear()
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._heard_from_owner.wait(), BLOCKED_PAUSE)
-                except (BadRequest, FileNotFoundError) as error:
-                    self._refused(message, error)
-                except TelegramError as error:
-                    logger.info("Sending failed: %s", error)
-                    await asyncio.sleep(PAUSES[min(failures, len(PAUSES) - 1)])
-                    failures += 1
+                except Exception as error:  # noqa: BLE001 - no message may hold up the rest for good
+                    if _may_pass(error):
+                        logger.info("Sending failed: %s", error)
+                        await asyncio.sleep(PAUSES[min(failures, len(PAUSES) - 1)])
+                        failures += 1
+                    else:
+                        self._refused(message, error)
         finally:
             self.draining.discard(address.conversation)
 
@@ -192,12 +195,19 @@ class Sender:
         return await asyncio.to_thread((self._outbox.folder / part.file.stored).read_bytes)
 
     def _refused(self, message: Outgoing, error: Exception) -> None:
-        logger.warning("Telegram refused a message: %s", error)
+        why = f"Telegram said: {error}" if isinstance(error, TelegramError) else explain(error)
+        logger.warning("A message was not delivered. %s", why)
         self._outbox.settle(message, Delivery.REFUSED)
         # Not for the notice itself, or a chat that refuses everything would never rest.
         if not message.slot.startswith("refused:"):
             what = message.file["name"] if message.file else "one of my messages"
-            notice = escape(f"❌ Telegram refused {what}: {error}. Ask me to try another way.")
+            notice = escape(f"❌ I couldn't deliver {what}. Ask me to try another way.\n{why}")
             self._outbox.post(
                 message.conversation, notice, slot=f"refused:{message.id}", tainted=True
             )
+
+
+def _may_pass(error: Exception) -> bool:
+    """Whether the trouble is the network's, Telegram's or the database's, and not the message's."""
+    hopeless = isinstance(error, BadRequest) or "too large" in str(error).lower()
+    return isinstance(error, TelegramError | OperationalError) and not hopeless

@@ -5,6 +5,7 @@ import asyncio
 from tests import samples
 from tests.standins.gemini import call, held, say
 from tests.standins.server import until
+from tests.world import HOME_CHAT
 
 AWKWARD = "Open my_notes.txt, 2*3 <b> **unclosed"
 
@@ -124,7 +125,7 @@ async def test_a_file_that_telegram_refuses_is_reported(bot):
     (bot.workspace / "a.txt").write_text("x")
     bot.tg.fail("sendDocument", 400, "Bad Request: file must be non-empty")
     await bot.attempt("files", "send", path="a.txt")
-    assert any("Telegram refused a.txt" in text for text in bot.tg.texts)
+    assert any("couldn't deliver a.txt" in text for text in bot.tg.texts)
 
 
 async def test_a_channel_is_woken_only_once_the_message_is_committed(bot):
@@ -133,3 +134,20 @@ async def test_a_channel_is_woken_only_once_the_message_is_committed(bot):
     with services.db.transaction():
         services.outbox.post("elsewhere", "Hello")
     assert visible == [[("Hello",)]]
+
+
+async def test_a_file_that_is_too_large_for_the_server_holds_up_nothing(bot):
+    (bot.workspace / "a.txt").write_text("a")
+    bot.tg.fail("sendDocument", 413, "Request Entity Too Large", times=None)
+    sent = await bot.attempt("files", "send", path="a.txt")
+    assert any("couldn't deliver a.txt" in message.text for message in sent)
+
+
+async def test_a_message_that_cannot_be_built_holds_up_nothing(bot):
+    outbox = bot.app.services.outbox
+    file = outbox.enclose(b"a", "a.txt")
+    (outbox.folder / file.stored).unlink()
+    (outbox.folder / file.stored).mkdir()
+    outbox.post(HOME_CHAT, "", file=file)
+    await bot.tg.wait_for("couldn't deliver a.txt")
+    assert (await bot.exchange("hi", "Hello."))[-1].text == "Hello."
