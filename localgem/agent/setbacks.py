@@ -14,6 +14,7 @@ from localgem.words import HOUR, MINUTE, dollars, moment
 NEEDS_OWNER = (Trouble.BAD_KEY, Trouble.RETIRED, Trouble.BILLING)
 REFUSED_CONTENT = (Trouble.REJECTED, Trouble.BLOCKED, Trouble.TOO_LONG)
 MOST_MODELS = 12
+DOWNLOAD = "DOWNLOAD"
 
 
 async def suffer(gate: Gate, turn: Turn, error: Exception) -> None:
@@ -22,7 +23,7 @@ async def suffer(gate: Gate, turn: Turn, error: Exception) -> None:
     if isinstance(error, GeminiFailure) and trouble in PASSING:
         await _hold(ctx, turn, error)
     elif isinstance(error, ConnectionError):
-        _pause(ctx, turn, "DOWNLOAD", f"{error} I'll keep trying.", _backoff(turn), [])
+        _pause(ctx, turn, DOWNLOAD, f"{error} I'll keep trying.", _backoff(turn), [])
     else:
         state = TurnState.SET_ASIDE if trouble in REFUSED_CONTENT else TurnState.FAILED
         why = str(error) if trouble else escape(explain(error))
@@ -66,7 +67,8 @@ async def _hold(ctx: Context, turn: Turn, failure: GeminiFailure) -> None:
         buttons = [extend_button(ctx)]
         notice = (
             f"Today's budget of {dollars(ctx.gemini.budget.cap)} can't cover more model calls. "
-            "I've kept your request for tomorrow. Reminders and commands still work."
+            f"I've kept your request {'for tomorrow' if failure.wait else when}. "
+            "Reminders and commands still work."
         )
     elif trouble is Trouble.RETIRED:
         role = "main" if failure.model == ctx.gemini.model("main") else "lite"

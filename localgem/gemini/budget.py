@@ -13,6 +13,7 @@ from localgem.store.database import Database
 from localgem.store.preferences import Preferences
 from localgem.store.tables import Charge, now
 
+CRUMB = 1e-9
 SPENT_SINCE = select(func.total(Charge.dollars)).where(Charge.at >= bindparam("since"))
 
 
@@ -48,6 +49,9 @@ class Budget:
         self._preferences.set("cap", {"day": str(self.midnight.date()), "dollars": cap})
 
     def exhausted(self) -> GeminiFailure:
+        # Calls under way seldom spend all that was promised to them.
+        if self._promised > CRUMB:
+            return GeminiFailure(Trouble.BUDGET)
         tomorrow = (self.midnight + timedelta(days=1)).timestamp()
         return GeminiFailure(Trouble.BUDGET, wait=tomorrow - now())
 
@@ -60,7 +64,7 @@ class Budget:
         `least` is written first, so a call that is cancelled or killed is still counted.
         """
         with self._db.transaction():
-            if most > self.left() + 1e-9:
+            if most > self.left() + CRUMB:
                 raise self.exhausted()
             charge = Charge(purpose=purpose, model=model, dollars=least, turn_id=turn_id)
             self._db.add(charge)

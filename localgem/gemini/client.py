@@ -23,6 +23,8 @@ from localgem.words import HOUR, duration
 
 logger = logging.getLogger(__name__)
 
+Listener = Callable[[str], None]
+
 # The pause before each further attempt.
 RETRIES = {
     Trouble.OFFLINE: (0.5, 2),
@@ -89,37 +91,45 @@ class Gemini:
         self,
         request: Request,
         *,
-        on_text: Callable[[str], None] | None = None,
-        notify: Callable[[str], None] = logger.info,
+        on_text: Listener | None = None,
+        notify: Listener = logger.info,
     ) -> Reply:
         """Get a usable reply, from the lite model if the usual one cannot serve.
 
         `on_text` gets the whole text so far, and `notify` what the owner should know meanwhile.
         """
         model = self.model(request.role)
-        if self.preferences.get(f"resting:{model}", 0) > now() and self._spare(request, model):
-            return await self._persist(request, self.model("lite"), on_text, notify)
+        rest = self.preferences.get(f"resting:{model}", 0) - now()
+        if rest > 0 and self._spare(request, model):
+            return await self._stand_in(request, rest, on_text, notify)
         try:
             return await self._persist(request, model, on_text, notify)
         except GeminiFailure as failure:
             if failure.trouble not in MODEL_TROUBLES or not self._spare(request, model):
                 raise
             rest = failure.wait or 120
-            reply = await self._persist(request, self.model("lite"), on_text, notify)
+            reply = await self._stand_in(request, rest, on_text, notify)
             self.preferences.set(f"resting:{model}", now() + rest)
             notify(f"{failure} I'm using {self.model('lite')} for the next {duration(rest)}.")
             return reply
+
+    async def _stand_in(
+        self, request: Request, rest: float, on_text: Listener | None, notify: Listener
+    ) -> Reply:
+        """Ask the lite model, while the usual one has `rest` seconds to wait."""
+        try:
+            return await self._persist(request, self.model("lite"), on_text, notify)
+        except GeminiFailure as failure:
+            if failure.trouble in MODEL_TROUBLES and failure.wait:
+                failure.wait = min(failure.wait, rest)
+            raise
 
     def _spare(self, request: Request, model: str) -> bool:
         cheaper = price(self.model("lite")) < price(model)
         return cheaper and request.role in TEXT_ROLES and not request.grounded
 
     async def _persist(
-        self,
-        request: Request,
-        model: str,
-        on_text: Callable[[str], None] | None,
-        notify: Callable[[str], None],
+        self, request: Request, model: str, on_text: Listener | None, notify: Listener
     ) -> Reply:
         seen: Counter[Trouble] = Counter()
         while True:
@@ -144,9 +154,7 @@ class Gemini:
                 seen[trouble] += 1
             await sleep(pause)
 
-    async def _attempt(
-        self, request: Request, model: str, on_text: Callable[[str], None] | None
-    ) -> Reply:
+    async def _attempt(self, request: Request, model: str, on_text: Listener | None) -> Reply:
         body = self._body(request, model)
         await self.transport.sdk()
         rate, fixed = price(model), request.fixed_price

@@ -90,7 +90,8 @@ def _trouble(status: int | None, code: str, whole: str) -> Trouble:
         return Trouble.BAD_KEY
     if status == 404 or "not_found" in code:
         return Trouble.RETIRED
-    if (status or 0) >= 500 or re.search("unavailable|internal|api_error|deadline|overload", code):
+    busy = status in (408, 499) or (status or 0) >= 500
+    if busy or re.search("unavailable|internal|api_error|deadline|overload", code):
         return Trouble.OVERLOADED
     if status == 413 or re.search(r"token.{0,60}exceed|exceed.{0,60}token", whole):
         return Trouble.TOO_LONG

@@ -15,9 +15,11 @@ from tests.standins.gemini import (
     daily_quota,
     ended,
     function,
+    held,
     http_error,
     needs_billing,
     overloaded,
+    rate_limited,
     say,
     stream_error,
 )
@@ -248,3 +250,32 @@ def test_recorded_errors_are_told_apart(name, trouble, wait):
     for shape in (body, [body]):
         failure = classify(MAIN, body["error"]["code"], shape)
         assert (failure.trouble, failure.wait) == (trouble, wait)
+
+
+async def test_a_request_waits_only_for_the_model_that_is_back_first(bot, clock):
+    bot.gm.script(rate_limited(100), daily_quota())
+    await bot.exchange("hi")
+    bot.gm.script("Back.")
+    clock.shift(130)
+    bot.wake()
+    await bot.tg.wait_for("Back.")
+
+
+async def test_money_that_is_only_promised_does_not_hold_a_request_until_tomorrow(world, clock):
+    await world.start(LOCALGEM_DAILY_BUDGET_USD="0.05")
+    release = asyncio.Event()
+    world.gm.script(held("First.", release), "Second.")
+    world.tg.say("hi", message_thread_id=1)
+    await until(lambda: world.gm.requests)
+    world.tg.say("hi", message_thread_id=2)
+    await world.tg.wait_for("⏸")
+    release.set()
+    await world.idle()
+    clock.shift(60)
+    world.wake()
+    await world.tg.wait_for("Second.")
+
+
+@pytest.mark.parametrize("status", [408, 499])
+def test_a_timeout_is_not_taken_for_a_rejection_of_the_chat(status):
+    assert classify("m", status, {"error": {"message": "Cancelled"}}).trouble is Trouble.OVERLOADED
