@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import select
@@ -45,7 +46,7 @@ class Folders:
                 raise Problem(f"There is no {path}. List the inbox folder to see what was sent.")
             path = attachment.path
         try:
-            real = (self.workspace / Path(path).expanduser()).resolve()
+            real = self.spelt(path).resolve()
             # At a loop of links `resolve` gives up, and leaves the links after it unfollowed.
             if any(part.is_symlink() for part in (real, *real.parents)):
                 raise RuntimeError("a loop of links")
@@ -59,6 +60,11 @@ class Folders:
                 "The owner can grant its folder by adding it to LOCALGEM_FOLDERS."
             )
         return real
+
+    def spelt(self, path: str) -> Path:
+        """Where a path points before links are followed. It has passed no check."""
+        # Unlike Path's, this leaves a name such as ~$report.docx alone.
+        return self.workspace / os.path.expanduser(path)  # noqa: PTH111
 
     def existing_file(self, path: str) -> Path:
         real = self.resolve(path)
@@ -114,10 +120,14 @@ class Folders:
         folder = self.resolve("inbox")
         folder.mkdir(exist_ok=True)
         with self._naming:
-            target = unused(folder / safe_name(name))
+            # A name stays with its handle after its file is gone, so that Undo can bring it back.
+            target = unused(folder / safe_name(name), self._has_handle)
             target.touch(exist_ok=False)
         target.write_bytes(content)
         return self._db.add(Attachment(name=name, path=self.show(target), source=source))
+
+    def _has_handle(self, real: Path) -> bool:
+        return bool(self._db.first(select(Attachment.id).filter_by(path=self.show(real))))
 
 
 def safe_name(name: str) -> str:
@@ -130,10 +140,10 @@ def safe_name(name: str) -> str:
     return ("_" if WINDOWS_DEVICE.match(last) else "") + stem + suffix
 
 
-def unused(path: Path) -> Path:
+def unused(path: Path, reserved: Callable[[Path], bool] = lambda path: False) -> Path:
     """`path`, or the first of `name (2).ext`, `name (3).ext`... that is free."""
     candidate, number = path, 1
-    while os.path.lexists(candidate):
+    while os.path.lexists(candidate) or reserved(candidate):
         number += 1
         candidate = path.with_stem(f"{path.stem} ({number})")
     return candidate

@@ -60,7 +60,7 @@ async def _plan_read(ctx: Context, path: str) -> Plan:
 def write(ctx: Context, path: str, text: str, append: bool = False) -> Result:
     """Write a text file, or add to its end. The version that it replaces is kept."""
     real = ctx.folders.resolve(path)
-    content = (read_text(real) + text if append and real.exists() else text).encode()
+    content = _extended(real, text) if append and real.exists() else text.encode()
     return save(ctx, real, content, "Added to" if append else "")
 
 
@@ -163,6 +163,13 @@ async def _plan_send(ctx: Context, path: str) -> Plan:
     return Plan(f"Send you {path}")
 
 
+def _extended(real: Path, text: str) -> bytes:
+    old = read_text(real)
+    # Without the mark, Excel would go on reading a converted file in its old encoding.
+    plain = old.encode() == real.read_bytes()
+    return (old + text).encode("utf-8" if plain else "utf-8-sig")
+
+
 def _folder(ctx: Context, path: str) -> Path:
     real = ctx.folders.resolve(path)
     if not real.is_dir():
@@ -172,7 +179,7 @@ def _folder(ctx: Context, path: str) -> Path:
 
 def _movable(folders: Folders, path: str) -> Path:
     real = folders.resolve(path)
-    if (folders.workspace / Path(path).expanduser()).is_symlink():
+    if folders.spelt(path).is_symlink():
         raise Problem(f"{path} is a link to {folders.show(real)}. Name that, if you mean it.")
     if not real.exists():
         raise Problem(f"There is no {path}. Find it by name, or list its folder.")

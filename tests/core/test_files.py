@@ -109,6 +109,19 @@ async def test_append_keeps_what_was_there(bot):
     assert (bot.workspace / "list.txt").read_text("utf-8") == "één\ntwee\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+async def test_append_leaves_a_file_that_a_spreadsheet_still_reads(bot, encoding):
+    old, new = "Café, crème brûlée et thé,£4\r\n" * 5, "Pâté,£5\r\n"
+    (bot.workspace / "bill.csv").write_bytes(old.encode(encoding))
+    await bot.run("files", "write", path="bill.csv", text=new, append=True)
+    assert (bot.workspace / "bill.csv").read_bytes() == (old + new).encode("utf-8-sig")
+
+
+async def test_a_name_may_start_with_a_tilde(bot):
+    (bot.workspace / "~$draft.txt").write_text("a")
+    assert (await bot.run("files", "delete", path="~$draft.txt"))[0].state == "confirmed"
+
+
 def test_any_name_becomes_one_portable_file_name():
     rng = random.Random(2)
     pieces = ["..", "/", "\\", "CON", "nul", ".", " ", "\0", ":", "報" * 90, "\u202e", ".pdf", "a"]
