@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 
 from localgem.agent.controls import Controls
 from localgem.agent.intake import LATE
+from localgem.agent.setbacks import DOWNLOAD
 from localgem.agent.turns import Turns
 from localgem.context import Services
 from localgem.store.inbox import Incoming, Pending
@@ -132,6 +133,9 @@ class Dispatcher:
         log = self._services.log
         turn = log.last_turn(conversation)
         if turn is None or turn.state is not TurnState.HELD or turn.origin is not Origin.OWNER:
+            return None
+        # Behind a file that never comes, no later message would be answered.
+        if turn.held_for == DOWNLOAD:
             return None
         begun = self._db.first(select(Item.id).filter_by(turn_id=turn.id, kind=Kind.MODEL))
         return None if begun or turn.id < log.conversation(conversation).starts_at else turn

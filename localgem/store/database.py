@@ -139,6 +139,11 @@ class Database:
                 self._local.session = None
 
 
+def storable(text: str) -> str:
+    """SQLite refuses half a surrogate pair, and its text functions stop at a zero byte."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+
+
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

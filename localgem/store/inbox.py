@@ -4,12 +4,12 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import select, update
 
 from localgem.settings import Settings
-from localgem.store.database import Database
+from localgem.store.database import Database, storable
 from localgem.store.tables import Json, Received, now
 
 COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
@@ -80,10 +80,7 @@ class Inbox:
 
     def put(self, message: Incoming) -> None:
         """Store a message once. Repeats, and edits that change no word, are dropped."""
-        payload = {
-            name: self._redact(value) if isinstance(value, str) else value
-            for name, value in asdict(message).items()
-        }
+        payload = asdict(message, dict_factory=self._cleaned)
         with self._db.transaction():
             if self.has(message.key):
                 return
@@ -117,12 +114,18 @@ class Inbox:
         rows = update(Received).where(Received.id.in_([pending.row.id for pending in batch]))
         self._db.run(rows.values(handled=True, payload=None))
 
+    def _cleaned(self, fields: list[tuple[str, Any]]) -> Json:
+        return {
+            name: self._redact(storable(value)) if isinstance(value, str) else value
+            for name, value in fields
+        }
+
     def _row(self, message: Incoming, payload: Json) -> Received:
         return Received(
             key=message.key,
             conversation=message.conversation,
             message_id=None if message.tap else message.message_id,
-            digest=hashlib.sha256(message.text.encode()).hexdigest()[:16],
+            digest=hashlib.sha256(payload["text"].encode()).hexdigest()[:16],
             payload=payload,
         )
 

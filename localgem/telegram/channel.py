@@ -105,13 +105,11 @@ class Telegram:
     async def store(self, updates: list[dict[str, Any]]) -> None:
         for raw in updates:
             try:
-                message = self._admit(Update.de_json(raw, self._bot))
+                if message := self._admit(Update.de_json(raw, self._bot)):
+                    self.app.dispatcher.receive(message)
+                    self._sender.owner_is_back()
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 self._set_aside(raw, error)
-                continue
-            if message:
-                self.app.dispatcher.receive(message)
-                self._sender.owner_is_back()
         await self._services.db.flush()
 
     def _admit(self, update: Update) -> Incoming | None:

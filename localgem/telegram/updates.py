@@ -22,7 +22,16 @@ FILE_KINDS: dict[str, tuple[str, Literal["speech", "recording", "file"]]] = {
     "video": ("video.mp4", "file"),
     "photo": ("photo.jpg", "file"),
 }
-SHARED_KINDS = ("contact", "venue", "location", "poll", "dice", "checklist", "rich_message")
+SHARED_KINDS = (
+    "contact",
+    "venue",
+    "location",
+    "poll",
+    "dice",
+    "checklist",
+    "story",
+    "rich_message",
+)
 
 
 @dataclass(frozen=True)

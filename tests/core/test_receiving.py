@@ -251,3 +251,35 @@ async def test_an_update_that_cannot_be_parsed_is_set_aside_with_a_notice(bot):
     await bot.exchange("hi")
     assert "set it aside" in bot.tg.texts[0]
     assert bot.tg.texts[1] == "OK"
+
+
+async def test_half_a_character_does_not_make_the_bot_deaf(bot):
+    bot.tg.say("Cut off \ud83d", entities=None)
+    bot.tg.say_file("document", b"text", name="\ud83d.txt")
+    await bot.idle()
+    assert "Cut off" in bot.gm.requests[-1].text
+    assert (await bot.exchange("hi", "Hello."))[-1].text == "Hello."
+
+
+async def test_a_file_that_will_not_download_holds_up_no_other_message(bot, clock):
+    bot.tg.fail("download", 500, "Internal Server Error", times=None)
+    bot.tg.say_file("document", b"LATE-WORDS", name="a.txt")
+    await bot.tg.wait_for("couldn't download")
+    bot.gm.script("Hello.")
+    bot.tg.say("hi")
+    await bot.tg.wait_for("Hello.")
+    bot.tg.heal()
+    bot.gm.script("Read it.")
+    clock.shift(60)
+    bot.wake()
+    await bot.tg.wait_for("Read it.")
+    assert "LATE-WORDS" in bot.gm.requests[-1].text
+
+
+async def test_a_handle_never_passes_to_a_later_file_of_the_same_name(bot):
+    for content in (b"first", b"second"):
+        bot.tg.say_file("document", content, name="scan.txt")
+        await bot.idle()
+        (bot.workspace / "inbox/scan.txt").unlink(missing_ok=content == b"second")
+    assert (await bot.run("files", "read", path="file:2"))[1] == "second"
+    assert "There is no file" in (await bot.run("files", "read", path="file:1"))[0].result
