@@ -97,7 +97,10 @@ class Turns:
         """End these turns with their model calls and child processes, and report on each."""
         tasks = [self.live[turn.id].task for turn in turns if turn.id in self.live]
         for turn in turns:
-            self._db.change(turn, state=TurnState.STOPPED)
+            with self._db.transaction():
+                # At once, or a tap during the wait below would start the turn again.
+                self._gate.cards.withdraw(turn)
+                self._db.change(turn, state=TurnState.STOPPED)
         for task in tasks:
             task.cancel()
         if tasks:
@@ -135,6 +138,7 @@ class Turns:
             if is_storage_failure(error):
                 # It is still running in the log, so `recover` takes it up when there is room.
                 self._services.channel.alert(DISK_FULL)
+                self._db.change(turn, attempts=0)
             else:
                 await setbacks.suffer(self._gate, turn, error)
         finally:

@@ -126,8 +126,14 @@ class Cards:
     async def wait(self, card: Card) -> None:
         """For a call made by running code, which cannot be put down and taken up again."""
         # The row is watched, because the tap may reach another process.
-        while not self._db.first(select(Card.decision).filter_by(id=card.id)):
-            await asyncio.sleep(GLANCE)
+        decision = select(Card.decision).filter_by(id=card.id)
+        try:
+            while not self._db.first(decision):
+                await asyncio.sleep(GLANCE)
+        finally:
+            # With nobody left to run it, a tap would say "Approved" and do nothing.
+            if not self._db.first(decision):
+                self.decide(card, "withdrawn")
 
     def open(self, conversation: str) -> list[Card]:
         return self._db.all(select(Card).filter_by(decision="", conversation=conversation))
@@ -164,14 +170,14 @@ class Cards:
         return parts
 
     def _post(self, card: Card, footer: str, buttons: Sequence[Button] = ()) -> None:
-        calls = select(Call.id).filter_by(card_id=card.id, tainted=True)
         for conversation in filter(None, {card.conversation, card.mirror}):
             self._services.outbox.post(
                 conversation,
                 f"{card.text}\n\n{footer}",
                 buttons=buttons,
                 slot=f"card:{card.id}",
-                tainted=self._db.first(calls) is not None,
+                # Even a clean call's plan may quote a file's name or a mail's subject.
+                tainted=True,
                 turn_id=card.turn_id,
             )
 

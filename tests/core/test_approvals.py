@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from localgem.skill import Effect, Skill
 from tests.standins.gemini import call, calls, held
 from tests.standins.server import until
 
@@ -129,3 +130,54 @@ async def test_a_card_left_for_a_week_is_withdrawn(bot, clock):
     bot.wake()
     await bot.tg.wait_for("Withdrawn")
     assert card.labels == []
+
+
+async def test_a_card_closes_when_the_code_that_asked_gives_up(world):
+    script = Skill("script", "Runs a command, but not for long.")
+    give_up = asyncio.Event()
+
+    @script.action(Effect.WORK)
+    async def run(ctx) -> str:
+        """Run it."""
+        asking = asyncio.create_task(ctx.run("system", "shell", command="touch late"))
+        await give_up.wait()
+        asking.cancel()
+        return "Out of time."
+
+    world.skills.append(script)
+    await world.start()
+    world.gm.script(call("script", "run"))
+    world.tg.say("Go")
+    [card] = await until(lambda: world.cards)
+    give_up.set()
+    await world.idle()
+    assert await world.tap(card, "Approve") == "This was already withdrawn."
+    assert len(world.gm.requests) == 2
+
+
+async def test_a_tap_cannot_revive_a_task_that_is_being_stopped(world):
+    slow = Skill("slow", "Takes its time to stop.")
+    running, stopping, stopped = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    @slow.action(Effect.READ)
+    async def run(ctx) -> None:
+        """Run it."""
+        running.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopping.set()
+            await stopped.wait()
+
+    world.skills.append(slow)
+    await world.start()
+    [card] = await world.exchange("One", shell("touch one"))
+    world.gm.script(call("slow", "run"))
+    world.tg.say("Two")
+    await running.wait()
+    world.tg.say("/stop")
+    await stopping.wait()
+    query = world.tg.tap(card, "Approve")
+    await until(lambda: query in world.tg.answers)
+    stopped.set()
+    assert world.tg.answers[query] == "This was already withdrawn."
