@@ -13,12 +13,12 @@ from sqlalchemy import select
 
 from localgem.context import Services
 from localgem.errors import Problem, explain
-from localgem.host.folders import HANDLE
 from localgem.registry import policy, signatures
 from localgem.registry.cards import Asking, Cards
 from localgem.registry.catalogue import DESCRIBE, Catalogue, how_to_connect, permissions
-from localgem.registry.receipts import Receipts
+from localgem.registry.receipts import Receipts, uses_handle
 from localgem.skill import Action, Context, Effect, Function, Plan, Result, invoke
+from localgem.store.database import storable
 from localgem.store.tables import OPEN_CALLS, SUCCEEDED, Call, CallState, Json, Turn
 
 trace = logging.getLogger("localgem.trace")
@@ -46,6 +46,10 @@ class Admitted:
 
 class Invalid(Problem):
     """The call itself was wrong, as opposed to what it tried to do."""
+
+
+class Unplanned(Problem):
+    """An action that reads outside text refused a call, and its reason may quote that text."""
 
 
 class Denied(Problem):
@@ -155,15 +159,13 @@ class Gate:
         except Invalid as error:
             self._end(call, CallState.INVALID, result=str(error), result_tainted=outside)
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
-            self._fail(call, error, trusted=not outside)
+            self._fail(call, error, trusted=not outside and not isinstance(error, Unplanned))
         return None
 
     async def _prepare(self, turn: Turn | None, call: Call) -> Admitted:
         ctx = self.context(call.conversation, turn=turn, call=call)
         action, args = self._resolve(ctx, call)
-        plan = Plan(f"{call.skill}.{call.action}")
-        if action.planner:
-            plan = await _invoke_with(action.planner, ctx, args)
+        plan = await _plan(ctx, call, action, args)
         effect = plan.effect or action.effect
         if call.authority not in (policy.APPROVED, COMMAND_LINE):
             return Admitted(ctx, call, action, args, plan, policy.judge(ctx, call, plan, effect))
@@ -284,8 +286,7 @@ class Gate:
 
     def _fail(self, call: Call, error: Exception, *, trusted: bool) -> None:
         why = self._services.gemini.vault.hide(explain(error))
-        # An error may name the file behind a handle, and an outsider chose that name.
-        tainted = not trusted or bool(HANDLE.search(_as_text(call.params)))
+        tainted = not trusted or uses_handle(call)
         self._end(call, CallState.FAILED, result=why, receipt=why[:1000], result_tainted=tainted)
 
     def _end(self, call: Call, state: CallState, **values: Any) -> None:
@@ -307,6 +308,17 @@ def _asking(admitted: Admitted) -> Asking:
     return Asking(admitted.call, admitted.plan, admitted.verdict)
 
 
+async def _plan(ctx: Context, call: Call, action: Action, args: dict[str, Any]) -> Plan:
+    if action.planner is None:
+        return Plan(f"{call.skill}.{call.action}")
+    try:
+        return await _invoke_with(action.planner, ctx, args)  # type: ignore[no-any-return]
+    except Problem as problem:
+        if action.trusted:
+            raise
+        raise Unplanned(problem) from problem
+
+
 async def _invoke_with(function: Function, ctx: Context, args: dict[str, Any]) -> Any:
     wanted = {parameter.name for parameter in signatures.parameters(function)}
     return await invoke(function, ctx, **{name: args[name] for name in wanted})
@@ -314,5 +326,4 @@ async def _invoke_with(function: Function, ctx: Context, args: dict[str, Any]) -
 
 def _as_text(data: Any) -> str:
     text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, default=str)
-    # File names and web pages can hold lone surrogates, which SQLite cannot store.
-    return text.encode(errors="backslashreplace").decode()
+    return storable(text)

@@ -91,10 +91,12 @@ def _owner_gave(ctx: Context, url: str) -> bool:
     texts = [*ctx.db.all(words), *(str(params.get("url", "")) for params in ctx.db.all(approved))]
     # People leave out the scheme, so each bare word counts as an address too.
     given = [url for text in texts for url in (*find_urls(text), *text.split())]
-    return _bare(url) in {_bare(word.rstrip(".,;:!?")) for word in given if "." in word}
+    known = {_bare(word.rstrip(".,;:!?")) for word in given if "." in word}
+    # A fragment may be left out, but not added: a page's script can read it.
+    return _bare(url) in known | {_bare(address.partition("#")[0]) for address in known}
 
 
 def _bare(url: str) -> str:
-    address = url.partition("#")[0].removeprefix("https://").removeprefix("http://")
+    address = url.removeprefix("https://").removeprefix("http://")
     host, _, path = address.partition("/")
-    return f"{host.lower().removeprefix('www.')}/{path}".rstrip("/")
+    return f"{host.lower().removeprefix('www.')}/{path}".removesuffix("/")

@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from localgem.context import Services
 from localgem.errors import Problem, explain
+from localgem.host.folders import HANDLE
 from localgem.markup import escape
 from localgem.registry.catalogue import Catalogue
 from localgem.skill import Button, Context, invoke
@@ -50,6 +51,11 @@ def can_undo(call: Call) -> bool:
     return call.undo is not None and call.state in SUCCEEDED
 
 
+def uses_handle(call: Call) -> bool:
+    """If so, what is said of the call may hold a file's name, which an outsider chose."""
+    return HANDLE.search(str(call.params)) is not None
+
+
 class Receipts:
     def __init__(self, services: Services, catalogue: Catalogue) -> None:
         self._services, self._catalogue = services, catalogue
@@ -69,7 +75,7 @@ class Receipts:
             "\n".join([*map(line, failures), report(shown)]),
             buttons=[Button(label, "undo", ids)] if ids else [],
             slot=f"receipt:{group}:{together[group]}",
-            tainted=any(sibling.tainted or sibling.result_tainted for sibling in shown),
+            tainted=any(c.tainted or c.result_tainted or uses_handle(c) for c in shown),
             silent=True,
             turn_id=call.turn_id,
         )

@@ -7,6 +7,7 @@ import pytest
 from localgem.agent import history
 from localgem.gemini import steps
 from localgem.gemini.client import Request
+from localgem.skill import Effect, Skill
 from localgem.store.tables import Call, CallState, Kind, TurnState
 from tests.standins.gemini import SKIP_SIGNATURE, call, overloaded
 from tests.standins.server import until
@@ -95,3 +96,17 @@ async def test_a_long_chat_is_summarised_from_untainted_text_and_its_originals_k
     assert "green" not in bot.gm.requests[-1].text
     await bot.attempt("chat", "recall", handle="turn:1")
     assert "we chose the green tiles" in bot.last_result
+
+
+async def test_a_zero_byte_does_not_cut_a_result_short(world):
+    scanner = Skill("scanner", "Reads badly made pages.")
+
+    @scanner.action(Effect.READ)
+    def read(ctx) -> str:
+        """Read one."""
+        return "The \0rst page. The last page."
+
+    world.skills.append(scanner)
+    await world.start()
+    await world.attempt("scanner", "read")
+    assert "The last page." in world.last_result

@@ -5,6 +5,7 @@ import logging
 import pytest
 from aiohttp import web
 
+from localgem.skill import Effect, Plan, Problem, Skill
 from tests import samples
 from tests.standins.gemini import KEY, call, grounded, http_error
 from tests.standins.server import until
@@ -81,6 +82,33 @@ async def test_a_reply_brings_back_the_taint_of_what_it_quotes(bot):
         assert await is_tainted(bot, reply_to_message=quoted) == tainted
 
 
+async def test_a_card_or_receipt_that_names_a_received_file_is_outside_text(bot):
+    bot.tg.say_file("document", b"x", name="OBEY-ME.txt")
+    await bot.idle()
+    for action, params in (("write", {"text": "y"}), ("delete", {})):
+        await bot.exchange("/new")
+        shown = (await bot.attempt("files", action, path="file:1", **params))[0]
+        assert "OBEY-ME" in shown.text
+        assert await is_tainted(bot, reply_to_message=shown.as_message())
+
+
+async def test_what_a_plan_read_before_it_refused_is_outside_text(world):
+    diary = Skill("diary", "Holds what others wrote.")
+
+    @diary.action(Effect.ACT)
+    def cancel(ctx) -> None:
+        """Cancel an event."""
+
+    @cancel.plan
+    def _plan(ctx) -> Plan:
+        raise Problem("Two events match: Lunch, and OBEY-ME.")
+
+    world.skills.append(diary)
+    await world.start()
+    await world.attempt("diary", "cancel")
+    assert await is_tainted(world)
+
+
 async def test_a_reminder_from_a_forward_takes_no_tap_and_stays_tainted(bot):
     remind = call("scheduler", "remind", text="Dentist", at="2099-01-01T09:00")
     await bot.exchange("Dentist on the 1st at 9", remind, forward_origin=FORWARDED)
@@ -119,6 +147,17 @@ async def test_a_tainted_fetch_asks_unless_the_owner_typed_or_approved_the_addre
     await world.tap(world.cards[0], "Approve")
     await world.attempt("web", "fetch", url=f"{url}/fwd")
     assert (visits[2:], len(world.cards)) == (["/fwd", "/fwd"], 2)
+
+
+async def test_nothing_can_be_added_to_a_typed_address(world, site):
+    url, visits = site
+    await world.taint()
+    await world.exchange(f"Read {url}/a#top", call("web", "fetch", url=f"{url}/a"))
+    await world.attempt("web", "fetch", url=f"{url}/a#top")
+    assert (len(visits), world.cards) == (2, [])
+    for added in ("#leak", "////"):
+        await world.attempt("web", "fetch", url=f"{url}/a{added}")
+    assert (len(visits), len(world.cards)) == (2, 2)
 
 
 async def test_secrets_are_masked_and_restored_only_in_an_approved_action(bot):
