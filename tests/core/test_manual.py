@@ -25,7 +25,8 @@ def test_the_example_lists_every_setting_and_each_default_model(tmp_path):
 
 def test_links_between_pages_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8")):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+        for target in re.findall(r"\]\((?!http)([\w./-]+)(?:#[\w-]+)?\)", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
