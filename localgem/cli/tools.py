@@ -30,6 +30,8 @@ def memory(arguments: Namespace) -> int | None:
 def skill(arguments: Namespace) -> int | None:
     try:
         params = json.loads(arguments.params)
+        # Python reads half a surrogate pair, which nothing can store.
+        json.dumps(params, ensure_ascii=False).encode()
     except ValueError as error:
         raise Problem(f'--params is not JSON ({error}). Try \'{{"path": "a.txt"}}\'.') from error
     return run_until_stopped(_run(configured(), arguments.name, arguments.action, params))

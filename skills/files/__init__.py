@@ -67,8 +67,10 @@ def write(ctx: Context, path: str, text: str, append: bool = False) -> Result:
 @write.plan
 def _plan_write(ctx: Context, path: str, append: bool) -> Plan:
     real = ctx.folders.resolve(path)
-    if real.exists() and not real.is_file():
+    if path.endswith("/") or (real.exists() and not real.is_file()):
         raise Problem(f"{path} is not a plain file. Give the name of a file.")
+    if any(parent.is_file() for parent in real.parents):
+        raise Problem(f"One of the folders in {path} is really a file. Choose another path.")
     verb = "Add to" if append else "Replace" if real.exists() else "Write"
     return Plan(f"{verb} {ctx.folders.show(real)}", effect_of_writing(ctx, real))
 
@@ -83,7 +85,7 @@ def _recover_write(ctx: Context, path: str, text: str, append: bool) -> Result |
 
 @skill.action(Effect.WORK, trusted=True)
 def move(ctx: Context, path: str, to: str, copy: bool = False) -> Result:
-    """Move, rename or copy a file or folder. It never replaces anything."""
+    """Move or rename a file or folder, or copy a file. It never replaces anything."""
     source, target = _route(ctx.folders, path, to, copy)
     target.parent.mkdir(parents=True, exist_ok=True)
     shown = {"path": ctx.folders.show(source), "to": ctx.folders.show(target)}
@@ -185,7 +187,7 @@ def _movable(folders: Folders, path: str) -> Path:
         raise Problem(f"There is no {path}. Find it by name, or list its folder.")
     if folders.holds_private(real):
         raise Problem(
-            f"{path} is, or holds, a folder that LocalGem depends on. Pick what is in it."
+            f"{path!r} is, or holds, a folder that LocalGem depends on. Pick what is in it."
         )
     return real
 

@@ -117,6 +117,14 @@ async def test_append_leaves_a_file_that_a_spreadsheet_still_reads(bot, encoding
     assert (bot.workspace / "bill.csv").read_bytes() == (old + new).encode("utf-8-sig")
 
 
+@pytest.mark.parametrize("path", ["notes/", "a.txt/b.txt"])
+async def test_a_folder_and_a_file_are_not_mistaken_for_each_other(bot, path):
+    (bot.workspace / "a.txt").write_text("a")
+    refused, _ = await bot.run("files", "write", path=path, text="x")
+    assert refused.state == "failed"
+    assert path in refused.result
+
+
 async def test_a_name_may_start_with_a_tilde(bot):
     (bot.workspace / "~$draft.txt").write_text("a")
     assert (await bot.run("files", "delete", path="~$draft.txt"))[0].state == "confirmed"
