@@ -169,6 +169,16 @@ async def test_footnotes_source_lists_and_tick_boxes_are_kept(create):
     assert paragraphs[-1].hyperlinks[0].url == "https://a.example/b"
 
 
+async def test_a_table_in_a_list_and_a_named_link_come_out_as_meant(create):
+    markdown = (
+        '- |a|b|\n  |-|-|\n  |=GET("https://a.example")|2|\n\n[Us][us]\n\n[us]: https://b.example'
+    )
+    document = docx.Document(await create("a.docx", markdown))
+    assert [paragraph.text for paragraph in document.paragraphs] == ["Us"]
+    links = [link.target_ref for link in document.part.rels.values() if link.is_external]
+    assert links == ["https://b.example"]
+
+
 async def test_letters_that_no_font_has_leave_a_pdf_unconfirmed(desk):
     done, said = await desk.bot.run("documents", "create", path="a.pdf", markdown="A \U00031000")
     assert done.state == "unverified"

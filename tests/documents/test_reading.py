@@ -102,6 +102,7 @@ async def test_a_web_page_keeps_its_tables_and_drops_its_scripts(desk):
     page = "<h1>Bill</h1><script>x()</script><table><tr><th>A<th>B<tr><td><td><b>2</b></table>"
     text = await desk.do("read", path=desk.put("a.html", page))
     assert text == "# Bill\n\n| A | B |\n| - | - |\n|  | 2 |"
+    assert "no text" in await desk.do("read", path=desk.put("b.html", "<script>x()</script>"))
 
 
 def claiming(content, name, size):

@@ -125,7 +125,8 @@ def _read_pieces(source: Source, db: sqlite3.Connection, pages: str) -> Shown:
         notes.append(f"Attached, in order: {', '.join(pictures)}.")
     if unseen := [name for name in names if name not in pictures]:
         notes.append(f"Pictures not shown: {', '.join(unseen)}.")
-    return Shown("\n".join([" ".join(notes).strip(), *sections]).strip(), list(pictures.values()))
+    text = "\n".join([" ".join(notes).strip(), *sections]).strip()
+    return Shown(text or "The file has no text in it.", list(pictures.values()))
 
 
 def _pictures(path: Path, names: list[str]) -> dict[str, tuple[str, bytes]]:

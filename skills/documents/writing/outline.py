@@ -125,7 +125,7 @@ def title_of(blocks: list[Block]) -> str:
 def _refuse_extra_cells(tree: SyntaxTreeNode, lines: list[str]) -> None:
     """Markdown drops them without a word."""
     for row in tree.walk():
-        if row.type == "tr" and row.map:
+        if row.type == "tr" and row.map and row.children[0].type == "td":
             line = lines[row.map[0]].lstrip("> \t").removeprefix("|")
             if "".join(escapedSplit(line)[len(row.children) :]).strip():
                 raise Problem(
@@ -172,7 +172,7 @@ def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
             case "table":
                 yield _table(node)
                 yield from _pictures(node)
-            case "definition":
+            case "definition" if CITATION.fullmatch(node.meta["id"]) or not _is_used(node, parent):
                 # Often a list of sources, which Markdown would leave out.
                 label, address, title = (node.meta[part] for part in ("label", "url", "title"))
                 note = f"[{label.removeprefix('^')}]: {unquote(address)} {title}".strip()
@@ -180,6 +180,11 @@ def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
             case "hr":
                 yield Rule()
         setting = replace(setting, marker="")
+
+
+def _is_used(definition: SyntaxTreeNode, within: SyntaxTreeNode) -> bool:
+    links = (node for node in within.walk() if node.type in ("link", "image"))
+    return any(link.meta.get("label") == definition.meta["id"] for link in links)
 
 
 def _table(node: SyntaxTreeNode) -> Table:
@@ -200,9 +205,9 @@ def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:
             # The one tag that is honoured, as a table cell has no other way to break a line.
             text = re.sub(r"<br ?/?>", "\n", node.content)
             yield from _with_links(FOOTNOTE.sub(r"[\1]", text), look)
-        elif cited := CITATION.fullmatch(node.meta.get("label", "")):
+        elif node.type == "link" and (cited := CITATION.fullmatch(node.meta.get("label", ""))):
             # Markdown drops the brackets, and 940[1] would read as 9401.
-            address = str(node.attrs.get("href"))
+            address = str(node.attrs["href"])
             link = address if WEB_LINK.match(address) else ""
             words = "".join(child.content for child in node.children)
             yield replace(look, text=f"[{cited[1]}]" if words == cited[0] else words, link=link)
@@ -219,7 +224,7 @@ def _spans(parent: SyntaxTreeNode, look: Span = Span("")) -> Iterator[Span]:
 
 
 def _with_links(text: str, look: Span) -> Iterator[Span]:
-    for index, words in enumerate(re.split(f"({URL.pattern})", text)):
+    for index, words in enumerate(re.split(rf"(?<!\S)({URL.pattern})", text)):
         if words:
             yield replace(look, text=words, link=look.link or (words if index % 2 else ""))
 
