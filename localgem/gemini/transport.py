@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from localgem.errors import Problem
 from localgem.gemini.failures import GeminiFailure, Trouble, classify
 from localgem.gemini.steps import Reply
 from localgem.lean import without
@@ -29,7 +30,7 @@ class Transport:
     async def sdk(self) -> "AsyncClient":
         """The SDK takes most of a second to load, so it loads once, in a thread."""
         if not self._settings.gemini_key:
-            raise GeminiFailure(Trouble.BAD_KEY)
+            raise Problem("This needs a Gemini API key. Run `localgem setup` to enter one.")
         self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
         return (await asyncio.shield(self._loading)).aio
 
