@@ -47,6 +47,8 @@ async def make(page: Page, move: Move) -> None:
 async def fill(element: Element, values: list[str]) -> None:
     handle, facts = await element.handle(), element.facts
     if facts["options"] is not None:
+        # That closes its popup, which would put the old choice back at the next key.
+        await handle.evaluate("list => list.blur()")
         await handle.select_option(index=[_option(facts["options"], value) for value in values])
     elif facts["role"] in ("checkbox", "radio", "switch"):
         await handle.set_checked("".join(values).lower() in _ON)

@@ -15,14 +15,14 @@ from localgem.skill import Problem
 from localgem.store.tables import Json
 from localgem.words import shorten
 
-from . import elements, functions, gestures, payments
+from . import elements, functions, gestures, payments, shortcuts
 from .addresses import site_of, web_address
 from .elements import Element, to_pixel
 from .files import Files
 from .tabs import Tabs
 
 PAGE_OF_TEXT = 12_000
-POINTED = ("click", "hover", "mouse_down", "mouse_up", "drag", "ask_secret")
+POINTED = ("click", "focus", "hover", "mouse_down", "mouse_up", "drag", "ask_secret")
 KEYED = ("type", "press", "key_down")
 FILLED = ("fill", "upload")
 ANSWERS = ("accept_dialog", "dismiss_dialog")
@@ -38,6 +38,7 @@ class Browser:
         # The model's refs count from 1 into this.
         self.listed: list[Element] = []
         self._seen: View | None = None
+        self._for_prompt = ""
 
     def parse(self, name: str, args: Json) -> list[Move] | None:
         return functions.parse(name, args)
@@ -71,13 +72,16 @@ class Browser:
         return View(self._seen.picture, facts, place)
 
     async def aim(self, move: Move) -> Move:
-        if (dialog := self.tabs.dialog) and move.kind in ANSWERS:
+        move, dialog = shortcuts.translate(move, self.tabs), self.tabs.dialog
+        if dialog and dialog.type == "prompt" and move.kind == "type":
+            return move
+        if dialog and move.kind in ANSWERS:
             pays = move.kind == "accept_dialog" and payments.mentions_paying(dialog.message)
             asked = {"name": self.secrets.scrub(dialog.message)}
             return _cautioned(replace(move, target=asked), payments.CAUTION if pays else "")
         element = await self.tabs.attempt(self._element(move)) if not dialog else None
         if self.tabs.dialog:
-            raise Problem("A dialog is open. Answer it first, with answer_dialog.")
+            raise Problem("A dialog is open. Answer it with answer_dialog, Enter or Escape.")
         if element is None:
             return move
         if element.facts["captcha"]:
@@ -91,8 +95,7 @@ class Browser:
             target["spot"] = element.spot(to_pixel(move.at))
         if move.kind == "click" and element.facts["dropdown"]:
             # Its popup is drawn outside the page, where the mouse cannot reach.
-            options = shorten(", ".join(element.facts["options"]), 3000)
-            raise Problem(f"Choose in this list with select_option. It has: {options}")
+            move = replace(move, kind="focus")
         move = replace(move, target=target)
         move = _cautioned(move, payments.CAUTION if payments.would_pay(move, element.facts) else "")
         pastes = self.visible and element.facts["editable"] and _pastes(move)
@@ -103,10 +106,14 @@ class Browser:
         tabs.traffic.mark()
         if move.kind == "download":
             return await self._download(move)
+        if tabs.dialog and move.kind == "type":
+            self._for_prompt += move.text
+            return "It is in the dialog. Enter confirms it."
         if move.kind in ANSWERS:
-            dialog = tabs.take_dialog()
+            dialog, typed, self._for_prompt = tabs.take_dialog(), self._for_prompt, ""
+            text = move.text or typed or dialog.default_value
             accepted = move.kind == "accept_dialog"
-            await tabs.attempt(dialog.accept(move.text or None) if accepted else dialog.dismiss())
+            await tabs.attempt(dialog.accept(text) if accepted else dialog.dismiss())
         told = await tabs.attempt(self._perform(move))
         for site in tabs.fence.refused - refused:
             raise Problem(f"The owner does not allow {site}. Stay on the sites already open.")
@@ -166,7 +173,7 @@ class Browser:
         match move.kind:
             case "read_page":
                 return await self.read(int(move.count))
-            case "navigate" | "go_back" | "go_forward":
+            case "navigate" | "go_back" | "go_forward" | "reload":
                 # The request's own failure says more, and a download is not a failure.
                 with suppress(Error):
                     if move.kind == "navigate":
@@ -183,6 +190,11 @@ class Browser:
                 await page.close()
             case "fill" | "upload":
                 await self._fill(move, await self._element(move))
+            case "focus":
+                if element := await self._element(move):
+                    await (await element.handle()).focus()
+                    options = shorten(", ".join(element.facts["options"] or []), 3000)
+                    return f"Choose with select_option, or type a label. This list has: {options}"
             case "secret":
                 await self._type_secret(move)
             case _:

@@ -35,13 +35,16 @@ async def test_a_form_is_filled_from_the_chat_with_one_progress_photo(bot, site)
 
     async def policy(seen):
         seen = yield seen.click("Size")
-        assert "select_option" in seen["error"]
+        assert "select_option" in seen["result"]
         seen = yield function("select_option", ref=seen.ref("Size"), options=["Huge"])
         assert "Small, Large" in seen["error"]
         assert seen.line("Last").endswith("out of view") and "Clipped" not in seen
         seen = yield calls(
+            function("press_key", key="Space"),
+            seen.fill(Size="large"),
+            function("press_key", key="Tab"),
             function("select_option", ref=seen.ref("Tops"), options=["a", "c"]),
-            seen.fill(Last="z", Name="<é日本>", Size="large", Gift="on", Day="2027-02-03"),
+            seen.fill(Last="z", Name="<é日本>", Gift="on", Day="2027-02-03"),
         )
         assert '= "Large"' in seen.line("Size")
         yield seen.click("Send")
