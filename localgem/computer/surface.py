@@ -1,9 +1,9 @@
 """What the loop needs from the thing that it drives."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
-from urllib.parse import quote, quote_plus
 
 from localgem.computer.moves import Move
 from localgem.errors import Problem
@@ -34,9 +34,15 @@ class Secrets:
 
     def scrub(self, text: str) -> str:
         for secret in sorted(self.known, key=len, reverse=True):
-            for spelling in (secret, quote(secret, safe=""), quote_plus(secret, safe="*")):
-                text = text.replace(spelling, "[hidden]")
+            text = re.sub("".join(map(_spellings, secret)), "[hidden]", text)
         return text
+
+
+def _spellings(letter: str) -> str:
+    """Forms, scripts and servers each escape other letters in an address, and some do it twice."""
+    plain = "[ +]|%2B" if letter == " " else re.escape(letter)
+    escaped = "".join(f"%(?:25)*{byte:02x}" for byte in letter.encode(errors="replace"))
+    return f"(?:(?i:{escaped})|{plain})"
 
 
 class Surface(Protocol):

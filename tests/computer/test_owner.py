@@ -5,12 +5,13 @@ import asyncio
 import pytest
 
 from localgem.computer.pictures import COLUMNS
+from localgem.computer.surface import Secrets
 from tests.standins.gemini import call, calls, function
 from tests.standins.server import until
 
 from .harness import Seen, asked, begin, browse, everything_kept, html, redirect
 
-PASSWORD, CODE = "c0rrect hørse&", "482913"
+PASSWORD, CODE = "c0rrect hørse&~!", "482913"
 CARD = "4111 1111 1111 1111"
 CONSENT = {"decision": "require_confirmation", "explanation": "This accepts the terms."}
 
@@ -57,6 +58,15 @@ async def test_a_login_is_handed_over_and_its_secrets_go_only_to_the_page(bot, s
     await until(lambda: len(bot.tg.deleted) == 2)
     kept = everything_kept(bot)
     assert "c0rrect" not in kept and CODE not in kept
+
+
+@pytest.mark.parametrize(
+    "spelling", ["p+%C3%A9%7E%21%25", "p%20%C3%A9~!%25", "p%20%c3%a9~%21%", "p%2B%25C3%25A9~!%2525"]
+)
+def test_a_secret_is_hidden_however_an_address_escapes_it(spelling):
+    secrets = Secrets()
+    secrets.known.append("p é~!%")
+    assert secrets.scrub(f"/in?pw={spelling}&x=1") == "/in?pw=[hidden]&x=1"
 
 
 async def test_two_tasks_ask_in_turn_so_that_each_site_gets_its_own_password(bot, site):
