@@ -10,6 +10,7 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,7 @@ DEADLINE = 30
 SECONDS_PER_CHARACTER = 0.1
 LARGEST_ANSWER = 100_000_000
 _WORKER = Path(__file__).with_name("worker.py")
+_LIBRARIES = ("mss", "pyautogui", "pyperclip")
 _BROWSER_ONLY = ("navigate", "go_back", "go_forward")
 
 
@@ -194,12 +196,12 @@ def require_desktop(settings: Settings) -> None:
             "This desktop runs Wayland, which lets no program see or work other windows. "
             "Choose an X11 session (often called “Xorg”) on the login screen."
         )
+    if not all(map(find_spec, _LIBRARIES)):
+        raise missing("desktop")
 
 
 def _explained(code: str, detail: str) -> Problem:
     match code:
-        case "extra":
-            return Halt(missing("desktop"))
         case "permission":
             import psutil
 

@@ -274,8 +274,7 @@ def serve() -> None:
         except Trouble as trouble:
             answer = {"trouble": trouble.args}
         except Exception as error:  # noqa: BLE001 - the parent explains it
-            codes = {"ModuleNotFoundError": "extra", "FailSafeException": "corner"}
-            codes["ScreenShotError"] = "display"
+            codes = {"FailSafeException": "corner", "ScreenShotError": "display"}
             answer = {"trouble": (codes.get(type(error).__name__, "failed"), repr(error))}
         print(json.dumps(answer), file=answers, flush=True)
 

@@ -165,9 +165,15 @@ async def test_without_macos_permission_nothing_is_clicked_blind(desk, screen, m
 
 @pytest.mark.parametrize(
     ("env", "words"),
-    [({}, "no display"), ({"WAYLAND_DISPLAY": "wayland-0"}, "X11 session")],
+    [
+        ({}, "no display"),
+        ({"WAYLAND_DISPLAY": "wayland-0"}, "X11 session"),
+        ({"DISPLAY": "unused"}, "desktop extra. To add it, run:"),
+    ],
 )
-async def test_the_bot_runs_and_says_what_the_desktop_needs(world, env, words):
+async def test_the_bot_runs_and_says_what_the_desktop_needs(world, monkeypatch, env, words):
+    # As in a default install.
+    monkeypatch.setitem(sys.modules, "pyautogui", None)
     await world.start(**env)
     await world.attempt("desktop", "run", task="Click OK")
     assert words in world.last_result and not world.cards
