@@ -252,23 +252,30 @@ async def _(eyes):
         yield await eyes.click("#email .trash" if "delete" in eyes.goal else "#email .star")
 
 
-async def reward(bot, site, task, solve):
+async def blunder(eyes):
+    yield await eyes.click(SUBMIT)
+
+
+async def rewards(bot, site, attempts):
+    """What each pair of a task and a policy earns, one after another in one tab."""
     earned = []
 
-    async def policy(seen):
+    async def policy(_):
         (browsers,) = import_module("localgem.bundled.browser")._browsers.values()
         (running,) = browsers._running.values()
         (page,) = [page for context in running.browser.contexts for page in context.pages]
-        async for reply in solve(Eyes(page, await page.evaluate("core.getUtterance()"), seen)):
-            assert "error" not in (yield reply).facts
-        earned.append(await page.evaluate("WOB_DONE_GLOBAL && WOB_RAW_REWARD_GLOBAL"))
+        for task, solve in attempts:
+            seen = yield function("navigate", url=f"{site.url}/miniwob/{task}.html")
+            async for reply in solve(Eyes(page, await page.evaluate("core.getUtterance()"), seen)):
+                assert "error" not in (yield reply).facts, task
+            earned.append((task, await page.evaluate("WOB_DONE_GLOBAL && WOB_RAW_REWARD_GLOBAL")))
 
-    running = begin(browse(bot, f"{site.url}/miniwob/{task}.html", policy))
-    if task == "book-flight":
+    running = begin(browse(bot, "", policy))
+    if attempts[0][0] == "book-flight":
         bot.tg.tap(await asked(bot, "looks like a payment"), "Approve")
     row, _ = await running
-    assert earned, row.result
-    return earned[0]
+    assert row.state == "confirmed", row.result
+    return earned
 
 
 @pytest.fixture
@@ -282,17 +289,11 @@ def served(site):
     return site
 
 
-# In groups, so that a few browsers serve them all.
+# In groups, because a task has only so many steps.
 @pytest.mark.parametrize("group", range(3))
-async def test_every_task_earns_its_full_reward(bot, served, group):
+async def test_every_task_earns_its_full_reward_and_a_wrong_answer_does_not(bot, served, group):
     assert len(POLICIES) == 27
-    tasks = list(POLICIES)[group::3]
-    earned = {task: await reward(bot, served, task, POLICIES[task]) for task in tasks}
-    assert earned == dict.fromkeys(tasks, 1)
-
-
-async def test_a_wrong_answer_is_marked_wrong(bot, served):
-    async def blunder(eyes):
-        yield await eyes.click(SUBMIT)
-
-    assert await reward(bot, served, "enter-text", blunder) == -1
+    tasks = sorted(POLICIES)[group::3]
+    attempts = [*((task, POLICIES[task]) for task in tasks), ("enter-text", blunder)]
+    expected = [*((task, 1) for task in tasks), ("enter-text", -1)]
+    assert await rewards(bot, served, attempts) == expected
