@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import platform
+import re
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -119,6 +120,9 @@ class Desk:
                 raise Problem(f"A desktop has no {kind}. Use the mouse and keyboard.")
             case "secret":
                 await self._type_secret(move)
+            # pyautogui has no key for é, and on X11 it presses > when asked for <.
+            case "press" if re.fullmatch(r"<|[^ -~]", sign := "+".join(move.values)):
+                await self._make(Move("type", text=sign))
             case _:
                 await self._make(move)
         return ""

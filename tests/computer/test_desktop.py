@@ -82,6 +82,9 @@ async def test_windows_keys_and_the_clipboard(desk, screen):
     await desk.tap(desk.cards[0], "Allow for this task")
     await until(lambda: ["Control-s"] in notes())
     assert ["text", TRICKY] in notes() and len(desk.cards) == 1
+    for sign in "<é":
+        await desk.run("desktop", "press", keys=sign)
+    await until(lambda: ["text", f"{TRICKY}<é"] in notes())
     assert other() == [["ready"]]
 
     assert (await desk.run("desktop", "copy", text=TRICKY))[0].state == "confirmed"
