@@ -12,7 +12,9 @@ def web_address(text: str) -> str:
     """The full URL. Files, scripts and the browser's own pages are out of reach."""
     url = text.strip()
     if not re.match(r"[a-z][a-z\d+.-]*:(?!\d+(/|$))", url, re.IGNORECASE):
-        url = f"https://{url}"
+        # A router or a home server seldom has a certificate.
+        local = re.match(r"(localhost|[\d.]+|[\w.-]+\.local)(:(?!443\b)\d+)?(/|$)", url)
+        url = f"{'http' if local else 'https'}://{url}"
     # A browser reads a backslash as a slash, and would find another host than we do.
     if not re.match(r"https?://[^\s/\\?#]+([/?#]|$)", url, re.IGNORECASE) or not site_of(url):
         raise Problem(f"{shorten(text)} is not a web address. Give one that starts with https://.")

@@ -68,6 +68,8 @@ class Traffic:
         if "ABORTED" in request.failure:
             # So ends a navigation that was answered with a file.
             self._expecting = bool(request.existing_response) and not self._downloading
+        elif "INVALID_AUTH_CREDENTIALS" in request.failure:
+            self.failure = "This site signs in by the browser's own box, which I cannot fill in."
         else:
             host = urlsplit(request.url).hostname or ""
             refusal = self._guard.refusals.get(host) if "SOCKS" in request.failure else ""

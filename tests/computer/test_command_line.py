@@ -66,7 +66,7 @@ async def test_the_mouse_and_keyboard_alone_work_lists_dialogs_and_tabs(world, s
         yield "Ordered."
 
     play(world, policy)
-    params = json.dumps({"task": "Order tea", "url": site.url})
+    params = json.dumps({"task": "Order tea", "url": f"127.0.0.1:{site.port}"})
     ran = await world.cli("skill", "browser", "run", "--params", params)
     assert not world.gm.violations, world.gm.violations[0]
     assert (ran.code, ran.json["result"]["answer"]) == (0, "Ordered.")
