@@ -95,7 +95,7 @@ async def command_line(world, name, params, replies):
         arguments = ["--home", str(world.folder / "restored"), *arguments]
     with stopwatch(cpu_of_ended) as took:
         ran = await asyncio.wait_for(world.cli(*arguments, stdin=stdin), PATIENCE)
-    assert ran.code == 0, ran.out + ran.err
+    assert ran.code == 0, [line for line in ran.out.splitlines() if line[:1] != "✓"] + [ran.err]
     if name.startswith("/"):
         _check_command(world, ran.out)
     return took

@@ -1,6 +1,5 @@
 """How much work SQLite does for each statement of a start, a message and a heartbeat."""
 
-import asyncio
 import re
 import sqlite3
 from contextlib import closing, contextmanager
@@ -8,10 +7,15 @@ from contextlib import closing, contextmanager
 from sqlalchemy import Engine, event
 
 from localgem.store.database import DATABASE
+from tests.standins.server import until
 
 # Of SQLite's virtual machine. A row takes a few, so reading a year's table takes far more.
 MOST_STEPS = 20_000
 SHOWN = 3
+# Woken with the other checks here, but by itself only every six hours.
+TIDYING = ("DELETE FROM inbox", "DELETE FROM outbox", "SELECT outbox.file")
+# A lookup counts this month's free searches, which does not grow with the years.
+MONTHLY = "SELECT total(charges.searches)"
 
 
 @contextmanager
@@ -36,23 +40,25 @@ def weigh(db, statement, values):
     db.set_progress_handler(lambda: tens.append(1), 10)
     db.execute(statement, values).fetchall()
     db.rollback()
-    return 10 * len(tens), plan, re.sub(r"^SELECT .*? FROM", "… FROM", " ".join(statement.split()))
+    return (
+        10 * len(tens),
+        plan,
+        re.sub(r"(?<=^SELECT )[^()]*? FROM", "… FROM", " ".join(statement.split())),
+    )
 
 
 async def check(world, talk):
     """Print the heaviest statements, and return those that repeat and are too heavy."""
     with recording() as start:
         await world.start()
-        await asyncio.sleep(1)
+        await until(lambda: not world.app.alarms._again)
     with recording() as message:
         await talk(world)
     with recording() as heartbeat:
         world.wake()
-        await asyncio.sleep(1)
+        await until(lambda: not world.app.alarms._again)
     await world.stop()
-    # Tidying is woken with the other checks here, but by itself only every six hours.
-    tidying = ("DELETE FROM inbox", "DELETE FROM outbox", "SELECT outbox.file")
-    heartbeat = {sql: values for sql, values in heartbeat.items() if not sql.startswith(tidying)}
+    heartbeat = {sql: values for sql, values in heartbeat.items() if not sql.startswith(TIDYING)}
 
     faults = []
     with closing(sqlite3.connect(world.home / DATABASE)) as db:
@@ -61,6 +67,9 @@ async def check(world, talk):
             print(f"\nThe heaviest of a {name}'s {len(weighed)} statements:")
             for steps, plan, sql in weighed[:SHOWN]:
                 print(f"{steps:10,} steps  {sql:.150}\n{'':18}{plan:.150}")
-            heavy = [(n, sql) for n, _, sql in weighed if n > MOST_STEPS and seen is not start]
-            faults += [f"A {name} takes {steps:,} steps for: {sql}" for steps, sql in heavy]
+            faults += [
+                f"A {name} takes {steps:,} steps for: {sql}"
+                for steps, _, sql in weighed
+                if steps > MOST_STEPS and seen is not start and not sql.startswith(MONTHLY)
+            ]
     return faults

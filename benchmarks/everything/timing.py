@@ -72,7 +72,7 @@ async def run_cases(stage, column, pattern, times):
                 large = await prepare(stage, values, 10)
                 times[label][f"{column} ×10"] = await run(stage.world, name, *large)
         except (AssertionError, TimeoutError) as error:
-            faults.append(f"{label} failed through {column}: {error!r:.600}")
+            faults.append(f"{label} failed through {column}: {error!r:.2000}")
             print(faults[-1], file=sys.stderr)
         # Progress, and all that an interrupted run leaves.
         print(_line(label, times[label]), file=sys.stderr)
