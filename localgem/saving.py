@@ -27,6 +27,7 @@ def effect_of_writing(ctx: Context, *paths: Path) -> Effect:
 def save(ctx: Context, path: Path, content: bytes, verb: str = "") -> Result:
     """Write to a resolved path, keeping the version that it replaces. Blocks: use a thread."""
     ticket, shown = ctx.trash.replace(path, content), ctx.folders.show(path)
+    ctx.folders.arrived(path, content)
     return Result(
         # Not the name: through a handle, that may be an outsider's words.
         "Saved.",

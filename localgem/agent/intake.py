@@ -21,6 +21,8 @@ from localgem.store.tables import Item, Json, Kind, Turn, TurnState, now
 from localgem.words import HOUR, duration, moment, shorten, size
 
 LATE = HOUR
+# About a minute of MP3, or four of a forwarded voice note.
+SHORT_RECORDING = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,9 @@ class Intake:
     async def _preview(self, ctx: Context, upload: Upload, path: Path, mime_type: str) -> Result:
         if mime_type.startswith("image/"):
             return Result(media=[await asyncio.to_thread(picture_for_model, path)])
-        playable = mime_type in SOUND_TYPES and path.stat().st_size <= LARGEST_INLINE
+        # A longer recording is heard once, by the media skill, and only if the owner asks.
+        longest = LARGEST_INLINE if mime_type.startswith("video/") else SHORT_RECORDING
+        playable = mime_type in SOUND_TYPES and path.stat().st_size <= longest
         if playable and upload.kind != "file":
             return Result(f"Transcript: {await transcribe(ctx, path, mime_type) or 'no speech'}")
         if playable:

@@ -65,6 +65,7 @@ def restore(arguments: Namespace) -> None:
     with (
         alone(settings, "bot"),
         alone(settings, "terminal"),
+        alone(settings, "console"),
         tempfile.TemporaryDirectory(prefix="restoring-", dir=home) as scratch,
     ):
         _unpack(Path(arguments.file).expanduser(), Path(scratch))

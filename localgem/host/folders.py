@@ -37,6 +37,8 @@ class Folders:
             Path(sys.prefix),
             *(Path.home() / name for name in KEY_FOLDERS),
         ]
+        # Told of each file that LocalGem has written, so that running code cannot destroy it.
+        self.arrived: Callable[[Path, bytes], None] = lambda path, content: None
 
     def resolve(self, path: str) -> Path:
         """The real location of a path or handle, with links followed, if it may be used."""
@@ -124,6 +126,7 @@ class Folders:
             target = unused(folder / safe_name(name), self._has_handle)
             target.touch(exist_ok=False)
         target.write_bytes(content)
+        self.arrived(target, content)
         return self._db.add(Attachment(name=name, path=self.show(target), source=source))
 
     def _has_handle(self, real: Path) -> bool:

@@ -287,7 +287,9 @@ class Gate:
     def _fail(self, call: Call, error: Exception, *, trusted: bool) -> None:
         why = self._services.gemini.vault.hide(explain(error))
         tainted = not trusted or uses_handle(call)
-        self._end(call, CallState.FAILED, result=why, receipt=why[:1000], result_tainted=tainted)
+        # A read that another action made is that action's to report.
+        receipt = "" if call.parent_id and call.effect in CHANGES_NOTHING else why[:1000]
+        self._end(call, CallState.FAILED, result=why, receipt=receipt, result_tainted=tainted)
 
     def _end(self, call: Call, state: CallState, **values: Any) -> None:
         with self._db.transaction():

@@ -5,6 +5,7 @@ Unlike approvals these wait in memory, because the action that asks lives there 
 
 import asyncio
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -49,9 +50,15 @@ class Questions:
     def __init__(self, outbox: Outbox, preferences: Preferences) -> None:
         self._outbox, self._preferences = outbox, preferences
         self._open: dict[str, Open] = {}
+        self._floors: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def ask(self, conversation: str, question: Question) -> Answer:
         """Wait for the answer. Cancel, or no answer in time, raises `Problem`."""
+        # One at a time, or a password meant for one question could go to another.
+        async with self._floors[conversation]:
+            return await self._ask(conversation, question)
+
+    async def _ask(self, conversation: str, question: Question) -> Answer:
         slot = f"question:{secrets.token_hex(6)}"
         asked = Open(conversation, question, asyncio.get_running_loop().create_future())
         buttons = [Button(label, "answer", (slot, label)) for label in (*question.choices, CANCEL)]

@@ -91,6 +91,7 @@ async def test_sources_are_read_side_by_side(world):
     await bot.exchange("Brief me", call("brief", "gather"), "Big news today.")
     assert "Big news" in bot.last_result and "COULD NOT BE READ" in bot.last_result
     assert "⚠️ I couldn't read your weather. The service is down." in bot.tg.texts
+    assert sum("The service is down" in text for text in bot.tg.texts) == 1
 
 
 async def test_mail_that_is_left_out_is_counted(morning, box, bot, do):

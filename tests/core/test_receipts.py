@@ -79,11 +79,14 @@ async def test_undo_walks_back_through_deletes_moves_and_writes(bot):
 
 
 async def test_undo_never_loses_a_later_change(bot):
+    await bot.attempt("files", "write", path="earlier.txt", text="earlier")
     await bot.attempt("files", "write", path="a.txt", text="first")
     (bot.workspace / "a.txt").write_text("the owner's own edit")
     [refusal] = await bot.exchange("/undo")
     assert "has changed since" in refusal.text
     assert (bot.workspace / "a.txt").read_text() == "the owner's own edit"
+    await bot.tap(refusal, "Undo")
+    assert [path.name for path in bot.workspace.iterdir()] == ["a.txt"]
 
 
 async def test_the_log_shows_what_when_on_whose_word_and_the_outcome(bot):

@@ -136,6 +136,13 @@ async def test_only_the_owners_own_recordings_are_their_words(bot, kind, fields,
     assert ("<outside>" not in bot.gm.requests[1].text) == trusted
 
 
+async def test_a_long_recording_is_not_paid_for_until_it_is_wanted(bot):
+    bot.tg.say_file("audio", samples.OGG + bytes(2_000_000), name="meeting.ogg")
+    await bot.idle()
+    [request] = bot.gm.requests
+    assert (request.media, "media.transcribe" in request.text) == ([], True)
+
+
 async def test_files_keep_their_names_and_never_replace_each_other(bot):
     first = samples.pdf("The first of the two invoices, for a sum of 100 euros.")
     files = [

@@ -244,3 +244,15 @@ async def test_a_slow_turn_moves_to_the_background_by_itself(bot, monkeypatch):
     await bot.tg.wait_for("Quick.")
     release.set()
     await bot.tg.wait_for("Slow.")
+
+
+async def test_two_questions_are_asked_one_after_the_other(world, lock):
+    await world.start()
+    world.gm.script(calls(call("lock", "unlock"), call("lock", "unlock")))
+    world.tg.say("Open both")
+    for number, password in enumerate(("first", "second"), 1):
+        await world.tg.wait_for("The password?", count=number)
+        assert len(world.sql("SELECT 1 FROM outbox WHERE slot LIKE 'question:%'")) == number
+        world.tg.say(password)
+    await world.idle()
+    assert lock == ["first", "second"]

@@ -23,14 +23,18 @@ def install(core: Skill, gate: Gate) -> None:
     async def undo_last(ctx: Context, argument: str) -> None:
         undoable = select(Call).where(Call.undo.is_not(None), Call.state.in_(SUCCEEDED))
         here = undoable.filter_by(conversation=ctx.conversation)
-        call = ctx.db.first(here.order_by(Call.id.desc()))
-        if call is None:
-            ctx.say("There is nothing to undo.")
-        elif now() - ctx.sent_at > 10 * MINUTE:
-            question = f"Your /undo reached me late. Still undo this?\n{receipts.line(call)}"
-            ctx.say(question, buttons=[Button("Undo", "undo", (call.id,))], tainted=True)
-        elif undone := await gate.receipts.undo(ctx, call.id):
-            ctx.say(receipts.line(undone), tainted=True)
+        latest = ctx.db.all(here.order_by(Call.id.desc()).limit(2))
+        try:
+            if not latest:
+                ctx.say("There is nothing to undo.")
+            elif now() - ctx.sent_at > 10 * MINUTE:
+                _offer_undo(ctx, "Your /undo reached me late. Still undo this?", latest[0])
+            elif undone := await gate.receipts.undo(ctx, latest[0].id):
+                ctx.say(receipts.line(undone), tainted=True)
+        except Problem as refusal:
+            if len(latest) == 1:
+                raise
+            _offer_undo(ctx, f"❌ {escape(str(refusal))} Undo the one before it?", latest[1])
 
     @core.button
     async def undo(ctx: Context, *call_ids: int) -> str:
@@ -80,6 +84,11 @@ def install(core: Skill, gate: Gate) -> None:
         ctx.db.change(ctx.log.turn(turn_id), grants=[])
         await show_permissions(ctx, "")
         return "Revoked."
+
+
+def _offer_undo(ctx: Context, question: str, call: Call) -> None:
+    buttons = [Button("Undo", "undo", (call.id,))]
+    ctx.say(f"{question}\n{receipts.line(call)}", buttons=buttons, tainted=True)
 
 
 def _set_level(ctx: Context, name: str, level: str) -> None:
