@@ -7,12 +7,12 @@ globalThis[Symbol.for("localgem")] ??= (() => {
   const sleep = (ms) => new Promise((done) => later(done, ms));
   const paint = () => Promise.race([new Promise(requestAnimationFrame), sleep(100)]);
   // What the page does between a look and the next input is its own business: clocks, carousels.
-  let answering = true, stirredAt = 0, restless = new WeakSet();
+  let answering = true, touchedAt = -Infinity, stirredAt = 0, restless = new WeakSet();
   const timers = new Set(), repeats = new Map();
 
   const onInput = () => {
     for (const [key, times] of repeats) if (times < Infinity) repeats.delete(key);
-    answering = true;
+    answering = true, touchedAt = performance.now();
   };
   for (const type of ["pointermove", "pointerdown", "keydown", "input", "change", "wheel"])
     addEventListener(type, onInput, { capture: true, passive: true });
@@ -38,8 +38,30 @@ globalThis[Symbol.for("localgem")] ??= (() => {
       return id;
     },
   });
-  window.clearTimeout = new Proxy(forget, {
-    apply: (_, self, [id]) => (timers.delete(id), forget(id)),
+  for (const name of ["clearTimeout", "clearInterval"])
+    window[name] = new Proxy(forget, { apply: (_, self, [id]) => (timers.delete(id), forget(id)) });
+
+  function expect(key, longest) {
+    // Only just after an input, or a socket that chatters would hold up every step.
+    if (performance.now() - touchedAt > LONGEST_TIMER / 2 || longest > LONGEST_TIMER) return;
+    timers.add(key);
+    return later(() => timers.delete(key), longest);
+  }
+  // An input may also be answered by an interval's first tick, or over a socket.
+  window.setInterval = new Proxy(setInterval, {
+    apply(start, self, args) {
+      const id = start(...args);
+      expect(id, args[1] ?? 0);
+      return id;
+    },
+  });
+  WebSocket.prototype.send = new Proxy(WebSocket.prototype.send, {
+    apply(send, socket, args) {
+      const answered = () => timers.delete(answered);
+      if (expect(answered, LONGEST_TIMER))
+        socket.addEventListener("message", answered, { once: true });
+      return send.apply(socket, args);
+    },
   });
 
   const animating = () => document.getAnimations().some((animation) =>

@@ -155,14 +155,26 @@ async def test_late_results_are_seen_beside_a_long_poll_and_a_clock(bot, site, m
         await asyncio.sleep(0.7)
         return "<title>Arrived</title>"
 
+    async def echo(request):
+        await (socket := web.WebSocketResponse()).prepare(request)
+        async for message in socket:
+            await asyncio.sleep(0.7)
+            await socket.send_str(message.data)
+        return socket
+
     site.pages |= {
+        "/echo": echo,
         "/": """<p id=clock>0</p><script>
             const poll = () => fetch('/poll?' + Math.random()).then(poll);
             const tick = () => { clock.textContent = Date.now(); setTimeout(tick, 30) };
+            const socket = new WebSocket(`ws://${location.host}/echo`);
+            socket.onmessage = (event) => document.title = event.data;
             </script><button onclick="poll(); tick()">Start</button>
-            <button onclick="fetch('/slow').then(() => document.title = 'Fetched')">Fetch</button>
-            <button onclick="setTimeout(() => document.title = 'Timed', 700)">Timer</button>
-            <a href=/slow>Link</a>""",
+            <button onclick="fetch('/slow').then(() => document.title = 'Fetch')">Fetch</button>
+            <button onclick="setTimeout(() => document.title = 'Timer', 700)">Timer</button>
+            <button onclick="socket.send('Socket')">Socket</button>
+            <button onclick="setInterval(() => document.title = 'Tick', 700)">Tick</button>
+            <a href=/slow>Arrived</a>""",
         "/poll": poll,
         "/slow": slow,
         "/sandboxed": lambda _: html("Plain", headers={"content-security-policy": "sandbox"}),
@@ -172,8 +184,8 @@ async def test_late_results_are_seen_beside_a_long_poll_and_a_clock(bot, site, m
         with monkeypatch.context() as capped:
             capped.setattr("localgem.bundled.browser.tabs.LONGEST_SETTLING", 0.3)
             yield seen.click("Start")
-        for name, title in (("Fetch", "Fetched"), ("Timer", "Timed"), ("Link", "Arrived")):
-            assert (yield seen.click(name))["title"] == title
+        for name in ("Fetch", "Timer", "Socket", "Tick", "Arrived"):
+            assert (yield seen.click(name))["title"] == name
         assert (yield function("go_back"))["url"] == f"{site.url}/"
         assert (yield function("go_forward"))["title"] == "Arrived"
         assert "error" not in (yield function("navigate", url=f"{site.url}/sandboxed")).facts
@@ -215,11 +227,13 @@ async def test_nothing_reaches_a_private_address_that_is_not_listed(bot, site):
                 Promise.allSettled([closed, fetch('/hop')]).then(() => fetch('/tried'));
                 </script>""",
             "/hop": lambda _: redirect(private.url),
+            "/box": lambda _: html("", status=401, headers={"www-authenticate": "Basic realm=x"}),
         }
 
         async def policy(seen):
             await until(lambda: site.sent_to("/tried"))
             assert "is a private address" in (yield seen.click("Hop"))
+            assert "own box" in (yield function("navigate", url=f"{site.url}/box"))["error"]
             for url in (f"file://{bot.home}/.env", "javascript:alert(1)", "chrome://version"):
                 assert "not a web address" in (yield function("navigate", url=url))["error"]
 
@@ -258,6 +272,13 @@ async def test_the_browser_has_no_keys_forgets_each_task_and_closes_when_idle(
     clock.shift(301)
     bot.wake()
     await until(lambda: not psutil.pid_exists(*started))
+
+
+async def test_a_playwright_that_cannot_be_kept_from_the_keys_is_not_started(bot, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    monkeypatch.delattr("playwright._impl.transport.get_driver_env")
+    row, _ = await bot.run("browser", "run", task="Look")
+    assert "would be given GEMINI_API_KEY" in row.result and not browsers()
 
 
 async def test_stop_ends_the_task_and_a_restart_does_not_repeat_it(bot, site):
