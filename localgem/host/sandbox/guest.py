@@ -13,6 +13,11 @@ Json = dict[str, object]
 SCRIPT = "<code>"
 
 
+def plain(value: object) -> object:
+    """numpy's numbers and arrays stay numbers. Anything else that JSON lacks becomes text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 class Host:
     """The only way out: requests that LocalGem may grant or refuse."""
 
@@ -26,7 +31,7 @@ class Host:
         return self._answers.readline()
 
     def send(self, message: Json) -> None:
-        self._requests.write(json.dumps(message, default=str).encode() + b"\n")
+        self._requests.write(json.dumps(message, default=plain).encode() + b"\n")
         self._requests.flush()
 
     def call(self, skill: str, action: str, /, **params: object) -> object:
@@ -56,6 +61,9 @@ def run_in_python(code: str, names: Json, limits: dict[str, int]) -> Json:
             lowest = most if already == resource.RLIM_INFINITY else min(most, already)
             resource.setrlimit(limit, (lowest, lowest))
     name = str(names["__name__"])
+    # Last, so that no file hides a library. Not for a skill, which runs only approved code.
+    if name == "__main__":
+        sys.path.append(os.getcwd())  # noqa: PTH109 - pathlib is slow to import
     # A real module, so that pickle and dataclasses find what the code defines.
     module = sys.modules[name] = type(sys)(name)
     vars(module).update(names, exit=sys.exit, quit=sys.exit)
@@ -103,6 +111,7 @@ def run_in_monty(code: str, names: Json, limits: dict[str, int], zone: str) -> J
 
 
 def main() -> None:
+    sys.set_int_max_str_digits(0)
     host = Host()
     job = json.loads(host.receive())
     names = {"__name__": "__main__", **job["inputs"], "call": host.call, "fetch": host.fetch}

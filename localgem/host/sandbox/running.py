@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Awaitable
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -35,7 +36,8 @@ GLANCE = 0.2
 _depth = ContextVar("depth", default=0)
 
 
-async def run(kind: Kind, job: Job) -> Outcome:
+async def run(kind: Kind, job: Job, ready: Awaitable[None] | None = None) -> Outcome:
+    """The sandbox starts at once, and the code only after `ready`."""
     if _depth.get() >= DEEPEST:
         raise Problem(f"Code and skills may call each other only {DEEPEST} deep.")
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, TemporaryFile() as rules:
@@ -55,6 +57,13 @@ async def run(kind: Kind, job: Job) -> Outcome:
             pass_fds=[rules.fileno()] if filtered else [],
             start_new_session=True,
         )
+        try:
+            if ready:
+                await ready
+        except BaseException:
+            kill_tree(process.pid)
+            await process.communicate(b"\n")
+            raise
         return await _Run(kind, job, process).finish()
 
 
@@ -111,7 +120,8 @@ class _Run:
                 if not line:
                     raise Stop(f"It ended abruptly, with exit code {await self._process.wait()}")
             # Written out again to lose any lone surrogate, which SQLite could not store.
-            text = json.dumps(json.loads(line), ensure_ascii=False)
+            message = json.loads(line, parse_constant=str, parse_int=_whole_number)
+            text = json.dumps(message, ensure_ascii=False)
             return dict(json.loads(text.encode(errors="replace")))
         except TimeoutError:
             raise Stop(f"It was stopped after {duration(self._job.seconds)}") from None
@@ -180,6 +190,11 @@ class _Run:
         if isinstance(line, int) and 0 < line <= len(lines):
             return f"{error} (line {line}: {shorten(lines[line - 1], 120)})"
         return error
+
+
+def _whole_number(digits: str) -> int | str:
+    """Python refuses to read a very long one."""
+    return int(digits) if len(digits) < sys.int_info.default_max_str_digits else digits
 
 
 def _usage(pid: int) -> tuple[int, int]:
