@@ -4,6 +4,7 @@ A skill that calls `run_code` also declares `skill.undo(take_back)` and `skill.b
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.host.sandbox import choice, running
-from localgem.host.sandbox.copies import Changes, Copies, Listing
+from localgem.host.sandbox.copies import Changes, Copies, Guarded
 from localgem.host.sandbox.job import Job, Kind, Outcome, Stop
 from localgem.host.trash import fingerprint
 from localgem.markup import escape
@@ -88,13 +89,16 @@ async def run_code(ctx: Context, job: Job) -> Result:
         outcome, changes = await running.run(kind, job), Changes()
     if outcome.error:
         printed = outcome.output.strip()[-SHOWN_ON_FAILURE:]
-        notes = [printed and f"It printed: {printed}", _refusal(changes)]
-        notes.append(MONTY_SUBSET if kind is Kind.MONTY else "")
+        notes = [printed and f"It printed: {printed}", _rescues(changes)]
+        if kind is Kind.MONTY:
+            notes.append(MONTY_SUBSET)
+        elif outcome.error.startswith("ModuleNotFoundError"):
+            notes.append("code.install adds packages.")
         raise Problem("\n".join(filter(None, [f"{outcome.error.rstrip('.')}.", *notes])))
     data = {
         "output": outcome.output,
         "wrote": _names(list(changes.written), 100),
-        "note": _refusal(changes),
+        "note": _rescues(changes),
     }
     data = {name: text for name, text in data.items() if text}
     return Result(
@@ -138,11 +142,14 @@ async def release_copies(ctx: Context, *, everything: bool = False) -> None:
 async def _run_in_workspace(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome, Changes]:
     fresh = Copies(job.folder, packages_folder(ctx).parent, ctx.trash)
     copies = _copies.setdefault(ctx.settings.home, fresh)
-    before, outcome = await asyncio.to_thread(copies.begin), None
-    functions = {n: _watched(ctx, copies, before, f) for n, f in job.functions.items()}
+    ctx.folders.arrived = copies.arrived
+    run, outcome = Guarded(), None
+    copied = asyncio.create_task(asyncio.to_thread(copies.begin, run))
+    looking = asyncio.create_task(_keep_looking(copies, run, copied))
+    functions = {name: _watched(ctx, copies, run, f) for name, f in job.functions.items()}
 
-    def finish() -> Changes:
-        changes = copies.end(before)
+    def settle() -> Changes:
+        changes = copies.end(run)
         for old, new in _undo_args(changes)["moved"].items():
             ctx.folders.moved(job.folder / old, job.folder / new)
         # A failed call has no receipt with Undo of its own.
@@ -153,15 +160,31 @@ async def _run_in_workspace(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome
             ctx.say(said, buttons=[button], tainted=True)
         return changes
 
+    async def finish() -> Changes:
+        await copied
+        return await asyncio.to_thread(settle)
+
     try:
-        outcome = await running.run(kind, replace(job, functions=functions))
+        outcome = await running.run(kind, replace(job, functions=functions), asyncio.shield(copied))
     finally:
-        changes = await asyncio.shield(asyncio.to_thread(finish))
+        looking.cancel()
+        changes = await asyncio.shield(finish())
     return outcome, changes
 
 
+async def _keep_looking(copies: Copies, run: Guarded, copied: asyncio.Task[None]) -> None:
+    """For files that other programs save. A large workspace is looked at less often."""
+    await asyncio.wait([copied])
+    took = 0.0
+    while True:
+        await asyncio.sleep(min(running.GLANCE + 20 * took, 2))
+        started = time.monotonic()
+        await asyncio.to_thread(copies.look, run)
+        took = time.monotonic() - started
+
+
 def _watched(
-    ctx: Context, copies: Copies, before: Listing, function: Callable[..., Awaitable[Any]]
+    ctx: Context, copies: Copies, run: Guarded, function: Callable[..., Awaitable[Any]]
 ) -> Callable[..., Awaitable[Any]]:
     """Skills answer for what they do to files, and what they bring in needs a copy too."""
 
@@ -171,7 +194,7 @@ def _watched(
         last, given_up = _last_child(ctx), None
         if last and last.skill == "files" and last.effect in (Effect.CHANGE, Effect.ACT):
             given_up = ctx.folders.resolve(str(last.params.get("path", "")))
-        await asyncio.to_thread(copies.follow, before, present, given_up)
+        await asyncio.to_thread(copies.follow, run, present, given_up)
         return value
 
     return watched
@@ -213,6 +236,10 @@ def _receipt(changes: Changes) -> str:
     return done and f"Code {done}"
 
 
-def _refusal(changes: Changes) -> str:
-    names = _names(changes.put_back)
-    return names and f"Deleting takes the owner's tap (files.delete), so I put back {names}."
+def _rescues(changes: Changes) -> str:
+    back, trashed = _names(changes.put_back), _names(list(dict.fromkeys(changes.trashed)))
+    notes = [
+        back and f"Deleting takes the owner's tap (files.delete), so I put back {back}.",
+        trashed and f"The trash has versions that came and went during the run, of {trashed}.",
+    ]
+    return " ".join(filter(None, notes))

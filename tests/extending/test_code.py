@@ -1,5 +1,6 @@
 """`code` as the owner and the model use it."""
 
+import asyncio
 import re
 import zipfile
 
@@ -127,6 +128,49 @@ async def test_a_run_that_fails_or_is_stopped_can_be_undone_too(bot):
     await until(lambda: contents(bot) == {"a.txt": "A"})
 
 
+async def once_it_runs(bot, code):
+    """Start code that waits for the file `go`."""
+    wait = "import os, time\nopen('up', 'w')\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
+    run = asyncio.create_task(bot.run("code", "run", code=wait + code))
+    await until((bot.workspace / "up").exists)
+    return run
+
+
+async def test_files_sent_or_saved_during_a_run_are_the_owners(full):
+    run = await once_it_runs(full, "os.remove('inbox/a.txt')\nopen('b.txt', 'w').write('code')")
+    for name in ("a.txt", "untouched.txt"):
+        full.app.services.folders.receive(name, b"sent")
+    await value(full, "files", "write", path="b.txt", text="saved")
+    (full.workspace / "go").touch()
+    row, _ = await run
+    assert row.receipt == "Code replaced b.txt; wrote go, up"
+    await full.tap(await full.tg.wait_for("Code replaced b.txt"), "Undo")
+    sent = {"inbox/a.txt": "sent", "inbox/untouched.txt": "sent"}
+    assert contents(full) == sent | {"b.txt": "saved"}
+
+
+async def test_what_another_program_saves_during_a_run_ends_in_the_trash_at_worst(full):
+    write(full.workspace, {"edited.txt": "old"})
+    run = await once_it_runs(full, "os.remove('new.txt')\nopen('edited.txt', 'w').write('code')")
+    write(full.workspace, {"new.txt": "dropped in", "edited.txt": "edit"})
+    await until(lambda: len(list(full.home.glob("sandbox/*/*.txt"))) == 3)
+    (full.workspace / "go").touch()
+    _, data = await run
+    assert "The trash has" in data["note"]
+    trash = {path.read_text() for path in full.home.glob("trash/*/*")}
+    assert trash == {"old", "edit", "dropped in"}
+
+
+async def test_no_code_runs_if_the_copies_cannot_be_made(bot, monkeypatch):
+    def refuse(*paths):
+        raise PermissionError
+
+    write(bot.workspace, {"a.txt": "A"})
+    monkeypatch.setattr("shutil.copy2", refuse)
+    assert "a.txt cannot be read" in await failure(bot, "code", "run", code="open('a.txt', 'w')")
+    assert contents(bot) == {"a.txt": "A"}
+
+
 async def test_a_disguised_overwrite_is_seen_and_a_file_is_never_put_back_through_a_link(full):
     write(full.workspace, {"a.txt": "A", "in/b.txt": "B"})
     outside = write(full.folder / "outside", {"b.txt": "theirs"})
@@ -155,6 +199,13 @@ async def test_full_python_has_a_shell_libraries_and_the_owners_time_zone(full):
     assert listed == {"output": "gnp.a\n"}
     failed = await failure(full, "code", "shell", command="echo oops; exit 3")
     assert failed == "Exit code 3.\nIt printed: oops"
+
+
+async def test_numbers_come_back_whole_and_the_workspaces_modules_can_be_imported(full):
+    write(full.workspace, {"mine.py": "N = 3", "random.py": "raise SystemExit(1)"})
+    code = "import mine, random, numpy\nnumpy.arange(mine.N).sum(), float('nan'), 10**5000"
+    assert await value(full, "code", "run", code=code) == {"value": [3, "NaN", "1" + "0" * 5000]}
+    assert "code.install adds" in await failure(full, "code", "run", code="import absent")
 
 
 async def test_text_that_is_not_valid_unicode_breaks_nothing(full):
