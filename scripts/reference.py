@@ -22,7 +22,8 @@ def reference():
         lines += [f"## {skill.name}\n", f"{skill.description}\n"]
         lines += ["| Action | Effect | Does |", "|---|---|---|"]
         for action in skill.actions.values():
-            cells = (f"`{signature(action).replace(',', ', ')}`", action.effect, action.description)
+            about = action.description.replace("](", "]\\(").replace("```", "")
+            cells = (f"`{signature(action).replace(',', ', ')}`", action.effect, about)
             lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         lines.append("")
     return "\n".join(lines)

@@ -5,7 +5,6 @@ came, and each call's result is derived from its row, whatever state that row is
 """
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,6 @@ from sqlalchemy import bindparam, func, select
 from localgem.context import Services
 from localgem.gemini import steps
 from localgem.host.media import LARGEST_INLINE
-from localgem.markup import find_urls
 from localgem.store.tables import Call, CallState, Item, Json, Kind, Origin, Turn, TurnState, now
 from localgem.words import moment
 
@@ -74,21 +72,6 @@ class History:
     media: list[tuple[Json, Json]] = field(default_factory=list)
     turns: int = 0
     overflowed: bool = False
-
-    def links(self) -> set[str]:
-        """Addresses that came from the owner or a source, and not first from the model itself."""
-        given: set[str] = set()
-        invented: set[str] = set()
-        for step in self.steps:
-            if step["type"] == "function_call":
-                invented |= set(find_urls(json.dumps(step.get("arguments")))) - given
-            for block in step.get("content") or step.get("result") or []:
-                urls = set(find_urls(block.get("text", "").replace("\\n", " ")))
-                if step["type"] == "model_output":
-                    invented |= urls - given
-                else:
-                    given |= urls - invented
-        return given
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The loop: ask the model, pass its calls to the gate, and go round until it answers."""
 
+import asyncio
 import logging
 from collections.abc import Collection, Sequence
 
@@ -15,7 +16,8 @@ from localgem.registry import receipts, signatures
 from localgem.registry.catalogue import permissions
 from localgem.registry.gate import Gate
 from localgem.skill import Button
-from localgem.store.tables import SUCCEEDED, Call, CallState, Item, Json, Kind, Turn, TurnState, now
+from localgem.store.links import sourced_links
+from localgem.store.tables import SUCCEEDED, Call, CallState, Item, Kind, Turn, TurnState, now
 
 trace = logging.getLogger("localgem.trace")
 
@@ -58,8 +60,9 @@ class Orchestrator:
             )
             self._activity.committed = True
             self._activity.draft("")
+            links = await self._links(reply.text)
             with self._db.transaction():
-                if self._take(reply, seen, calls):
+                if self._take(reply, calls, links, tainted=seen.tainted):
                     return seen
 
     async def _run_direct(self) -> None:
@@ -96,16 +99,20 @@ class Orchestrator:
         self._db.change(self._turn, route="agent")
         return False
 
-    def _take(self, reply: Reply, seen: History, calls: Sequence[Call]) -> bool:
+    async def _links(self, markdown: str) -> set[str]:
+        if not find_urls(markdown):
+            return set()
+        return await asyncio.to_thread(sourced_links, self._db, self._turn.conversation, markdown)
+
+    def _take(self, reply: Reply, calls: Sequence[Call], links: set[str], *, tainted: bool) -> bool:
         """Log a reply and act on it. True means that the turn is answered."""
-        turn, tainted = self._turn, seen.tainted
+        turn = self._turn
         earlier = self._log.items(turn.id)
         item = self._log.append(turn, Kind.MODEL, reply.text, tainted=tainted, steps=reply.steps)
-        links = seen.links() if "http" in reply.text else ()
         if reply.calls:
             self._db.change(turn, attempts=0)
             for step in reply.calls:
-                self._db.add(_call(turn, item, step))
+                self._db.add(call_row(turn, item, step["name"], step.get("arguments")))
             if reply.text:
                 self._ctx.say(reply.text, links=links, tainted=tainted)
             return False
@@ -141,14 +148,14 @@ class Orchestrator:
         self.answer = markdown
 
 
-def _call(turn: Turn, item: Item, step: Json) -> Call:
-    arguments = step.get("arguments")
+def call_row(turn: Turn, item: Item, function: str, arguments: object) -> Call:
+    """A row for whatever the model called, so that even a wrong call gets its result."""
     arguments = arguments if isinstance(arguments, dict) else {}
     return Call(
         conversation=turn.conversation,
         turn_id=turn.id,
         item_id=item.id,
-        skill=str(arguments.get("skill_name") or step["name"]),
+        skill=str(arguments.get("skill_name") or function),
         action=str(arguments.get("action", "")),
         params=signatures.parse(arguments.get("params")),
         tainted=item.tainted,

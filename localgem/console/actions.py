@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from localgem.agent import audit
 from localgem.agent.history import PAGE
+from localgem.agent.orchestrator import call_row
 from localgem.console import pictures
 from localgem.console.channel import LIVE
 from localgem.console.transcript import Transcript
 from localgem.errors import Problem, explain
 from localgem.gemini.live import Line, ToolCall
-from localgem.registry import signatures
 from localgem.registry.cards import GLANCE
 from localgem.registry.gate import Gate
 from localgem.skill import Effect
@@ -53,11 +53,11 @@ class Actions:
         if ctx.log.turn(turn.id).state is TurnState.STOPPED:
             refusal = STOPPED
         refusal = refusal or audit.reason_to_stop(ctx.log.calls(turn.id))
-        refused = {"state": CallState.CANCELLED, "result": refusal} if refusal else {}
         with ctx.db.transaction():
             item = ctx.log.append(turn, Kind.MODEL, "", tainted=tainted)
-            shared = {"turn_id": turn.id, "item_id": item.id, "tainted": tainted, **refused}
-            calls = [ctx.db.add(_row(one, shared)) for one in asked]
+            calls = [ctx.db.add(call_row(turn, item, one.name, one.arguments)) for one in asked]
+            for call in calls if refusal else ():
+                ctx.db.change(call, state=CallState.CANCELLED, result=refusal)
         batch = Batch(turn, asked, calls)
         batch.work = asyncio.create_task(self._settle(batch))
         task = asyncio.create_task(self._report(batch))
@@ -134,16 +134,6 @@ class Actions:
 
     def _reload(self, batch: Batch) -> None:
         batch.calls = [self._ctx.db.get(Call, call.id) or call for call in batch.calls]
-
-
-def _row(asked: ToolCall, shared: dict[str, object]) -> Call:
-    return Call(
-        conversation=LIVE,
-        skill=str(asked.arguments.get("skill_name") or asked.name),
-        action=str(asked.arguments.get("action", "")),
-        params=signatures.parse(asked.arguments.get("params")),
-        **shared,
-    )
 
 
 def _outcome(call: Call) -> dict[str, str]:

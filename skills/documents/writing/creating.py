@@ -7,12 +7,12 @@ from pathlib import Path
 
 from localgem.host.chromium import find_browser
 from localgem.skill import Context, Problem
+from localgem.store.links import sourced_links
 
 from ..worker import apart
 from . import html, outline, printing
 from .charts import Chart
 from .files import office_file, read_back
-from .links import sourced_links
 from .outline import Block, Picture, Span, Text
 
 # Where paper is Letter. Everywhere else it is A4.
@@ -29,7 +29,10 @@ class Made:
 
 async def make(ctx: Context, path: Path, markdown: str) -> Made:
     kind, flaws = path.suffix.lower()[1:], []
-    sourced = await asyncio.to_thread(sourced_links, ctx, markdown)
+    # With no turn, the owner wrote it all.
+    sourced = None
+    if ctx.turn:
+        sourced = await asyncio.to_thread(sourced_links, ctx.db, ctx.conversation, markdown)
     blocks = await apart(outline.parse, markdown, sourced)
     for index, block in enumerate(blocks):
         if isinstance(block, Picture) and block.source.lower().startswith(
