@@ -27,7 +27,7 @@ CHECK_SECONDS = 45
 LOW_DISK = 200_000_000
 
 
-def doctor(arguments: Namespace) -> int | None:
+def doctor(arguments: Namespace) -> int:
     return run_until_stopped(_report(live=arguments.live, as_json=arguments.json))
 
 

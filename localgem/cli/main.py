@@ -1,6 +1,7 @@
 """The `localgem` command. Each subcommand loads only what it needs."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -87,3 +88,6 @@ def main() -> int:
     except Exception as error:  # noqa: BLE001 - the owner never sees a traceback
         print(explain(error), file=sys.stderr)
         return 1
+    finally:
+        # The collection at exit would take a fifth of a short command's time.
+        gc.freeze()

@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -12,7 +12,7 @@ from localgem.errors import Problem
 from localgem.logs import start_logging
 from localgem.settings import Settings
 
-T = TypeVar("T")
+TERMINATED = 128 + signal.SIGTERM
 
 
 class AlreadyRunning(Problem):
@@ -53,18 +53,18 @@ def is_running(settings: Settings) -> bool:
     return True
 
 
-def run_until_stopped(work: Coroutine[Any, Any, T]) -> T | None:
+def run_until_stopped(work: Coroutine[Any, Any, int | None]) -> int:
     """Run `work`, and let it clean up when a service manager or a closing terminal ends it."""
 
-    async def stoppable() -> T:
+    async def stoppable() -> int:
         task = asyncio.ensure_future(work)
         for name in ("SIGTERM", "SIGHUP"):
             # Windows has no signal handlers on the loop. An ignored SIGHUP means nohup.
             with suppress(NotImplementedError, AttributeError):
                 if signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
                     task.get_loop().add_signal_handler(getattr(signal, name), task.cancel)
-        return await task
+        return await task or 0
 
     with suppress(asyncio.CancelledError):
         return asyncio.run(stoppable())
-    return None
+    return TERMINATED

@@ -26,7 +26,7 @@ def chat(arguments: Namespace) -> None:
     run_until_stopped(_chat(settings, approve_all=arguments.yes))
 
 
-def ask(arguments: Namespace) -> int | None:
+def ask(arguments: Namespace) -> int:
     paths = [Path(file).expanduser().resolve() for file in arguments.file]
     if missing := [path for path in paths if not path.is_file()]:
         raise Problem(f"There is no file {missing[0]}.")

@@ -17,17 +17,17 @@ from localgem.store.tables import SUCCEEDED
 CONVERSATION = "command line"
 
 
-def skills(arguments: Namespace) -> int | None:
+def skills(arguments: Namespace) -> int:
     if arguments.words:
         return run_until_stopped(_delegate(configured(), "skills", arguments.words))
     return run_until_stopped(_list(configured(), as_json=arguments.json))
 
 
-def memory(arguments: Namespace) -> int | None:
+def memory(arguments: Namespace) -> int:
     return run_until_stopped(_delegate(configured(), "memory", arguments.words))
 
 
-def skill(arguments: Namespace) -> int | None:
+def skill(arguments: Namespace) -> int:
     try:
         params = json.loads(arguments.params)
         # Python reads half a surrogate pair, which nothing can store.
@@ -63,21 +63,22 @@ async def _list(settings: Settings, *, as_json: bool) -> None:
 async def _run(settings: Settings, name: str, action: str, params: Any) -> int:
     # Standard output carries the JSON alone.
     terminal = Terminal(settings, CONVERSATION, sys.stderr)
+    running = asyncio.create_task(
+        terminal.app.gate.call_as_owner(CONVERSATION, name, action, params)
+    )
     try:
-        running = asyncio.create_task(
-            terminal.app.gate.call_as_owner(CONVERSATION, name, action, params)
-        )
         while not (await asyncio.wait([running], timeout=GLANCE))[0]:
             if terminal.needs_answer:
                 line = await terminal.read()
                 if line is None:
-                    running.cancel()
                     print(json.dumps({"outcome": "failed", "error": "It needs your answer."}))
                     return 1
                 terminal.enter(line)
                 await terminal.settle()
-        terminal.flush()
     finally:
+        running.cancel()
+        await asyncio.wait([running])
+        terminal.flush()
         await terminal.app.close()
     call, data = running.result()
     succeeded = call.state in SUCCEEDED

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from localgem.kit.quiet import is_quiet
 from localgem.markup import escape, find_urls
-from localgem.quiet import is_quiet
 from localgem.skill import Context
 from localgem.store.tables import now
 from localgem.words import MINUTE, duration, shorten

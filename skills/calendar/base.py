@@ -2,7 +2,7 @@
 
 import asyncio
 
-from localgem import accounts
+from localgem.kit import accounts
 from localgem.settings import Settings
 from localgem.skill import Claim, Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.store.tables import now

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, Protocol
 
-from localgem import repeats
+from localgem.kit import repeats
 from localgem.skill import Problem
 from localgem.words import moment
 

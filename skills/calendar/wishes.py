@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from localgem.accounts import recipient
 from localgem.host.folders import safe_name
+from localgem.kit.accounts import recipient
 from localgem.settings import find_zone
 from localgem.skill import Context, Problem
 

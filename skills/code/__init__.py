@@ -7,9 +7,9 @@ import sys
 import time
 from functools import partial
 
-from localgem import confined
 from localgem.host import process
 from localgem.host.sandbox.job import Job, Kind
+from localgem.kit import confined
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.words import shorten
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 from urllib.parse import urlencode
 
-from localgem.public_api import PublicApi
+from localgem.kit.public_api import PublicApi
 from localgem.skill import Context, Effect, Plan, Problem, Skill
 from localgem.words import shorten
 

@@ -189,7 +189,7 @@ def _type(display: int, text: str) -> None:
         return
     while text:
         with _on_spare_keys(text) as part, _until_shown(display):
-            _run("xdotool", "type", "--file", "-", say=part)
+            _run("xdotool", "type", "--delay", "4", "--file", "-", say=part)
         text = text[len(part) :]
 
 

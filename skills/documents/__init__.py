@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from localgem.host.folders import safe_name, unused
-from localgem.saving import unwrite
+from localgem.kit.saving import unwrite
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.store.tables import now
 from localgem.words import DAY, count, shorten

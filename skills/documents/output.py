@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from localgem.saving import effect_of_writing, save
+from localgem.kit.saving import effect_of_writing, save
 from localgem.skill import Context, Plan, Problem, Result
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-from localgem import accounts
 from localgem.host.google import Google, Json
 from localgem.host.text import read_text
+from localgem.kit import accounts
 from localgem.settings import Settings
 from localgem.skill import Button, Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.words import size

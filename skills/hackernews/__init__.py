@@ -3,7 +3,7 @@
 from typing import Any
 
 from localgem.host.feeds import without_markup
-from localgem.public_api import PublicApi
+from localgem.kit.public_api import PublicApi
 from localgem.skill import Context, Effect, Plan, Problem, Skill
 from localgem.store.tables import now
 from localgem.words import DAY, shorten

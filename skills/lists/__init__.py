@@ -30,7 +30,7 @@ def add(ctx: Context, list: str, items: list[str]) -> Result:
     """Put items on a list, which is made if it is new."""
     name = name_of(ctx, list)
     with ctx.db.transaction():
-        there = {row.text.casefold() for row in rows_of(ctx, name) if not row.done}
+        there = {row.text.casefold() for row in rows_of(ctx, name, Row.done.is_(False))}
         asked = {shorten(item, LONGEST).casefold(): shorten(item, LONGEST) for item in items}
         new = [_insert(ctx, name, text) for key, text in asked.items() if key and key not in there]
     if not new:
@@ -67,10 +67,10 @@ def log(
     unit = unit or (units[0] if len(units) == 1 else "")
     digits = f"{Decimal(str(amount)).normalize():f}"
     row = _insert(ctx, name, shorten(text, LONGEST), amount=digits, unit=unit, day=day)
-    rows = rows_of(ctx, name)
-    month = [r for r in rows if r.amount is not None and r.day[:7] == row.day[:7]]
+    month = rows_of(ctx, name, Row.amount.is_not(None), Row.day.startswith(row.day[:7]))
     data = {"id": row.id, f"total for {row.day[:7]}": total(month)}
-    undo, tainted = Undo(revert, {"added": [row.id]}), _tainted(rows)
+    undo = Undo(revert, {"added": [row.id]})
+    tainted = ctx.db.first(select(Row.id).filter_by(list=name, tainted=True)) is not None
     return Result(data, f"Logged in {name}: {row.label}", _stored(ctx, [row]), undo, tainted)
 
 

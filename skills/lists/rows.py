@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Index, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.skill import Context, Problem
@@ -25,10 +25,10 @@ class Row(Table):
     """An item to tick off or, with an amount, an entry in a log."""
 
     __tablename__ = "list_rows"
-    __table_args__ = ({"sqlite_autoincrement": True},)
+    __table_args__ = (Index("list_rows_open", "list", "done"), {"sqlite_autoincrement": True})
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    list: Mapped[str] = mapped_column(index=True)
+    list: Mapped[str]
     text: Mapped[str]
     # Decimal digits, because floats do not add money up exactly.
     amount: Mapped[str | None]
@@ -53,6 +53,9 @@ def name_of(ctx: Context, given: str) -> str:
     if not name:
         raise Problem("Give the list's name.")
 
+    if ctx.db.first(select(Row.id).filter_by(list=name)):
+        return name
+
     def key(text: str) -> str:
         return text.replace("-", "").replace(" ", "").removesuffix("s")
 
@@ -63,8 +66,8 @@ def list_names(ctx: Context) -> list[str]:
     return ctx.db.all(select(Row.list).distinct().order_by(Row.list))
 
 
-def rows_of(ctx: Context, name: str) -> list[Row]:
-    return ctx.db.all(select(Row).filter_by(list=name).order_by(Row.day, Row.id))
+def rows_of(ctx: Context, name: str, *conditions: ColumnElement[bool]) -> list[Row]:
+    return ctx.db.all(select(Row).filter_by(list=name).where(*conditions).order_by(Row.day, Row.id))
 
 
 def chosen_rows(

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from localgem.accounts import recipient
 from localgem.host.remote import is_loopback
+from localgem.kit.accounts import recipient
 from localgem.settings import Settings
 from localgem.skill import Problem
 from localgem.words import shorten

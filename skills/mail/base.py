@@ -2,7 +2,7 @@
 
 import sys
 
-from localgem import accounts
+from localgem.kit import accounts
 from localgem.settings import Settings
 from localgem.skill import Claim, Context, Finding, Skill
 

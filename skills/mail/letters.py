@@ -13,8 +13,8 @@ from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
 
-from localgem.accounts import Recipient, recipient, recipients
 from localgem.host.folders import safe_name
+from localgem.kit.accounts import Recipient, recipient, recipients
 from localgem.skill import Context, Plan, Problem
 from localgem.words import shorten, size
 

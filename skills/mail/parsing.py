@@ -13,9 +13,9 @@ from email.message import Message
 from email.utils import getaddresses
 from functools import cached_property
 
-from localgem.accounts import Recipient
 from localgem.host.folders import safe_name
 from localgem.host.text import decode
+from localgem.kit.accounts import Recipient
 from localgem.skill import Problem
 
 # Mail programs write the larger set under the smaller one's name.

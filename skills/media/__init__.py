@@ -6,8 +6,8 @@ from pathlib import Path
 
 from localgem.gemini.files import sweep
 from localgem.host.media import SOUND_TYPES, sniff
+from localgem.kit.saving import effect_of_writing, save, unwrite
 from localgem.markup import escape
-from localgem.saving import effect_of_writing, save, unwrite
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 from localgem.store.tables import Attachment
 from localgem.words import dollars, shorten

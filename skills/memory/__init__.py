@@ -6,7 +6,7 @@ import math
 from sqlalchemy import select, update
 
 from localgem.host.folders import unused
-from localgem.saving import save, unwrite
+from localgem.kit.saving import save, unwrite
 from localgem.settings import find_zone
 from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Schema, Skill, Undo
 from localgem.store.tables import Json, now

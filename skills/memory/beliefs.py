@@ -21,7 +21,12 @@ LONGEST = 1000
 PROFILE, LESSONS, EPISODES = 1300, 350, 480
 OWNERS_WORDS = (Kind.TYPED, Kind.SPOKEN)
 
-CURRENT = select(Memory).where(Memory.sort.in_(BELIEFS), Memory.replaced_by.is_(None))
+# The + keeps SQLite off the index of `replaced_by`, which is empty for nearly every row.
+CURRENT = select(Memory).where(Memory.sort.in_(BELIEFS), sql("+replaced_by IS NULL"))
+WITH_TERMS = sql(
+    """SELECT * FROM memories WHERE +sort IN ('FACT', 'LESSON') AND +replaced_by IS NULL
+    AND spot IN (SELECT rowid FROM memory_terms WHERE memory_terms MATCH :terms)"""
+)
 # Plain SQL, because this runs before every model call. The + keeps SQLite on the index by time.
 PROFILE_ROWS = sql(
     """
@@ -52,8 +57,7 @@ def believe(
     It is never tainted: after outside text, the owner has approved its whole wording on a card.
     """
     with ctx.db.transaction():
-        twins = (known for known in ctx.db.all(CURRENT) if _wording(known.text) == _wording(text))
-        known = next(twins, None)
+        known = _twin(ctx, text)
         details = {"how": how, "quote": quote}
         belief = known or index.add(
             ctx, sort, text, tainted=False, details=details, turn_id=turn_id
@@ -61,6 +65,13 @@ def believe(
         outdated = update(Memory).where(Memory.id.in_(set(replaces) - {belief.id}))
         ctx.db.run(outdated.values(replaced_by=belief.id))
     return belief, known is None
+
+
+def _twin(ctx: Context, text: str) -> Memory | None:
+    wanted = " ".join(f'"{term}"' for term in terms(text))
+    alike = ctx.db.rows(WITH_TERMS, {"terms": wanted}) if wanted else ctx.db.all(CURRENT)
+    twins = (row.id for row in alike if _wording(row.text) == _wording(text))
+    return ctx.db.get(Memory, next(twins, 0))
 
 
 def current(ctx: Context, given: str) -> Memory:

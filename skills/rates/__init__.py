@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from localgem.public_api import PublicApi
+from localgem.kit.public_api import PublicApi
 from localgem.skill import Context, Effect, Plan, Problem, Skill
 
 skill = Skill("rates", "Convert currencies at central banks' daily rates, from Frankfurter.")

@@ -5,7 +5,7 @@ import math
 from datetime import datetime
 from typing import Any
 
-from localgem.quiet import hours as current_hours
+from localgem.kit.quiet import hours as current_hours
 from localgem.skill import Claim, Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 from localgem.words import shorten
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from localgem import repeats
+from localgem.kit import repeats
 from localgem.skill import Context, Problem
 
 from . import book, rules, series, watches

@@ -5,7 +5,7 @@ from datetime import datetime, time
 
 from sqlalchemy import select
 
-from localgem.quiet import is_quiet
+from localgem.kit.quiet import is_quiet
 from localgem.skill import Context, Problem
 from localgem.store.tables import Call
 

@@ -2,7 +2,7 @@
 
 import re
 
-from localgem.quiet import DEFAULT, OFF, PREFERENCE, hours
+from localgem.kit.quiet import DEFAULT, OFF, PREFERENCE, hours
 from localgem.skill import Context, Problem
 
 from .shorthand import time_of_day

@@ -2,8 +2,8 @@
 
 from datetime import datetime, tzinfo
 
-from localgem import repeats
-from localgem.repeats import DAYS, LISTS, Rule
+from localgem.kit import repeats
+from localgem.kit.repeats import DAYS, LISTS, Rule
 
 STAMP = "%Y%m%dT%H%M%S"
 SHORTEST_MONTH = 28

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from localgem import repeats
-from localgem.repeats import Rule
+from localgem.kit import repeats
+from localgem.kit.repeats import Rule
 from localgem.skill import Problem
 from localgem.store.tables import now
 from localgem.words import DAY, MINUTE, moment

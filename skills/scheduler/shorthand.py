@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from localgem.repeats import DAYS, WEEKDAYS
+from localgem.kit.repeats import DAYS, WEEKDAYS
 from localgem.skill import Problem
 
 USAGE = (

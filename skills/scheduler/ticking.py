@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import select
 
-from localgem import repeats
 from localgem.errors import explain
+from localgem.kit import repeats
 from localgem.skill import Context
 from localgem.store.database import Database
 from localgem.store.tables import now

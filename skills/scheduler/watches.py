@@ -11,7 +11,7 @@ from sqlalchemy import delete, select
 
 from localgem.errors import explain
 from localgem.host import feeds
-from localgem.quiet import is_quiet
+from localgem.kit.quiet import is_quiet
 from localgem.skill import Button, Context, Problem, Result
 from localgem.store.tables import now
 from localgem.words import HOUR, MINUTE, shorten

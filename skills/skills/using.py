@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from localgem import confined
 from localgem.host.sandbox.job import Job
 from localgem.host.text import decode
+from localgem.kit import confined
 from localgem.skill import Action, Context, Effect, Plan, Problem, Result, Skill
 from localgem.words import shorten
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from localgem import accounts
+from localgem.kit import accounts
 from localgem.markup import escape, fence
 from localgem.settings import Settings
 from localgem.skill import Claim, Context, Effect, Finding, Plan, Problem, Result, Skill

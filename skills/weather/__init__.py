@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Any, Literal
 
-from localgem.public_api import PublicApi
+from localgem.kit.public_api import PublicApi
 from localgem.skill import Context, Effect, Plan, Problem, Skill
 from localgem.words import shorten
 

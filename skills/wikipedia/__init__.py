@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from localgem.public_api import PublicApi
+from localgem.kit.public_api import PublicApi
 from localgem.skill import Context, Effect, Plan, Problem, Skill
 from localgem.words import shorten
 

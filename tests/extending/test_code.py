@@ -4,8 +4,8 @@ import asyncio
 import re
 import zipfile
 
-from localgem.confined import MONTY_SUBSET
 from localgem.host.sandbox import running
+from localgem.kit.confined import MONTY_SUBSET
 from tests.extending.kit import deciding, failure, is_tainted, next_card, prompt, value, write
 from tests.standins.gemini import call
 from tests.standins.server import until

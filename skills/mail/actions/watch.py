@@ -4,7 +4,7 @@ import asyncio
 
 from sqlalchemy import select
 
-from localgem.quiet import is_quiet
+from localgem.kit.quiet import is_quiet
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 from localgem.store.tables import now
 

@@ -16,8 +16,8 @@ from localgem.host.sandbox import choice, running
 from localgem.host.sandbox.copies import Changes, Copies, Guarded
 from localgem.host.sandbox.job import Job, Kind, Outcome, Stop
 from localgem.host.trash import fingerprint
+from localgem.kit.saving import unwrite
 from localgem.markup import escape
-from localgem.saving import unwrite
 from localgem.skill import Button, Context, Effect, Problem, Result, Undo
 from localgem.store.tables import Call, CallState, now
 from localgem.words import MINUTE

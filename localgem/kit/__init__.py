@@ -1,0 +1,1 @@
+"""What several skills share, built on the same API as they are."""
