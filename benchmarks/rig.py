@@ -20,7 +20,7 @@ async def stand_ins():
                 yield world
             finally:
                 await world.stop()
-        assert tg.violations == gm.violations == []
+        assert world.violations == []
 
 
 async def reply_seconds(world, text="hi", **fields):

@@ -20,8 +20,7 @@ async def world(tmp_path):
             yield world
         finally:
             await world.stop()
-        assert tg.violations == []
-        assert gm.violations == []
+        assert world.violations == []
         assert "Unexpected" not in world.log, world.log
 
 
@@ -40,18 +39,21 @@ def clock():
 
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch):
-    resolve = socket.getaddrinfo
+    """Names are not looked up, and only this computer can be connected to."""
+    resolve, connect = socket.getaddrinfo, socket.socket.connect
 
-    def loopback_only(host, *args, **kwargs):
-        name = host.decode() if isinstance(host, bytes) else host
-        if name not in (None, "localhost"):
-            # Numbers are converted without asking anyone; names are refused.
-            found = resolve(host, None, flags=socket.AI_NUMERICHOST)
-            if not all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found):
-                raise socket.gaierror(f"a test asked for {name}")
+    def resolve_locally(host, *args, **kwargs):
+        if host not in (None, "localhost", b"localhost"):
+            resolve(host, None, flags=socket.AI_NUMERICHOST)
         return resolve(host, *args, **kwargs)
 
-    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    def connect_locally(self, address):
+        host = address[0] if isinstance(address, tuple) else "localhost"
+        assert host == "localhost" or ipaddress.ip_address(host).is_loopback, address
+        return connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_locally)
+    monkeypatch.setattr(socket.socket, "connect", connect_locally)
     monkeypatch.setenv("DDGS_PROXY", DEAD_END)
 
 

@@ -54,12 +54,14 @@ class World:
             **{f"LOCALGEM_{service}_URL": DEAD_END for service in PUBLIC_SERVICES},
         }
         self.skills = []
+        self._starts = 0
         self.command = [sys.executable, "-m", "localgem"]
         self.app = self.process = self._serving = None
 
     async def start(self, **env):
         """Run the bot in this process, where a test can also move the clock."""
         self.env |= env
+        self._starts += 1
         settings = Settings.load(self.env)
         start_logging(settings)
         server = Server(settings, self.skills)
@@ -73,6 +75,7 @@ class World:
     async def launch(self, **env):
         """Run the real `localgem run`."""
         self.env |= env
+        self._starts += 1
         menus = self._menus
         with (self.folder / "output").open("ab") as output:
             self.process = await self.spawn("run", stdout=output, stderr=output)
@@ -165,6 +168,13 @@ class World:
     def _menus(self):
         """The command menu is set once a start, when the agent has loaded."""
         return sum(method == "setMyCommands" for method, _ in self.tg.calls)
+
+    @property
+    def violations(self):
+        """What the stand-ins refused. After a restart, an edit may rightly be made again."""
+        repeats = ("message is not modified", "query is too old") if self._starts > 1 else ()
+        found = [*self.tg.violations, *self.gm.violations]
+        return [refusal for refusal in found if not any(words in refusal for words in repeats)]
 
     @property
     def cards(self):

@@ -35,8 +35,16 @@ def ended(processes):
     return until(lambda: not any(map(alive, processes)), 60)
 
 
+@pytest.fixture
 def family():
-    return {p: p.as_dict(["name"])["name"] for p in psutil.Process().children(recursive=True)}
+    """Lists this test's processes, without the servers that other tests share."""
+    earlier = set(psutil.Process().children(recursive=True))
+
+    def started():
+        children = set(psutil.Process().children(recursive=True)) - earlier
+        return {child: child.as_dict(["name"])["name"] for child in children}
+
+    return started
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +52,7 @@ def allowed(world, site):
     world.env["LOCALGEM_ALLOW_HOSTS"] = f"127.0.0.1:{site.port}"
 
 
-async def test_the_mouse_and_keyboard_alone_work_lists_dialogs_and_tabs(world, site):
+async def test_the_mouse_and_keyboard_alone_work_lists_dialogs_and_tabs(world, site, family):
     site.pages |= {"/": PAGE, "/help": "<title>Help</title>"}
     started = {}
 
@@ -75,7 +83,7 @@ async def test_the_mouse_and_keyboard_alone_work_lists_dialogs_and_tabs(world, s
     await ended(started)
 
 
-async def test_no_browser_outlives_a_bot_that_is_killed(world, site):
+async def test_no_browser_outlives_a_bot_that_is_killed(world, site, family):
     world.gm.script(call("browser", "run", task="Wait", url=site.url), held("", asyncio.Event()))
     await world.launch()
     world.tg.say("Do it for me")

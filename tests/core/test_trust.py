@@ -185,6 +185,7 @@ async def test_our_own_keys_reach_no_log_prompt_chat_or_child(world):
     world.tg.fail("sendMessage", 401, f"Unauthorized {TOKEN}")
     world.tg.say_file("document", b"text", name="a.txt")
     await world.tg.wait_for("couldn't download")
+    await world.exchange("/stop")
     world.gm.script(*[http_error(400, "invalid_request", f"Bad request for {KEY}")] * 3)
     await world.exchange("hi")
     await world.stop()
