@@ -6,7 +6,7 @@ Usage: python -m benchmarks.endurance [MESSAGES]
 import asyncio
 import sys
 import time
-from statistics import median
+from statistics import mean, median
 
 import psutil
 
@@ -15,7 +15,7 @@ from benchmarks.rig import reply_seconds, stand_ins
 BURST = 500
 
 
-async def long_chat(samples=45):
+async def long_chat(samples=90):
     """Each chat is a topic of its own, and they take turns, so that noise falls on all alike."""
     async with stand_ins() as world:
         await world.launch()
@@ -23,14 +23,21 @@ async def long_chat(samples=45):
         for n in range(295):
             await reply_seconds(world, f"hi again, number {n}", message_thread_id=1)
             world.gm.requests.clear()
-        early, late = [], []
+        process, early, late = psutil.Process(world.process.pid), [], []
+
+        async def measured(topic):
+            # The stand-in's own checks grow with a request, so the bot's CPU time is given too.
+            before = sum(process.cpu_times()[:2])
+            seconds = await reply_seconds(world, message_thread_id=topic)
+            await asyncio.sleep(0.05)
+            return seconds * 1000, (sum(process.cpu_times()[:2]) - before) * 1000
+
         for topic in range(2, 2 + samples):
-            for _ in range(3):
-                seconds = await reply_seconds(world, message_thread_id=topic)
-            early.append(seconds)
-            late.append(await reply_seconds(world, message_thread_id=1))
-        print(f"Reply at message 3: {median(early) * 1000:.1f} ms")
-        print(f"Reply at messages 296 to 340: {median(late) * 1000:.1f} ms")
+            early.append([await measured(topic) for _ in range(3)][-1])
+            late.append(await measured(1))
+        for name, times in (("message 3", early), (f"messages 296 to {295 + samples}", late)):
+            wall, cpu = zip(*times, strict=True)
+            print(f"Reply at {name}: {median(wall):.1f} ms, the bot's CPU {mean(cpu):.1f} ms")
 
 
 async def soak(messages):
@@ -51,6 +58,7 @@ async def soak(messages):
         assert logged == [f"message <{n}>" for n in range(1, messages + BURST + 1)]
         asked = "".join(request.last_user_text for request in world.gm.requests)
         assert all(text in asked for text in logged[-BURST:])
+        assert set(world.tg.texts) == {"OK"}
         memory, seconds = process.memory_info().rss / 2**20, time.perf_counter() - start
         print(
             f"After a burst of {BURST}: {memory:.1f} MiB, all answered in order in {seconds:.1f} s"

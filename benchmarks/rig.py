@@ -16,6 +16,8 @@ async def stand_ins():
     async with FakeTelegram() as tg, FakeGemini() as gm:
         with tempfile.TemporaryDirectory() as folder:
             world = World(tg, gm, Path(folder))
+            # At the cap, a benchmark would time the notice instead of the answer.
+            world.env["LOCALGEM_DAILY_BUDGET_USD"] = "1000"
             try:
                 yield world
             finally:

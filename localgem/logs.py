@@ -3,6 +3,7 @@
 import logging
 from logging.handlers import RotatingFileHandler
 
+from localgem.errors import Problem
 from localgem.settings import Settings
 
 LOG_BYTES = 2_000_000
@@ -20,10 +21,16 @@ class Redacting(logging.Formatter):
 
 
 def start_logging(settings: Settings) -> None:
-    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = RotatingFileHandler(
-        settings.home / "localgem.log", maxBytes=LOG_BYTES, backupCount=2, encoding="utf-8"
-    )
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = RotatingFileHandler(
+            settings.home / "localgem.log", maxBytes=LOG_BYTES, backupCount=2, encoding="utf-8"
+        )
+    except OSError as error:
+        raise Problem(
+            f"Cannot write in {settings.home}: {error.strerror}. "
+            "Set LOCALGEM_HOME to a folder of yours."
+        ) from error
     file.setFormatter(Redacting(settings, detailed=True))
     terminal = logging.StreamHandler()
     terminal.setFormatter(Redacting(settings, detailed=False))
