@@ -37,7 +37,8 @@ async def _report(*, live: bool, as_json: bool) -> int:
         findings.append(finding)
         if not as_json:
             fix = f"\n    {finding.fix}" if finding.fix and finding.state != "ok" else ""
-            print(f"{MARKS[finding.state]} {finding.name}: {finding.detail}{fix}", flush=True)
+            name = finding.name[0].upper() + finding.name[1:]
+            print(f"{MARKS[finding.state]} {name}: {finding.detail}{fix}", flush=True)
     if as_json:
         print(json.dumps([asdict(finding) for finding in findings], indent=2, ensure_ascii=False))
     return int(any(finding.state == "failed" for finding in findings))

@@ -102,8 +102,12 @@ class Terminal:
 
     def flush(self) -> None:
         outbox = self._services.outbox
+        shown = []
         while message := outbox.next_for(self.conversation):
-            self._show(message)
+            # After /undo, the changed receipt and the command's answer say the same.
+            if message.file or message.text not in shown:
+                self._show(message)
+            shown += [message.text] if message.revision else []
             outbox.settle(message)
             if self.approves_all and message.slot.startswith("card:") and message.buttons:
                 self.enter("approve")

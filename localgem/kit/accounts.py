@@ -29,13 +29,13 @@ def connect(
 
 
 def examine(ctx: Context, skill: str, connected: bool, check: Check) -> list[Finding]:
-    name, fix = skill.title(), f"localgem setup {skill}"
+    fix = f"Run `localgem setup {skill}`."
     if not connected:
-        return [Finding(name, "off", "No account is connected.", fix)]
+        return [Finding(skill, "off", "No account is connected.", fix)]
     try:
-        return [Finding(name, "ok", check(ctx.settings))]
+        return [Finding(skill, "ok", check(ctx.settings))]
     except Problem as problem:
-        return [Finding(name, "failed", str(problem), fix)]
+        return [Finding(skill, "failed", str(problem), fix)]
 
 
 @dataclass(frozen=True)

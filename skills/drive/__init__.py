@@ -130,7 +130,7 @@ def unshare(ctx: Context, path: str) -> None:
 @skill.missing
 def missing(ctx: Context) -> str:
     connected = _google(ctx.settings).connected
-    return "" if connected else "not connected; the owner runs `localgem setup drive`"
+    return "" if connected else "not connected; `localgem setup drive` in a terminal connects it"
 
 
 @skill.setup

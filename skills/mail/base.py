@@ -25,7 +25,7 @@ skill = Skill(
 @skill.missing
 def missing(ctx: Context) -> str:
     connected = account.is_connected(ctx.settings)
-    return "" if connected else "not connected; the owner runs `localgem setup mail`"
+    return "" if connected else "not connected; `localgem setup mail` in a terminal connects it"
 
 
 @skill.setup

@@ -149,7 +149,7 @@ async def test_doctor_tries_each_account(box, smtp, google, bot):
     ctx, skills = bot.app.gate.context(), bot.app.catalogue.skills
     found = [(await asyncio.to_thread(skills[n].hooks["doctor"], ctx))[0] for n in SKILLS[:4]]
     assert [finding.state for finding in found] == ["ok", "failed", "failed", "off"]
-    assert found[2].fix == "localgem setup drive"
+    assert found[2].fix == "Run `localgem setup drive`."
 
 
 async def prompt_lines(bot):
@@ -158,7 +158,10 @@ async def prompt_lines(bot):
 
 
 async def test_a_skill_that_is_not_connected_says_how_to_connect_it(bot, refusal):
-    assert "mail: not connected; the owner runs `localgem setup mail`" in await prompt_lines(bot)
+    assert (
+        "mail: not connected; `localgem setup mail` in a terminal connects it"
+        in await prompt_lines(bot)
+    )
     assert "localgem setup drive" in await refusal("drive", "upload", path="a")
 
 
