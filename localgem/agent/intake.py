@@ -14,7 +14,8 @@ from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.host.media import LARGEST_INLINE, SOUND_TYPES, picture_for_model, sniff
 from localgem.markup import escape
 from localgem.registry.catalogue import permissions
-from localgem.registry.gate import LONGEST_RESULT, Gate
+from localgem.registry.gate import Gate
+from localgem.registry.outcomes import LONGEST_RESULT
 from localgem.skill import Context, Result, invoke
 from localgem.store.inbox import Incoming, Pending, Upload
 from localgem.store.tables import Item, Json, Kind, Turn, TurnState, now

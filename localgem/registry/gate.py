@@ -2,29 +2,26 @@
 
 import asyncio
 import inspect
-import json
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
 
 from localgem.context import Services
-from localgem.errors import Problem, explain
+from localgem.errors import Problem
 from localgem.registry import policy, signatures
 from localgem.registry.cards import Asking, Cards
 from localgem.registry.catalogue import DESCRIBE, Catalogue, how_to_connect, permissions
-from localgem.registry.receipts import Receipts, uses_handle
+from localgem.registry.outcomes import CHANGES_NOTHING, INTERRUPTED, Outcomes, as_text
+from localgem.registry.receipts import Receipts
 from localgem.skill import Action, Context, Effect, Function, Plan, Result, invoke
-from localgem.store.database import storable
-from localgem.store.tables import OPEN_CALLS, SUCCEEDED, Call, CallState, Json, Turn
+from localgem.store.tables import OPEN_CALLS, SUCCEEDED, Call, CallState, Turn
 
 trace = logging.getLogger("localgem.trace")
 
-LONGEST_RESULT = 2_000_000
-CHANGES_NOTHING = (Effect.READ, Effect.FETCH)
 COMMAND_LINE = "the command line"
 
 
@@ -61,6 +58,7 @@ class Gate:
         self._services, self._db, self.catalogue = services, services.db, catalogue
         self.cards = Cards(services)
         self.receipts = Receipts(services, catalogue)
+        self._outcomes = Outcomes(services, self.receipts)
         self.after_action: Callable[[str], None] = lambda skill: None
 
     def context(self, conversation: str = "", **fields: Any) -> Context:
@@ -151,15 +149,17 @@ class Gate:
             if call.action == DESCRIBE:
                 manual = self._services.gemini.vault.hide(self.catalogue.describe(call.skill))
                 self._db.change(call, effect=Effect.READ)
-                self._end(call, CallState.CONFIRMED, result=manual, result_tainted=outside)
+                self._outcomes.end(call, CallState.CONFIRMED, result=manual, result_tainted=outside)
                 return None
             if call.state is CallState.RUNNING and not await self._may_repeat(turn, call):
                 return None
             return await self._prepare(turn, call)
         except Invalid as error:
-            self._end(call, CallState.INVALID, result=str(error), result_tainted=outside)
+            self._outcomes.end(call, CallState.INVALID, result=str(error), result_tainted=outside)
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
-            self._fail(call, error, trusted=not outside and not isinstance(error, Unplanned))
+            self._outcomes.fail(
+                call, error, trusted=not outside and not isinstance(error, Unplanned)
+            )
         return None
 
     async def _prepare(self, turn: Turn | None, call: Call) -> Admitted:
@@ -212,18 +212,20 @@ class Gate:
                 args = signatures.validate(action, call.params)
                 found = await _invoke_with(action.checker, ctx, args)
         if found:
-            await self._succeed(call, action, found)
+            await self._outcomes.succeed(call, action, found)
         else:
-            self._end(call, CallState.UNKNOWN, result=INTERRUPTED, receipt=call.title)
+            self._outcomes.end(call, CallState.UNKNOWN, result=INTERRUPTED, receipt=call.title)
         return False
 
     def _close_children(self, turn: Turn, call: Call) -> None:
         self.cards.withdraw(turn)
         for child in self._db.all(select(Call).filter_by(parent_id=call.id, turn_id=turn.id)):
             if child.state is CallState.RUNNING and child.effect not in CHANGES_NOTHING:
-                self._end(child, CallState.UNKNOWN, result=INTERRUPTED, receipt=child.title)
+                self._outcomes.end(
+                    child, CallState.UNKNOWN, result=INTERRUPTED, receipt=child.title
+                )
             elif child.state in OPEN_CALLS:
-                self._end(child, CallState.CANCELLED)
+                self._outcomes.end(child, CallState.CANCELLED)
 
     async def _run(self, admitted: Admitted) -> Any:
         self._db.change(
@@ -242,67 +244,20 @@ class Gate:
 
     async def _perform(self, admitted: Admitted) -> Any:
         call, action = admitted.call, admitted.action
-        trace.debug("call %s.%s %s", call.skill, call.action, _as_text(call.params))
+        trace.debug("call %s.%s %s", call.skill, call.action, as_text(call.params))
         try:
             returned = await invoke(action.function, admitted.ctx, **admitted.args)
         except Denied as denial:
-            self._end(call, CallState.DENIED, result=str(denial))
+            self._outcomes.end(call, CallState.DENIED, result=str(denial))
             return None
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
-            self._fail(call, error, trusted=action.trusted)
+            self._outcomes.fail(call, error, trusted=action.trusted)
             return None
         finally:
             self.after_action(call.skill)
         result = returned if isinstance(returned, Result) else Result(returned)
-        await self._succeed(call, action, result)
+        await self._outcomes.succeed(call, action, result)
         return result.data
-
-    async def _succeed(self, call: Call, action: Action, result: Result) -> None:
-        if call.effect in CHANGES_NOTHING:
-            result = replace(result, confirmed=True)
-        elif call.effect != Effect.WORK:
-            result = replace(result, receipt=result.receipt or call.title)
-        text, media = await asyncio.shield(asyncio.to_thread(self._keep, result))
-        undo = result.undo
-        self._end(
-            call,
-            CallState.CONFIRMED if result.confirmed else CallState.UNVERIFIED,
-            result=text,
-            result_tainted=not action.trusted if result.tainted is None else result.tainted,
-            receipt=self._services.settings.redact(result.receipt),
-            media=media,
-            links=[{"label": link.label, "url": link.url} for link in result.links],
-            undo={"function": undo.function.__name__, "args": undo.args} if undo else None,
-        )
-
-    def _keep(self, result: Result) -> tuple[str, list[Json]]:
-        text = _as_text(result.receipt if result.data is None else result.data)
-        if len(text) > LONGEST_RESULT:
-            left_out = len(text) - LONGEST_RESULT
-            text = f"{text[:LONGEST_RESULT]}\n[{left_out:,} more characters were left out]"
-        # Masked now, because a page break could later cut a secret so that it no longer matches.
-        hidden = self._services.gemini.vault.hide(text)
-        return hidden, [self._services.blobs.keep(*piece) for piece in result.media]
-
-    def _fail(self, call: Call, error: Exception, *, trusted: bool) -> None:
-        why = self._services.gemini.vault.hide(explain(error))
-        tainted = not trusted or uses_handle(call)
-        # A read that another action made is that action's to report.
-        receipt = "" if call.parent_id and call.effect in CHANGES_NOTHING else why[:1000]
-        self._end(call, CallState.FAILED, result=why, receipt=receipt, result_tainted=tainted)
-
-    def _end(self, call: Call, state: CallState, **values: Any) -> None:
-        with self._db.transaction():
-            self._db.change(call, state=state, **values)
-            if call.receipt:
-                self.receipts.post(call)
-        trace.debug("result %s.%s %s: %.2000s", call.skill, call.action, state, call.result)
-
-
-INTERRUPTED = (
-    "It was interrupted, and may or may not have happened. Check before you repeat it; "
-    "if you cannot, ask the owner."
-)
 
 
 def _asking(admitted: Admitted) -> Asking:
@@ -324,8 +279,3 @@ async def _plan(ctx: Context, call: Call, action: Action, args: dict[str, Any]) 
 async def _invoke_with(function: Function, ctx: Context, args: dict[str, Any]) -> Any:
     wanted = {parameter.name for parameter in signatures.parameters(function)}
     return await invoke(function, ctx, **{name: args[name] for name in wanted})
-
-
-def _as_text(data: Any) -> str:
-    text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, default=str)
-    return storable(text)

@@ -36,7 +36,7 @@ def list_events(
     return Result(data, tainted=bool(events))
 
 
-@skill.action(Effect.READ, trusted=True)
+@skill.action(Effect.READ)
 def free(
     ctx: Context, start: date, end: date | None = None, minutes: int = 30, hours: str = "9-18"
 ) -> Result:
