@@ -13,9 +13,9 @@ from tests.crashes import crash_repeatedly
 async def main(kills=200, seed=1):
     async with stand_ins() as world:
         tally = await crash_repeatedly(world, kills, seed)
-        print(f"{kills} kills: none unanswered, none run twice, no invalid request")
-        for what, times in sorted(tally.items()):
-            print(f"{times:5}  {what}")
+    print(f"{kills} kills: none unanswered, none run twice, no invalid request")
+    for what, times in sorted(tally.items()):
+        print(f"{times:5}  {what}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times listing new mail against Dovecot: `python benchmarks/mail.py`, with the dev extra."""
+"""Times listing new mail against Dovecot: `python -m benchmarks.mail`, with the dev extra."""
 
 import asyncio
 import statistics

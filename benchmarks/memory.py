@@ -1,4 +1,4 @@
-"""Memory's recall and speed: `LOCALGEM_TEST_DATA=<folder> python benchmarks/memory.py`.
+"""Memory's recall and speed: `LOCALGEM_TEST_DATA=<folder> python -m benchmarks.memory`.
 
 Recall is measured through `localgem memory`, with one store for each LoCoMo conversation. Speed is
 measured on those conversations repeated to 100,000 messages.

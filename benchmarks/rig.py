@@ -22,7 +22,7 @@ async def stand_ins():
                 yield world
             finally:
                 await world.stop()
-        assert world.violations == []
+        assert world.violations == [], world.violations
 
 
 async def reply_seconds(world, text="hi", **fields):

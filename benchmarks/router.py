@@ -1,4 +1,4 @@
-"""Scores the router on CLINC150: `LOCALGEM_TEST_DATA=<folder> python benchmarks/router.py`."""
+"""Scores the router on CLINC150: `LOCALGEM_TEST_DATA=<folder> python -m benchmarks.router`."""
 
 import csv
 import os

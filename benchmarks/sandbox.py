@@ -1,4 +1,4 @@
-"""Times `code.run`, and start-up with 200 added skills: `python benchmarks/sandbox.py`."""
+"""Times `code.run`, and start-up with 200 added skills: `python -m benchmarks.sandbox`."""
 
 import asyncio
 import io

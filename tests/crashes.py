@@ -14,6 +14,8 @@ KINDS = ("chat", "approval", "reminder")
 
 async def model(request):
     await asyncio.sleep(0.005)
+    if not request.tools:
+        return "A summary."
     kind, number = re.search(r"(\w+) #(\d+)$", request.last_user_text).groups()
     if kind == "chat" or request.results:
         return f"Answer #{number}."
