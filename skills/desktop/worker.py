@@ -176,6 +176,10 @@ def clipboard(display: int, text: str | None = None) -> str:
     try:
         if text is not None:
             library.copy(text)
+            # xclip returns before it owns the clipboard, so a read at once may get the old text.
+            until = time.monotonic() + LONGEST_SETTLING
+            while library.paste() != text and time.monotonic() < until:
+                time.sleep(GLANCE)
         return str(library.paste())
     except library.PyperclipException as error:
         raise Trouble("program", "xclip") from error
@@ -189,7 +193,7 @@ def _type(display: int, text: str) -> None:
         return
     while text:
         with _on_spare_keys(text) as part, _until_shown(display):
-            _run("xdotool", "type", "--delay", "4", "--file", "-", say=part)
+            _run("xdotool", "type", "--file", "-", say=part)
         text = text[len(part) :]
 
 
@@ -229,11 +233,15 @@ def _on_spare_keys(text: str) -> Iterator[str]:
     for code, letter in lent:
         server.change_keyboard_mapping(code, [[letter | 0x1000000 * (letter > 0xFF)] * 2])
     server.sync()
+    # Programs reload the key map as they hear of each change, and must have it before any key.
+    time.sleep(QUIET if lent else 0)
     try:
         yield text[: text.index(letters[len(spare)])] if 0 < len(spare) < len(letters) else text
     finally:
         for code, _ in lent:
             server.change_keyboard_mapping(code, [[0, 0]])
+        # Or the server may apply these after the next part has been given the same keys.
+        server.sync()
         server.close()
 
 
