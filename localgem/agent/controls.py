@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from difflib import get_close_matches
 
+from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.skill import Command, Context, Skill, invoke
 from localgem.store.inbox import Incoming, Pending
-
-MOST_ATTEMPTS = 3
 
 
 class Controls:

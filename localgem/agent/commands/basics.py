@@ -1,10 +1,11 @@
 """Finding one's way: /start, /help, /new, /skills and /status."""
 
+from localgem.agent.commands.work import STATES
 from localgem.agent.controls import Controls
 from localgem.markup import escape
 from localgem.registry.catalogue import Catalogue, how_to_connect, permissions
 from localgem.skill import Context, Skill
-from localgem.store.tables import TurnState, now
+from localgem.store.tables import now
 from localgem.words import count, dollars, duration, moment
 
 WELCOME = """\
@@ -44,11 +45,7 @@ def install(controls: Controls, catalogue: Catalogue) -> None:
         budget, states = ctx.gemini.budget, [turn.state for turn in ctx.log.open_turns()]
         work = [
             f"{count(states.count(state), 'request')} {words}"
-            for state, words in (
-                (TurnState.RUNNING, "under way"),
-                (TurnState.WAITING, "waiting for your tap"),
-                (TurnState.HELD, "kept for later"),
-            )
+            for state, words in STATES.items()
             if state in states
         ]
         return "\n".join(
