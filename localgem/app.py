@@ -19,6 +19,7 @@ from localgem.gemini.client import Gemini
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.language import Language
 from localgem.registry.discovery import Discovered
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -73,10 +74,11 @@ class App:
         """Take up unfinished work, and begin the periodic work."""
         for name in self.services.settings.unknown:
             logger.warning("%s is not one of LocalGem's settings; see .env.example.", name)
-        self.gate.close_orphans()
-        self.turns.recover()
-        # The key or the model may have been put right while LocalGem was stopped.
-        self.turns.resume_held(only_untimed=True)
+        with self.services.language.spoken():
+            self.gate.close_orphans()
+            self.turns.recover()
+            # The key or the model may have been put right while LocalGem was stopped.
+            self.turns.resume_held(only_untimed=True)
         self.periodic.start()
         self.tasks.spawn(
             self._safekeeper.keep(on_damage or partial(self.channels.alert, str(Damaged())))
@@ -101,6 +103,7 @@ class App:
 
     async def _recover(self, _: Context) -> float | None:
         services, due = self.services, self.turns.recover()
+        services.language.code = services.preferences.language
         self.gate.cards.mention()
         services.notices.release(self.channels.reach)
         for queue in (services.inbox, services.outbox):
@@ -122,7 +125,7 @@ def _services(settings: Settings, db: Database) -> Services:
     preferences, log, outbox = Preferences(db, settings, CORE), Log(db), Outbox(db, settings)
     permissions, folders = Permissions(preferences), Folders(settings, db)
     folders.journal.replay()
-    inbox = Inbox(db, settings)
+    inbox, language = Inbox(db, settings), Language(preferences.language)
     return Services(
         settings=settings,
         db=db,
@@ -139,6 +142,7 @@ def _services(settings: Settings, db: Database) -> Services:
         folders=folders,
         trash=Trash(settings.home / "trash", folders, db),
         blobs=Blobs(settings.home / "media"),
-        tasks=Tasks(),
+        tasks=Tasks(language),
+        language=language,
         changed=Wakeups(),
     )

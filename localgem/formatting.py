@@ -1,14 +1,50 @@
 """Times, sizes and counts as the owner reads them."""
 
-from datetime import datetime, tzinfo
+from collections.abc import Iterable
+from datetime import date, datetime, time, tzinfo
+
+from localgem.language import joined, localised, number, tr, trn
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+# CLDR's name for each choice of a date's parts, and its English.
+DATE_FORMS = {
+    "yMMMEd": "{0:%a} {0.day} {0:%b %Y}",
+    "MMMEd": "{0:%a} {0.day} {0:%b}",
+    "yMMMd": "{0.day} {0:%b %Y}",
+    "MMMd": "{0.day} {0:%b}",
+    "MMMMEd": "{0:%A} {0.day} {0:%B}",
+    "MMMMd": "{0.day} {0:%B}",
+    "Ed": "{0:%a} {0.day}",
+    "yMMMM": "{0:%B %Y}",
+    "LLLL": "{0:%B}",
+    "EEEE": "{0:%A}",
+    "E": "{0:%a}",
+}
+
+
+def dated(day: date, parts: str = "yMMMEd") -> str:
+    """For example `Tue 5 Jan 2027`. `parts` is one of `DATE_FORMS`."""
+
+    def translate(code: str) -> str:
+        from babel.dates import format_date, format_skeleton
+
+        if len(set(parts)) == 1:
+            return format_date(day, parts, code)
+        return format_skeleton(parts, datetime.combine(day, time()), locale=code)
+
+    return localised(DATE_FORMS[parts].format(day), translate)
 
 
 def moment(timestamp: float, zone: tzinfo) -> str:
     """For example `Tue 5 Jan 2027, 18:00`."""
     local = datetime.fromtimestamp(timestamp, zone)
-    return f"{local:%a} {local.day} {local:%b %Y, %H:%M}"
+    return dated(local) + f", {local:%H:%M}"
+
+
+def listed(parts: Iterable[str]) -> str:
+    """For example `milk, eggs and tea`."""
+    *others, last = list(parts) or [""]
+    return tr("{others} and {last}", others=joined(", ", others), last=last) if others else last
 
 
 def titled(name: str) -> str:
@@ -16,26 +52,34 @@ def titled(name: str) -> str:
     return name.capitalize() if set(name) & set("aeiouy") else name.upper()
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(amount: int, noun: str) -> str:
+    """The noun must be written out in the call, or else it stays English."""
+    one = "{n:,} " + noun.replace("{", "{{").replace("}", "}}")
+    return trn(one, one + "s", amount)
 
 
 def duration(seconds: float) -> str:
-    for unit, name in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
-        if seconds >= 1.5 * unit or seconds == unit:
-            return count(round(seconds / unit), name)
+    def fills(unit: int) -> bool:
+        return seconds >= 1.5 * unit or seconds == unit
+
+    if fills(DAY):
+        return count(round(seconds / DAY), "day")
+    if fills(HOUR):
+        return count(round(seconds / HOUR), "hour")
+    if fills(MINUTE):
+        return count(round(seconds / MINUTE), "minute")
     return count(round(max(seconds, 0)), "second")
 
 
 def size(byte_count: int) -> str:
     for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
         if byte_count >= unit:
-            return f"{round(byte_count / unit, 1):g} {name}"
+            return number(round(byte_count / unit, 1), "g") + f" {name}"
     return count(byte_count, "byte")
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
+    return tr("${amount}", amount=number(amount, ".4f" if 0 < amount < 0.01 else ".2f"))
 
 
 def shorten(text: str, limit: int = 80) -> str:
@@ -47,7 +91,7 @@ def shorten(text: str, limit: int = 80) -> str:
 def spelt(value: object, *, inner: bool = False) -> str:
     """A JSON value in plain words."""
     if isinstance(value, bool):
-        return "yes" if value else "no"
+        return tr("yes") if value else tr("no")
     if isinstance(value, list):
         text = ", ".join(spelt(each, inner=True) for each in value)
     elif isinstance(value, dict):

@@ -13,6 +13,7 @@ from localgem.gemini.client import Gemini
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.language import Language
 from localgem.settings import Settings
 from localgem.store.blobs import Blobs
 from localgem.store.database import Database
@@ -136,6 +137,7 @@ class Services:
     trash: Trash
     blobs: Blobs
     tasks: Tasks
+    language: Language
     # The skills that have just changed something, and so may have periodic work to do.
     changed: Wakeups
     channels: Channels = field(default_factory=Channels)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from localgem.errors import explain
+from localgem.language import Language
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,10 @@ class Wakeups:
 
 
 class Tasks:
-    def __init__(self) -> None:
+    """All that it runs speaks one person's language."""
+
+    def __init__(self, language: Language | None = None) -> None:
+        self._language = language or Language()
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Task[None]] = set()
         self.closed = False
@@ -62,7 +66,8 @@ class Tasks:
         self.spawn(serving())
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = self._loop.create_task(work)
+        with self._language.spoken():
+            task = self._loop.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._ended)
         if self.closed:
@@ -86,7 +91,8 @@ class Tasks:
     def _call(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
         try:
             if not self.closed:
-                function(*args)
+                with self._language.spoken():
+                    function(*args)
         except Exception as error:  # noqa: BLE001 - the next heartbeat tries again
             logger.info("Could not go on: %s", explain(error))
 

@@ -14,6 +14,7 @@ from localgem.agent.intake import LATE
 from localgem.agent.turns import Turns
 from localgem.services import Services
 from localgem.store.inbox import Incoming, Pending
+from localgem.store.preferences import APP_LANGUAGE
 from localgem.store.tables import Call, Item, Kind, Origin, Received, Turn, TurnState, now
 
 MOST_MESSAGES = 20
@@ -30,6 +31,17 @@ class Dispatcher:
         """Store what a channel brought. Once this returns, the channel may confirm it."""
         if self._inbox.has(message.key):
             return
+        self._follow_language(message.language)
+        with self._services.language.spoken():
+            self._receive(message)
+
+    def _follow_language(self, tag: str) -> None:
+        services = self._services
+        if tag and tag != services.preferences.shared.get(APP_LANGUAGE):
+            services.preferences.shared.set(APP_LANGUAGE, tag)
+            services.language.code = services.preferences.language
+
+    def _receive(self, message: Incoming) -> None:
         # Said as a word, it must not queue behind the very work that it is meant to stop.
         if message.text.strip(" .!").casefold() == "stop" and self._is_working(
             message.conversation

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from localgem.errors import explain
+from localgem.language import english
 from localgem.markup import escape
 from localgem.registry.planning import CHANGES_NOTHING, Planned, Unplanned
 from localgem.registry.policy import Judged
@@ -72,13 +73,14 @@ class Outcomes:
         )
 
     def fail(self, call: Call, error: BaseException, *, trusted: bool) -> None:
-        why = self._services.gemini.vault.hide(storable(explain(error)))
+        hide, reason = self._services.gemini.vault.hide, explain(error)
+        why, told = hide(storable(reason)), hide(storable(english(reason)))
         tainted = not trusted or uses_handle(call)
         # A read that another action made is that action's to report.
         receipt = "" if call.parent_id and call.effect in CHANGES_NOTHING else why[:1000]
         cause = error.__cause__ if isinstance(error, Unplanned) else error
         links = [asdict(cause.remedy)] if receipt and isinstance(cause, Fixable) else []
-        told = f"{why} {SHOWN}" if links and call.item_id else why
+        told = f"{told} {SHOWN}" if links and call.item_id else told
         self.end(
             call,
             CallState.FAILED,
@@ -117,12 +119,12 @@ class Outcomes:
         trace.debug("result %s.%s %s: %.2000s", call.skill, call.action, state, call.result)
 
     def _keep(self, result: Result, receipt: str) -> tuple[str, list[Json]]:
-        text = as_text(receipt if result.data is None else result.data)
+        text = as_text(english(receipt if result.data is None else result.data))
         if len(text) > LONGEST_RESULT:
             left_out = len(text) - LONGEST_RESULT
             text = f"{text[:LONGEST_RESULT]}\n[{left_out:,} more characters were left out]"
         if result.warning:
-            text = f"[Warning: {storable(result.warning)}]\n{text}"
+            text = f"[Warning: {storable(english(result.warning))}]\n{text}"
         # Masked now, because a page break could later cut a secret so that it no longer matches.
         hidden = self._services.gemini.vault.hide(text)
         return hidden, [self._services.blobs.keep(*piece) for piece in result.media]

@@ -65,6 +65,8 @@ class Incoming:
     call: Json | None = None
     # A command that its skill could not read, and which is now an ordinary message.
     for_agent: bool = False
+    # The language tag of the sender's app.
+    language: str = ""
 
     @property
     def source(self) -> str:

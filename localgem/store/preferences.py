@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import bindparam, delete, insert, select
 
 from localgem.errors import Problem
+from localgem.language import ENGLISH, code_of
 from localgem.settings import Settings
 from localgem.store.database import CORE, Database
 from localgem.store.tables import Json, Preference, now
@@ -18,8 +19,8 @@ WRITE = insert(Preference).prefix_with("OR REPLACE")
 READ = select(Preference.value).where(Preference.name == bindparam("name"))
 # A shared preference: a `zone` and a `town` for each stretch `from` one time `until` another.
 TRIPS = "trips"
-# A shared preference: what the model answers in, if not in the language of each message.
-LANGUAGE = "language"
+# Shared preferences: the language that was asked for, by name, and that of the person's Telegram.
+LANGUAGE, APP_LANGUAGE = "language", "app_language"
 ZONES = select(Preference.name, Preference.value).where(
     (Preference.name == "zone") | (Preference.name == TRIPS)
 )
@@ -48,6 +49,10 @@ class Preferences:
             self._db.run(WRITE, {"name": key, "value": value})
 
     @property
+    def shared(self) -> "Preferences":
+        return Preferences(self._db, self._settings)
+
+    @property
     def zone(self) -> tzinfo:
         return self.zone_at(now())
 
@@ -56,6 +61,13 @@ class Preferences:
         """The town of a trip that is under way, or else the owner's own."""
         trip = _trip_at(self._read(TRIPS, ()), now())
         return str(trip.get("town") or self._read("place", ""))
+
+    @property
+    def language(self) -> str:
+        """The code of the first that has a catalogue."""
+        configured = self._settings.get("LOCALGEM_LANGUAGE")
+        names = (self._read(LANGUAGE, ""), configured, self._read(APP_LANGUAGE, ""))
+        return next(filter(None, map(code_of, names)), ENGLISH)
 
     def zone_at(self, time: float) -> tzinfo:
         """That of a trip, or the one that the owner last gave in the chat, or the configured."""

@@ -79,6 +79,7 @@ def translate(update: Update, bot_id: str) -> Incoming | None:
         sent_at=message.date.timestamp(),
         edited=update.edited_message is not None,
         settle=ALBUM_QUIET if message.media_group_id else PASTE_QUIET * (len(text) > NEAR_LIMIT),
+        language=(message.from_user and message.from_user.language_code) or "",
         **_reply(message),
     )
 

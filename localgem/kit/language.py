@@ -1,0 +1,27 @@
+"""Words in the language of whoever is being served."""
+
+from localgem.language import (
+    Language,
+    current,
+    current_name,
+    english,
+    joined,
+    number,
+    phrase,
+    tr,
+    tr_later,
+    trn,
+)
+
+__all__ = [
+    "Language",
+    "current",
+    "current_name",
+    "english",
+    "joined",
+    "number",
+    "phrase",
+    "tr",
+    "tr_later",
+    "trn",
+]

@@ -1,0 +1,157 @@
+"""Words in the language of whoever is being served, from the gettext catalogues in `locale/`.
+
+A translated text remembers its English, since that is what the model is told.
+"""
+
+import gettext
+import string
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+ENGLISH = "en"
+# Each language's name for the model, and for those who speak it.
+LANGUAGES = {
+    "en": ("English", "English"),
+    "es": ("Spanish", "Español"),
+    "de": ("German", "Deutsch"),
+    "fr": ("French", "Français"),
+    "pt": ("Portuguese", "Português"),
+    "ru": ("Russian", "Русский"),
+}
+CATALOGUES, DOMAIN = Path(__file__).with_name("locale"), "localgem"
+
+
+class Language:
+    """One person's. It may change while their work is under way."""
+
+    def __init__(self, code: str = ENGLISH) -> None:
+        self.code = code
+
+    @contextmanager
+    def spoken(self) -> Iterator[None]:
+        """Translate into this, also in the tasks and threads that are started meanwhile."""
+        before = _spoken.set(self)
+        try:
+            yield
+        finally:
+            _spoken.reset(before)
+
+
+_spoken: ContextVar[Language | None] = ContextVar("language", default=None)
+
+
+class Phrase(str):
+    """A translation. `+`, `*`, `joined` and `tr` keep its English; other operations drop it."""
+
+    english: str
+
+    def __str__(self) -> str:
+        return self
+
+    def __add__(self, other: str) -> str:
+        return joined("", [self, other])
+
+    def __radd__(self, other: str) -> str:
+        return joined("", [other, self])
+
+    def __mul__(self, times: SupportsIndex) -> str:
+        return joined("", [self] * times)
+
+
+def current() -> str:
+    """The code of the language that is being spoken."""
+    language = _spoken.get()
+    return language.code if language else ENGLISH
+
+
+def current_name() -> str:
+    """For asking the model to write in it."""
+    return LANGUAGES[current()][0]
+
+
+def code_of(name: str) -> str:
+    """For a name such as Spanish or Español, or a tag such as pt-BR. Empty if there is none."""
+    wanted = name.strip().casefold().replace("_", "-").partition("-")[0]
+    known = ((code, map(str.casefold, (code, *names))) for code, names in LANGUAGES.items())
+    return next((code for code, names in known if wanted in names), "")
+
+
+def tr(text: str, /, **values: Any) -> str:
+    """Translate a whole sentence, and fill in its `{named}` places as `str.format` does."""
+    code = current()
+    original = text.format_map(english(values)) if values else text
+    if code == ENGLISH or not text:
+        return original
+    return phrase(_fill(catalogue(code).gettext(text), values), original)
+
+
+def trn(one: str, many: str, n: int, /, **values: Any) -> str:
+    """As `tr`, in the form that fits the number, which fills the place `{n}`."""
+    code, values = current(), values | {"n": n}
+    original = (one if n == 1 else many).format_map(english(values))
+    if code == ENGLISH:
+        return original
+    return phrase(_fill(catalogue(code).ngettext(one, many, n), values), original)
+
+
+def tr_later(text: str) -> str:
+    """Mark a constant for the catalogue. Pass it through `tr` where it is used."""
+    return text
+
+
+def phrase(translated: str, original: str) -> str:
+    made = Phrase(translated)
+    made.english = original
+    return made
+
+
+def localised(original: str, translate: Callable[[str], str]) -> str:
+    """For what Babel words, such as a date. English never loads Babel."""
+    return original if current() == ENGLISH else phrase(translate(current()), original)
+
+
+def joined(separator: str, parts: Iterable[str]) -> str:
+    parts = list(parts)
+    text, original = separator.join(parts), separator.join(map(english, parts))
+    return text if text == original else phrase(text, original)
+
+
+def english(value: Any) -> Any:
+    """A text or JSON value as the model is told it."""
+    if isinstance(value, Phrase):
+        return value.english
+    if isinstance(value, dict):
+        return {english(name): english(each) for name, each in value.items()}
+    return [english(each) for each in value] if type(value) in (list, tuple) else value
+
+
+def number(value: float, form: str = ",") -> str:
+    """Formatted as by `format`, with the language's separators."""
+    text = format(value, form)
+    return localised(text, lambda code: text.translate(_separators(code)))
+
+
+@cache
+def catalogue(code: str) -> gettext.NullTranslations:
+    return gettext.translation(DOMAIN, CATALOGUES, [code], fallback=True)
+
+
+@cache
+def _separators(code: str) -> dict[int, str]:
+    from babel.numbers import get_decimal_symbol, get_group_symbol
+
+    return {ord(","): get_group_symbol(code), ord("."): get_decimal_symbol(code)}
+
+
+class _Filler(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        is_number = isinstance(value, int | float)
+        return number(value, format_spec) if is_number else format(value, format_spec)
+
+
+def _fill(text: str, values: dict[str, Any]) -> str:
+    return _Filler().vformat(text, (), values) if values else text
