@@ -82,10 +82,9 @@ def code_of(name: str) -> str:
 
 def tr(text: str, /, **values: Any) -> str:
     """Translate a whole sentence, and fill in its `{named}` places as `str.format` does."""
-    code = current()
+    if (code := current()) == ENGLISH or not text:
+        return text.format_map(values) if values else text
     original = text.format_map(english(values)) if values else text
-    if code == ENGLISH or not text:
-        return original
     return phrase(_fill(catalogue(code).gettext(text), values), original)
 
 
@@ -126,7 +125,7 @@ def english(value: Any) -> Any:
         return value.english
     if isinstance(value, dict):
         return {english(name): english(each) for name, each in value.items()}
-    return [english(each) for each in value] if type(value) in (list, tuple) else value
+    return type(value)(map(english, value)) if type(value) in (list, tuple) else value
 
 
 def number(value: float, form: str = ",") -> str:

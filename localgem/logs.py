@@ -4,6 +4,7 @@ import logging
 from logging.handlers import RotatingFileHandler
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.settings import Settings
 
 LOG_BYTES = 2_000_000
@@ -28,8 +29,11 @@ def start_logging(settings: Settings) -> None:
         )
     except OSError as error:
         raise Problem(
-            f"Cannot write in {settings.home}: {error.strerror}. "
-            "Set LOCALGEM_HOME to a folder of yours."
+            tr(
+                "Cannot write in {home}: {strerror}. Set LOCALGEM_HOME to a folder of yours.",
+                home=settings.home,
+                strerror=error.strerror,
+            )
         ) from error
     file.setFormatter(Redacting(settings, detailed=True))
     terminal = logging.StreamHandler()

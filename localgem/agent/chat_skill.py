@@ -10,6 +10,7 @@ from localgem.agent import prompts
 from localgem.agent.commands import connecting, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import count
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -52,7 +53,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         """Take back the latest change, or the latest whose receipt holds the words in `naming`."""
         chat = (ctx.turn and services.log.turn(ctx.turn.id).mirror) or ctx.conversation
         if not (calls := oversight.undoable(services, chat, naming)):
-            raise Problem("There is nothing like that to undo.")
+            raise Problem(tr("There is nothing like that to undo."))
         what = "; ".join(call.receipt for call in calls)
         earlier = _earlier_word_on(services, calls[0]) if len(calls) == 1 else None
         before = f". Before it: {earlier.receipt}" if earlier else ""
@@ -62,26 +63,31 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
                 await gate.receipts.undo(call.id)
             told = [*calls, earlier] if earlier else calls
             tainted = any(call.tainted or call.result_tainted for call in told)
-            return Result("Undone.", f"Undid this: {what}{before}", confirmed=True, tainted=tainted)
+            return Result(
+                "Undone.",
+                tr("Undid this: {what}{before}", what=what, before=before),
+                confirmed=True,
+                tainted=tainted,
+            )
 
         targets = {f"call:{call.id}": _subject(call) for call in calls}
-        return Plan(f"Undo: {what}", run=run, targets=targets, details={})
+        return Plan(tr("Undo: {what}", what=what), run=run, targets=targets, details={})
 
     @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
     async def stop(ctx: Context) -> Plan:
         """Stop the other work that is under way or waiting in this chat."""
         others = [t for t in services.log.open_turns(ctx.conversation) if t.id != ctx.turn_id]
         if not others:
-            raise Problem("Nothing else is running.")
+            raise Problem(tr("Nothing else is running."))
 
         names = ", ".join(f"“{turn.title}”" if turn.title else "a task" for turn in others)
 
         async def run() -> Result:
             await turns.stop(others, report=False)
-            return Result("Stopped.", f"Stopped {names}", confirmed=True)
+            return Result("Stopped.", tr("Stopped {names}", names=names), confirmed=True)
 
         targets = {f"turn:{turn.id}": turn.title for turn in others}
-        return Plan(f"Stop {names}", run=run, targets=targets, details={})
+        return Plan(tr("Stop {names}", names=names), run=run, targets=targets, details={})
 
     @skill.action(Effect.READ)
     def log(ctx: Context, day: date | None = None) -> Result:
@@ -167,5 +173,8 @@ def _look_up(services: Services, handle: str) -> tuple[str, bool]:
         tainted = any(item.tainted for item in items) or any(c.result_tainted for c in calls)
         return "\n".join([*said, *done]), tainted
     raise Problem(
-        f"There is no {handle}. A file:N handle is a path, for an action that reads files."
+        tr(
+            "There is no {handle}. A file:N handle is a path, for an action that reads files.",
+            handle=handle,
+        )
     )

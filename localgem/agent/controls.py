@@ -7,6 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -49,7 +50,7 @@ class Controls:
         toast = ""
         try:
             if row.attempts > MOST_ATTEMPTS:
-                raise Problem("I've set that aside: LocalGem went down each time it tried it.")
+                raise Problem(tr("I've set that aside: LocalGem went down each time it tried it."))
             if message.command:
                 await self._command(message, *message.command)
             else:
@@ -96,12 +97,17 @@ class Controls:
     async def _use(self, ctx: Context, handler: Handler, *arguments: object) -> str:
         """The owner's own command or tap needs no card, but `off` is off."""
         if self._services.permissions.level(ctx.skill) == "off":
-            raise Problem(f"You turned {ctx.skill} off. Turn it on again in /permissions.")
+            raise Problem(
+                tr("You turned {skill} off. Turn it on again in /permissions.", skill=ctx.skill)
+            )
         try:
             answer = await invoke(handler, ctx, *arguments) or ""
             if isinstance(answer, tuple | list | Result):
                 raise Problem(
-                    f"{ctx.skill} must answer with text. Buttons go in ctx.say(buttons=)."
+                    tr(
+                        "{skill} must answer with text. Buttons go in ctx.say(buttons=).",
+                        skill=ctx.skill,
+                    )
                 )
             return str(answer)
         finally:

@@ -4,6 +4,7 @@ from localgem.errors import explain
 from localgem.formatting import HOUR, MINUTE, dollars, moment
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.gemini.models import PRICES, can_chat
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -46,7 +47,7 @@ def end(
             services.inbox.finish(*services.inbox.pending(turn.conversation, turn.id))
         if notice and (calls := services.log.calls(turn.id)):
             notice += f"\n\nBy then:\n{receipts.report(calls)}"
-        buttons = [Button("Try again", "retry", (turn.id,))] if failure else []
+        buttons = [Button(tr("Try again"), "retry", (turn.id,))] if failure else []
         carded = turn.mirror and any(call.card_id for call in services.log.calls(turn.id))
         for place in [turn.conversation, *[turn.mirror] * bool(carded)] if notice else []:
             services.outbox.post(place, notice, buttons=buttons, tainted=True, turn_id=turn.id)
@@ -63,11 +64,11 @@ async def model_buttons(ctx: Context, role: str) -> list[Button]:
 
 def extend_button(ctx: Context) -> Button:
     cap = round(ctx.gemini.budget.cap + max(ctx.gemini.budget.daily, 0.5), 2)
-    return Button(f"Raise today's cap to {dollars(cap)}", "extend_budget", (cap,))
+    return Button(tr("Raise today's cap to {amount}", amount=dollars(cap)), "extend_budget", (cap,))
 
 
 async def _hold(services: Services, ctx: Context, turn: Turn, failure: GeminiFailure) -> None:
-    trouble, buttons = failure.trouble, [Button("Try now", "retry", (turn.id,))]
+    trouble, buttons = failure.trouble, [Button(tr("Try now"), "retry", (turn.id,))]
     wait = None if trouble in NEEDS_OWNER else max(failure.wait or 0, _backoff(turn))
     when = f"and will try again {moment(now() + wait, ctx.zone)}" if wait else "until then"
     notice = f"{failure} I've kept your request {when}."
@@ -104,7 +105,7 @@ def _pause(
         # Each request hears of a cause once; scheduled jobs share one notice a day.
         if turn.held_for != cause and not (told_today and ctx.in_job):
             brief = told_today and cause == Trouble.BUDGET.name
-            ctx.say("⏸ Kept for later." if brief else f"⏸ {notice}", buttons=buttons)
+            ctx.say(tr("⏸ Kept for later.") if brief else f"⏸ {notice}", buttons=buttons)
             services.preferences.set("told", today)
         retry_at = now() + wait if wait else None
         services.log.move(turn, TurnState.HELD, held_for=cause, retry_at=retry_at, attempts=0)

@@ -14,6 +14,7 @@ from localgem.gemini import steps
 from localgem.gemini.client import Request
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.host.media import LARGEST_INLINE, SOUND_TYPES, picture_for_model, sniff
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.registry.outcomes import LONGEST_RESULT
@@ -165,7 +166,10 @@ class Intake:
             if passing or is_storage_failure(error) or isinstance(error, ConnectionError):
                 raise
             why = explain(error)
-        ctx.say(f"❌ I couldn't read {escape(upload.name)}. {escape(why)}", tainted=True)
+        ctx.say(
+            tr("❌ I couldn't read {name}. {why}", name=escape(upload.name), why=escape(why)),
+            tainted=True,
+        )
         unread = f"{label} that could not be read; the owner was told"
         return [Entry(Kind.OUTSIDE, unread, f"Name: {upload.name}\n{why}")]
 
@@ -204,10 +208,12 @@ def _quote(services: Services, message: Incoming) -> Entry:
 
 async def _speech(ctx: Context, path: Path, mime_type: str, label: str) -> list[Entry]:
     if mime_type not in SOUND_TYPES:
-        raise Problem("It isn't sound in a format that I know. Please record it again, or type it.")
+        raise Problem(
+            tr("It isn't sound in a format that I know. Please record it again, or type it.")
+        )
     if heard := await transcribe(ctx, path, mime_type):
         return [Entry(Kind.SPOKEN, label, heard, tainted=False)]
-    ctx.say("I couldn't make out any words in that. Could you say it again, or type it?")
+    ctx.say(tr("I couldn't make out any words in that. Could you say it again, or type it?"))
     return []
 
 

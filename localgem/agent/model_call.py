@@ -10,6 +10,7 @@ from localgem.agent.history import History, Limits
 from localgem.gemini.client import Request
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.steps import Reply
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -59,10 +60,10 @@ def _set_aside(services: Services, ctx: Context, turn: Turn, limits: Limits) -> 
     conversation = services.log.conversation(turn.conversation)
     if not limits.earlier_turns:
         ctx.db.change(conversation, starts_at=max(turn.id, conversation.starts_at))
-        ctx.say("Gemini rejected something earlier in this chat, so I've set that part aside.")
+        ctx.say(tr("Gemini rejected something earlier in this chat, so I've set that part aside."))
     elif not limits.media:
         turns = select(Turn.id).filter_by(conversation=turn.conversation)
         in_view = turns.where(Turn.id.between(min(conversation.starts_at, turn.id), turn.id))
         for table in (Item, Call):
             ctx.db.run(update(table).where(table.turn_id.in_(in_view)).values(media=[]))
-        ctx.say("Gemini rejected a picture or file in this chat, so I'm going on without it.")
+        ctx.say(tr("Gemini rejected a picture or file in this chat, so I'm going on without it."))

@@ -15,6 +15,7 @@ from localgem.agent.model_call import ask_model
 from localgem.agent.router import route
 from localgem.formatting import MINUTE, moment
 from localgem.gemini.steps import Reply, model_output
+from localgem.language import tr
 from localgem.markup import escape, find_urls
 from localgem.registry import receipts, signatures
 from localgem.registry.gate import Gate
@@ -236,7 +237,13 @@ class OneCall:
                 if not _has_answered(call):
                     ctx.say(claims.for_owner(said), links=links, tainted=True)
             elif call.state is CallState.INVALID:
-                ctx.say(f"❌ {escape(turn.title)} failed: {escape(call.result)}")
+                ctx.say(
+                    tr(
+                        "❌ {title} failed: {result}",
+                        title=escape(turn.title),
+                        result=escape(call.result),
+                    )
+                )
             refused = call.state in (CallState.DENIED, CallState.CANCELLED)
             if not pressed and (refused or call.authority == Authority.COMMAND):
                 ending, tainted = f"{call.state}: {call.result}", call.result_tainted

@@ -15,6 +15,7 @@ from localgem.gemini.models import DEFAULTS, TEXT_ROLES, Role, price
 from localgem.gemini.steps import GROUNDING, UNSIGNED_THOUGHT, Reply, estimate_tokens, unsigned
 from localgem.gemini.transport import Transport
 from localgem.gemini.vault import Vault
+from localgem.language import tr
 from localgem.settings import Settings
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -121,7 +122,14 @@ class Gemini:
             rest = failure.wait or 120
             reply = await self._stand_in(request, rest, on_text, notify)
             self.preferences.set(f"resting:{model}", now() + rest)
-            notify(f"{failure} I'm using {self.model('lite')} for the next {duration(rest)}.")
+            notify(
+                tr(
+                    "{failure} I'm using {model} for the next {duration}.",
+                    failure=failure,
+                    model=self.model("lite"),
+                    duration=duration(rest),
+                )
+            )
             return reply
 
     async def _stand_in(
@@ -172,7 +180,13 @@ class Gemini:
                 if pause >= (NOTICED_PAUSE if self._spare(request, model) else LONGEST_PAUSE):
                     raise
                 if pause >= NOTICED_PAUSE and seen[trouble] == 1:
-                    notify(f"{failure} I'll go on in {duration(pause)}.")
+                    notify(
+                        tr(
+                            "{failure} I'll go on in {duration}.",
+                            failure=failure,
+                            duration=duration(pause),
+                        )
+                    )
             await sleep(pause)
 
     def _without_signatures(self, request: Request) -> Request:

@@ -14,6 +14,7 @@ from localgem.gemini import steps
 from localgem.gemini.client import Gemini
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.host.media import LARGEST_INLINE
+from localgem.language import tr
 from localgem.store.tables import Json, now
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,11 @@ async def lent(gemini: Gemini, path: Path, mime_type: str) -> AsyncIterator[Json
         return
     if length > LARGEST_UPLOAD:
         raise Problem(
-            f"It is {size(length)}, and Gemini takes {size(LARGEST_UPLOAD)} at most. Split it."
+            tr(
+                "It is {size}, and Gemini takes {size2} at most. Split it.",
+                size=size(length),
+                size2=size(LARGEST_UPLOAD),
+            )
         )
     # Named and listed before the first byte goes, so that no crash can leave it unknown.
     name = f"files/localgem-{secrets.token_hex(12)}"
@@ -61,7 +66,7 @@ async def lent(gemini: Gemini, path: Path, mime_type: str) -> AsyncIterator[Json
 async def collect(gemini: Gemini, uri: str) -> bytes:
     """Fetch a file that Gemini made. Only its name is used, so the key goes nowhere else."""
     if not (named := re.search(r"files/[\w-]+", uri)):
-        raise Problem("Gemini left the file where I can't fetch it.")
+        raise Problem(tr("Gemini left the file where I can't fetch it."))
     name, pauses = named[0], iter(DOWNLOAD_PAUSES)
     _schedule(gemini, name, now() + ABANDONED_AFTER)
     while True:
@@ -96,7 +101,9 @@ async def _upload(gemini: Gemini, name: str, path: Path, mime_type: str) -> str:
                 raise ConnectionError("Something other than Google answered.") from error
             uri = await _processed(gemini, name)
     if not uri:
-        raise Problem("Gemini could not decode the file. Check that it plays, or save it as MP3.")
+        raise Problem(
+            tr("Gemini could not decode the file. Check that it plays, or save it as MP3.")
+        )
     return uri
 
 

@@ -10,6 +10,7 @@ from localgem.errors import Problem
 from localgem.footprint import without_extras
 from localgem.gemini.failures import GeminiFailure, Trouble, classify, read_refusal
 from localgem.gemini.steps import Reply, well_formed
+from localgem.language import tr
 from localgem.settings import Settings
 from localgem.store.tables import Json
 
@@ -114,7 +115,7 @@ class Transport:
     async def _clients(self) -> "tuple[Client, HttpClient]":
         """The SDK is slow to load, so it loads once, in a thread."""
         if not self._settings.gemini_key:
-            raise Problem("This needs a Gemini API key. Run `localgem setup` to enter one.")
+            raise Problem(tr("This needs a Gemini API key. Run `localgem setup` to enter one."))
         self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
         return await asyncio.shield(self._loading)
 

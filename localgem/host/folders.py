@@ -12,6 +12,7 @@ from sqlalchemy import func, insert, literal, select
 
 from localgem.errors import Problem
 from localgem.host.journal import OURS, Journal, unused, version
+from localgem.language import tr
 from localgem.settings import CHECKOUT, PACKAGE, Settings
 from localgem.store.database import Database, storable
 from localgem.store.tables import Attachment, Written
@@ -45,7 +46,9 @@ class Folders:
         if handle := HANDLE.fullmatch(path.strip()):
             attachment = self._db.get(Attachment, int(handle[1]))
             if attachment is None:
-                raise Problem(f"There is no {path}. List the inbox folder to see what was sent.")
+                raise Problem(
+                    tr("There is no {path}. List the inbox folder to see what was sent.", path=path)
+                )
             path = attachment.path
         try:
             real = self.spelt(path).resolve()
@@ -53,13 +56,23 @@ class Folders:
             if any(part.is_symlink() for part in (real, *real.parents)):
                 raise RuntimeError("a loop of links")
         except (OSError, ValueError, RuntimeError) as error:
-            raise Problem(f"{path!r} is not a usable path. Check its spelling.") from error
+            raise Problem(
+                tr("{path!r} is not a usable path. Check its spelling.", path=path)
+            ) from error
         if self.is_private(real):
-            raise Problem(f"{path} holds keys or LocalGem's own files, which no action may touch.")
+            raise Problem(
+                tr(
+                    "{path} holds keys or LocalGem's own files, which no action may touch.",
+                    path=path,
+                )
+            )
         if not self.covers(real):
             raise Problem(
-                f"{path} is outside the workspace and the granted folders. "
-                "The owner can grant its folder by adding it to LOCALGEM_FOLDERS."
+                tr(
+                    "{path} is outside the workspace and the granted folders. The owner can grant "
+                    "its folder by adding it to LOCALGEM_FOLDERS.",
+                    path=path,
+                )
             )
         return real
 
@@ -71,9 +84,11 @@ class Folders:
     def existing_file(self, path: str) -> Path:
         real = self.resolve(path)
         if real.is_dir():
-            raise Problem(f"{path} is a folder. List it to choose a file.")
+            raise Problem(tr("{path} is a folder. List it to choose a file.", path=path))
         if not real.is_file():
-            raise Problem(f"There is no file {path}. Find it by name, or list its folder.")
+            raise Problem(
+                tr("There is no file {path}. Find it by name, or list its folder.", path=path)
+            )
         return real
 
     def covers(self, real: Path) -> bool:

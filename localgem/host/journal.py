@@ -21,6 +21,7 @@ from sqlalchemy.exc import OperationalError
 
 from localgem.errors import Problem
 from localgem.formatting import size
+from localgem.language import tr
 from localgem.settings import Settings
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -86,7 +87,11 @@ class Change:
         # A small file is simply tried: if it does not fit, the trouble is not its size.
         if needed > SPARE_BYTES and needed + spare > shutil.disk_usage(beside.parent).free:
             raise Problem(
-                f"The disk is too full for {beside.name} ({size(needed)}). Free some space."
+                tr(
+                    "The disk is too full for {name} ({size}). Free some space.",
+                    name=beside.name,
+                    size=size(needed),
+                )
             )
         draft = self.scratch(beside)
         if isinstance(content, bytes):
@@ -279,7 +284,9 @@ def remove(path: Path) -> None:
 
 def _require_version(path: Path, was: str) -> None:
     if version(path) != was:
-        raise Problem(f"{path.name} was changed meanwhile, so I left it as it is. Ask again.")
+        raise Problem(
+            tr("{name} was changed meanwhile, so I left it as it is. Ask again.", name=path.name)
+        )
 
 
 def _copy_folder(source: Path, target: Path) -> None:

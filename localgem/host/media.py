@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -74,12 +75,17 @@ def open_picture(path: Path) -> Iterator["Image"]:
 
     mime_type = sniff(path)
     if not mime_type.startswith("image/"):
-        raise Problem("It is not a picture that I can open. Send it as JPEG or PNG.")
+        raise Problem(tr("It is not a picture that I can open. Send it as JPEG or PNG."))
     if mime_type == "image/heic":
         from pillow_heif import register_heif_opener
 
         register_heif_opener()
-    too_large = Problem(f"The picture is over {MOST_PIXELS // 10**6} megapixels. Send it smaller.")
+    too_large = Problem(
+        tr(
+            "The picture is over {most_pixels} megapixels. Send it smaller.",
+            most_pixels=MOST_PIXELS // 10**6,
+        )
+    )
     try:
         with Image.open(path) as picture:
             if picture.width * picture.height > MOST_PIXELS:
@@ -88,7 +94,7 @@ def open_picture(path: Path) -> Iterator["Image"]:
     except Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise Problem("The picture is damaged. Send it again, as JPEG or PNG.") from error
+        raise Problem(tr("The picture is damaged. Send it again, as JPEG or PNG.")) from error
 
 
 def as_seen(picture: "Image") -> "Image":

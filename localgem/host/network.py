@@ -11,6 +11,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 # Loaded on first use, as every command would otherwise wait for it.
 if TYPE_CHECKING:
@@ -98,11 +99,15 @@ class Network:
         host = host.lower().strip("[]")
         name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if not 0 < port < 65536:
-            raise Problem(f"{name} has no valid port. Check the address.")
+            raise Problem(tr("{name} has no valid port. Check the address.", name=name))
         addresses, named = await _look_up(host, port), _DOMAIN_NAME.fullmatch(host)
         if not addresses and not (proxy and named):
             raise Problem(
-                f"Could not find the host {host}. Check its spelling and the internet connection."
+                tr(
+                    "Could not find the host {host}. Check its spelling and the internet "
+                    "connection.",
+                    host=host,
+                )
             )
         # A proxy looks a name up again, and could get a private address. That is harmless only
         # where the site must then show a certificate for the name.
@@ -113,10 +118,15 @@ class Network:
         fakes = [address for address in addresses if ip_address(address) in _FAKE_ADDRESSES]
         remedy = f"To allow it, the owner can add {name} to LOCALGEM_ALLOW_HOSTS."
         if not named or (addresses and not fakes):
-            raise Private(f"{name} is a private address. {remedy}")
+            raise Private(tr("{name} is a private address. {remedy}", name=name, remedy=remedy))
         if not encrypted:
             raise NeedsHttps(
-                f"Behind this proxy or VPN, {name} may be a private address. Try https. {remedy}"
+                tr(
+                    "Behind this proxy or VPN, {name} may be a private address. Try https. "
+                    "{remedy}",
+                    name=name,
+                    remedy=remedy,
+                )
             )
         return Route([host], proxy) if proxy else Route(fakes)
 
@@ -155,13 +165,33 @@ class Network:
                     if (target.scheme, target.netloc) != (previous.scheme, previous.netloc):
                         sent = {name: sent[name] for name in _SHAREABLE_HEADERS if name in sent}
         except (TimeoutError, httpx.TimeoutException) as error:
-            raise Problem(f"{host} took more than {timeout:g} s. Try again later.") from error
+            raise Problem(
+                tr(
+                    "{host} took more than {timeout:g} s. Try again later.",
+                    host=host,
+                    timeout=timeout,
+                )
+            ) from error
         except (httpx.HTTPError, OSError, zlib.error) as error:
             cause = str(error) or "the connection was lost"
-            raise Problem(f"Could not fetch from {host}: {cause}. Try another source.") from error
+            raise Problem(
+                tr(
+                    "Could not fetch from {host}: {cause}. Try another source.",
+                    host=host,
+                    cause=cause,
+                )
+            ) from error
         except (httpx.InvalidURL, ValueError) as error:
-            raise Problem(f"The URL is not valid: {error}. Check it and try again.") from error
-        raise Problem(f"{host} redirected more than {MAX_REDIRECTS} times. Try another source.")
+            raise Problem(
+                tr("The URL is not valid: {error}. Check it and try again.", error=error)
+            ) from error
+        raise Problem(
+            tr(
+                "{host} redirected more than {max_redirects} times. Try another source.",
+                host=host,
+                max_redirects=MAX_REDIRECTS,
+            )
+        )
 
     async def aclose(self) -> None:
         for transport in self._transports.values():
@@ -177,7 +207,7 @@ class Network:
         import httpx
 
         if url.scheme not in _PORTS or not url.host:
-            raise Problem("Only a web address can be fetched. Give a full http(s):// URL.")
+            raise Problem(tr("Only a web address can be fetched. Give a full http(s):// URL."))
         host = url.raw_host.decode()
         try:
             route = await self.route(host, url.port or _PORTS[url.scheme], url.scheme == "https")
@@ -263,9 +293,15 @@ async def _read(url: "httpx.URL", response: "httpx.Response", max_bytes: int) ->
     async for chunk in response.aiter_raw():
         body += inflater.decompress(chunk, max_bytes + 1 - len(body)) if compressed else chunk
         if len(body) + len(inflater.unused_data) > max_bytes:
-            raise Problem(f"{url.host} sent more than {max_bytes:,} bytes. Try a smaller file.")
+            raise Problem(
+                tr(
+                    "{host} sent more than {max_bytes:,} bytes. Try a smaller file.",
+                    host=url.host,
+                    max_bytes=max_bytes,
+                )
+            )
     if compressed and body and not inflater.eof:
-        raise Problem(f"The answer from {url.host} was cut short. Try again.")
+        raise Problem(tr("The answer from {host} was cut short. Try again.", host=url.host))
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     charset = response.charset_encoding
     return Page(str(url), status, content_type, charset, response.headers, bytes(body))

@@ -16,6 +16,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 # Programs load code and settings from the folder that they start in, and no action can write here.
 SAFE_FOLDER = Path(sys.prefix)
@@ -71,9 +72,13 @@ async def run(
     """
     env = clean_environment(hide) | dict(variables or {})
     if not cwd.is_dir():
-        raise Problem(f"The command did not start, because the folder {cwd.name} is gone.")
+        raise Problem(
+            tr("The command did not start, because the folder {name} is gone.", name=cwd.name)
+        )
     if not isinstance(command, str) and not shutil.which(command[0], path=env.get("PATH")):
-        raise Problem(f"The command did not start, because {command[0]} is not installed.")
+        raise Problem(
+            tr("The command did not start, because {command} is not installed.", command=command[0])
+        )
     output, keeping = _Output(max_output), [sys.executable, "-P", str(_KEEPER)]
     async with started(keeping, env=clean_environment(hide), stderr=STDOUT) as keeper:
         assert keeper.stdin

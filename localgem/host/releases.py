@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.host import process, updater
+from localgem.language import tr
 from localgem.settings import CHECKOUT, Settings
 from localgem.store.database import DATABASE
 from localgem.store.tables import Json
@@ -62,20 +63,24 @@ async def newest(settings: Settings, url: str = "") -> Release | None:
         )
         if done.exit_code != 0 and not may_fail:
             why = shorten(_without_login(done.output), 300) or "it took too long"
-            raise Problem(f"I couldn't get the update, and nothing was changed. git says: {why}")
+            raise Problem(
+                tr("I couldn't get the update, and nothing was changed. git says: {why}", why=why)
+            )
         return done.output.strip() if done.exit_code == 0 else ""
 
     if CHECKOUT:
         if not (CHECKOUT / ".git").exists():
             raise Problem(
-                "This folder is not a git clone. Clone LocalGem, and move your data there."
+                tr("This folder is not a git clone. Clone LocalGem, and move your data there.")
             )
         await git("fetch", "--quiet", *(["--", url] if url else []))
         old = await git("rev-parse", "HEAD")
         new = await git("rev-parse", "FETCH_HEAD" if url else "@{upstream}")
         shared = await git("merge-base", old, new, may_fail=True)
         if shared not in (old, new):
-            raise Problem("This clone has commits of its own. Merge the update with `git pull`.")
+            raise Problem(
+                tr("This clone has commits of its own. Merge the update with `git pull`.")
+            )
         if shared == new:
             return None
         url = url or await git("ls-remote", "--get-url")
@@ -104,15 +109,18 @@ def require_a_bot_alone(settings: Settings) -> None:
     """Only the bot can restart itself."""
     require_no_other(settings)
     if not is_held(settings.home / "bot.lock"):
-        raise Problem("There is an update. Run `localgem update` to install it.")
+        raise Problem(tr("There is an update. Run `localgem update` to install it."))
 
 
 def require_no_other(settings: Settings) -> None:
     for role in ("terminal", "console"):
         if is_held(settings.home / f"{role}.lock"):
             raise Problem(
-                f"There is an update, but LocalGem's {role} is open on the computer. "
-                "Close it, and then send /update or run `localgem update`."
+                tr(
+                    "There is an update, but LocalGem's {role} is open on the computer. Close it, "
+                    "and then send /update or run `localgem update`.",
+                    role=role,
+                )
             )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.host.process import Finished, run
+from localgem.language import tr
 
 # The desktop apps put no command on a service's PATH.
 PROGRAMS = (
@@ -32,11 +33,15 @@ async def name() -> str:
     """This computer's name in its network. Raises what the owner must do first, if anything."""
     status = await _ask("status", "--json", "--peers=false")
     if status.get("BackendState") != "Running":
-        raise Problem("Tailscale isn't connected on the computer. Open it and sign in, then /call.")
+        raise Problem(
+            tr("Tailscale isn't connected on the computer. Open it and sign in, then /call.")
+        )
     if not status.get("CertDomains"):
         raise Problem(
-            "Tailscale needs HTTPS turned on. At login.tailscale.com/admin/dns, enable MagicDNS "
-            "and HTTPS Certificates, then send /call again."
+            tr(
+                "Tailscale needs HTTPS turned on. At login.tailscale.com/admin/dns, enable "
+                "MagicDNS and HTTPS Certificates, then send /call again."
+            )
         )
     return str(status["Self"]["DNSName"]).removesuffix(".").lower()
 
@@ -49,7 +54,7 @@ async def serving(host: str, port: int) -> AsyncIterator[tuple[str, asyncio.Futu
     command ends, which it does however LocalGem ends.
     """
     if await name() != host:
-        raise Problem("This computer's name in Tailscale has changed. Send /call again.")
+        raise Problem(tr("This computer's name in Tailscale has changed. Send /call again."))
     taken = _ports(await _ask("serve", "status", "--json"))
     public = next(number for number in count(FIRST_PORT) if str(number) not in taken)
     command = [program(), "serve", f"--https={public}", f"http://127.0.0.1:{port}"]
@@ -61,7 +66,7 @@ async def serving(host: str, port: int) -> AsyncIterator[tuple[str, asyncio.Futu
             if str(public) in _ports(await _ask("serve", "status", "--json")):
                 yield f"https://{host}:{public}", running
                 return
-        raise Problem("Tailscale didn't answer. Restart it, then send /call again.")
+        raise Problem(tr("Tailscale didn't answer. Restart it, then send /call again."))
     finally:
         running.cancel()
         await asyncio.wait([running])
@@ -84,4 +89,4 @@ async def _ask(*arguments: str) -> dict[str, Any]:
 
 def _refusal(finished: Finished) -> Problem:
     said = shorten(finished.output, 500) or "nothing"
-    return Problem(f"Tailscale didn't open a way for your phone. It said: {said}")
+    return Problem(tr("Tailscale didn't open a way for your phone. It said: {said}", said=said))

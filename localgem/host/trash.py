@@ -15,6 +15,7 @@ from localgem.errors import Problem
 from localgem.formatting import DAY
 from localgem.host.folders import Folders
 from localgem.host.journal import OURS, Change, fingerprint, remove, same_disk, total_size, version
+from localgem.language import tr
 from localgem.store.database import Database
 from localgem.store.tables import Call, CallState, Json
 
@@ -95,8 +96,12 @@ class Batch:
         kept = _ticket_folder(self._trash, ticket) / path.name
         if not os.path.lexists(kept):
             raise Problem(
-                f"The trash no longer has {path.name}: it keeps files {KEPT_DAYS} days, and large "
-                "ones on their own disk."
+                tr(
+                    "The trash no longer has {name}: it keeps files {kept_days} days, and large "
+                    "ones on their own disk.",
+                    name=path.name,
+                    kept_days=KEPT_DAYS,
+                )
             )
         if path.is_file() and kept.is_file():
             self._change.move(kept, draft := self._change.scratch(path))

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 DEADLINE = 25
 # A mail address, or more digits than a date or a price has.
@@ -24,7 +25,7 @@ async def keyless_search(query: str, limit: int = 6, *, typed: str = "") -> list
     try:
         return await asyncio.wait_for(asyncio.to_thread(_search, query, limit), DEADLINE)
     except TimeoutError as error:
-        raise Problem("The search engines did not answer. Try again in a minute.") from error
+        raise Problem(tr("The search engines did not answer. Try again in a minute.")) from error
 
 
 def _search(query: str, limit: int) -> list[Hit]:
@@ -36,6 +37,10 @@ def _search(query: str, limit: int) -> list[Hit]:
     except DDGSException as error:
         # The library has one error for both, and passes on an engine's own as its argument.
         if isinstance(error.args[0], Exception):
-            raise Problem("The search engines could not be reached. Try again later.") from error
-        raise Problem("The web search found nothing. Try other words, or again later.") from error
+            raise Problem(
+                tr("The search engines could not be reached. Try again later.")
+            ) from error
+        raise Problem(
+            tr("The web search found nothing. Try other words, or again later.")
+        ) from error
     return [Hit(hit["title"], hit["href"], hit["body"]) for hit in found]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from localgem.kit.remote import Remote
+from localgem.language import tr
 from localgem.skill import Context, Dialogue, Finding, Problem, Settings, Skill
 
 MAILBOX = re.compile(r"[\w!#$%&'*+/^`{|}~=.-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
@@ -200,7 +201,9 @@ def recipient(text: str) -> Recipient:
     except UnicodeError:
         address = ""
     if not MAILBOX.fullmatch(address):
-        raise Problem("That is not one mail address. Give each by itself, like ann@example.com.")
+        raise Problem(
+            tr("That is not one mail address. Give each by itself, like ann@example.com.")
+        )
     return Recipient(name, address)
 
 
@@ -215,13 +218,15 @@ async def contact(ctx: Context, name: str, kind: str) -> Recipient:
     """The one entry of `emails` or `phones` that a name stands for. Two are refused."""
     # With no name, people.find lists everyone.
     if not any(map(str.isalnum, name)):
-        raise Problem("A recipient is empty. Give an address, a number or a contact's name.")
+        raise Problem(tr("A recipient is empty. Give an address, a number or a contact's name."))
     people = await ctx.run_without_tap("people", "find", name=name)
     what = "mail address" if kind == "emails" else "phone number"
     if len(people) > 1 or any(len(person.get(kind, ())) > 1 for person in people):
-        raise Problem(f"{name} has more than one match in the contacts. Which is meant?")
+        raise Problem(
+            tr("{name} has more than one match in the contacts. Which is meant?", name=name)
+        )
     if not people or not people[0].get(kind):
-        raise Problem(f"No {what} is saved for {name}.")
+        raise Problem(tr("No {what} is saved for {name}.", what=what, name=name))
     found = people[0][kind][0]
     address = recipient(found).address if kind == "emails" else found
     return Recipient(" ".join(people[0]["name"].split()), address)

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 
 from localgem.errors import Problem
 from localgem.host.network import Network
+from localgem.language import tr
 
 _NO_LOGIN = b"\x05\x00"
 _GRANTED = b"\x05\x00\x00\x01" + bytes(6)
@@ -73,7 +74,7 @@ class Guard:
 
     async def _connect(self, host: str, port: int) -> Streams:
         if self._network is None:
-            raise Problem("This page is offline.")
+            raise Problem(tr("This page is offline."))
         route = await self._network.route(host, port, encrypted=port == 443)
         for address in route.destinations:
             with suppress(OSError):
@@ -81,7 +82,13 @@ class Guard:
                     if route.proxy:
                         return await _tunnel(route.proxy, address, port)
                     return await asyncio.open_connection(address, port, flags=socket.AI_NUMERICHOST)
-        raise Problem(f"{host}:{port} does not answer. Check the address, or try again later.")
+        raise Problem(
+            tr(
+                "{host}:{port} does not answer. Check the address, or try again later.",
+                host=host,
+                port=port,
+            )
+        )
 
 
 async def _tunnel(proxy: str, host: str, port: int) -> Streams:
@@ -91,7 +98,9 @@ async def _tunnel(proxy: str, host: str, port: int) -> Streams:
     try:
         return await asyncio.open_connection(sock=await Proxy.from_url(proxy).connect(host, port))
     except (ProxyError, ProxyConnectionError, ValueError) as error:
-        raise Problem(f"This computer's proxy gave no connection to {host}:{port}.") from error
+        raise Problem(
+            tr("This computer's proxy gave no connection to {host}:{port}.", host=host, port=port)
+        ) from error
 
 
 async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from localgem.kit.browser_proxy import Guard
 from localgem.kit.chromium import briefly, open_browser
 from localgem.kit.formatting import MINUTE
+from localgem.language import tr
 from localgem.skill import Context, Problem, now
 
 if TYPE_CHECKING:
@@ -49,7 +50,9 @@ class Running:
                 return await self.browser.new_context(proxy={"server": self.guard.url}, **_OPTIONS)
         except TimeoutError as error:
             self.broken = True
-            raise Problem("The browser had hung. Try again, and it will be restarted.") from error
+            raise Problem(
+                tr("The browser had hung. Try again, and it will be restarted.")
+            ) from error
 
 
 class Holder(Protocol):

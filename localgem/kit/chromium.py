@@ -17,6 +17,7 @@ from localgem.errors import Problem
 from localgem.host.network import Network
 from localgem.host.process import clean_environment, drop_keys_from_environment
 from localgem.kit.browser_proxy import Guard
+from localgem.language import tr
 from localgem.settings import Settings
 
 if TYPE_CHECKING:
@@ -86,7 +87,12 @@ def require_browser(settings: Settings) -> Path:
     if found := find_browser(settings):
         return found
     if chosen := settings.get("LOCALGEM_BROWSER_PATH"):
-        raise Problem(f"There is no browser at {chosen}. Correct or remove LOCALGEM_BROWSER_PATH.")
+        raise Problem(
+            tr(
+                "There is no browser at {chosen}. Correct or remove LOCALGEM_BROWSER_PATH.",
+                chosen=chosen,
+            )
+        )
     raise Problem(NO_BROWSER)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from localgem.host.journal import remove, version
 from localgem.host.sandbox.staging import Difference, Stage, Stages
 from localgem.kit.saving import as_targets, batch_result
+from localgem.language import tr
 from localgem.skill import Action, Context, Effect, Plan, Problem, Result, Skill
 
 T = TypeVar("T")
@@ -61,11 +62,15 @@ def _plan(ctx: Context, name: str) -> Plan:
     found = Difference.read(folder)
     for path, was in (found.written | found.sources).items():
         if version(_real(ctx, path)) != was:
-            raise Problem(f"{path} was changed meanwhile, so no file was touched. Ask again.")
+            raise Problem(
+                tr("{path} was changed meanwhile, so no file was touched. Ask again.", path=path)
+            )
     deeds = _deeds(found)
     altered = sorted({*deeds["replaced"], *found.sources} - set(found.again))
     return Plan(
-        f"Let code change {listed(altered, 3)}" if altered else "Save what the code made",
+        tr("Let code change {listed}", listed=listed(altered, 3))
+        if altered
+        else tr("Save what the code made"),
         Effect.CHANGE if altered else Effect.WORK,
         details={f"It {verb}": "\n".join(names) for verb, names in deeds.items() if names},
         warning=f"Your {'files are' if altered[1:] else 'file is'} untouched until you approve."
@@ -107,5 +112,5 @@ def _deeds(found: Difference) -> dict[str, list[str]]:
 def _real(ctx: Context, name: str) -> Path:
     real = ctx.folders.workspace / name
     if ctx.folders.resolve(str(real)) != real:
-        raise Problem(f"{name} now leads through a link, so no file was touched.")
+        raise Problem(tr("{name} now leads through a link, so no file was touched.", name=name))
     return real

@@ -18,6 +18,7 @@ from localgem.host.sandbox.job import Job, Kind, Outcome, Stop
 from localgem.host.sandbox.staging import Stage
 from localgem.kit.committing import commit, in_thread, listed, stages
 from localgem.kit.saving import take_back
+from localgem.language import tr
 from localgem.skill import Context, Denied, Problem, Result
 
 __all__ = ["Job", "Kind", "Stop", "take_back"]
@@ -50,7 +51,13 @@ def expects_monty(ctx: Context) -> bool:
 
 async def need_full_python(ctx: Context) -> None:
     if (chosen := await sandbox(ctx)).kind is Kind.MONTY:
-        raise Problem(f"That needs a full sandbox, and {chosen.reason}. {MONTY_SUBSET}")
+        raise Problem(
+            tr(
+                "That needs a full sandbox, and {reason}. {monty_subset}",
+                reason=chosen.reason,
+                monty_subset=MONTY_SUBSET,
+            )
+        )
 
 
 def packages_folder(ctx: Context) -> Path:
@@ -67,7 +74,7 @@ def has_program(ctx: Context, name: str) -> bool:
 async def call_skill(ctx: Context, skill: str, action: str, params: dict[str, Any]) -> Any:
     """Code's way to the gate. It cannot catch a denial, and so cannot ask again and again."""
     if skill == ctx.skill and action.startswith("_"):
-        raise Problem(f"{skill} has no action {action!r}.")
+        raise Problem(tr("{skill} has no action {action!r}.", skill=skill, action=action))
     try:
         return await ctx.run(skill, action, **params)
     except Denied as denial:
@@ -126,7 +133,7 @@ async def run_code(ctx: Context, job: Job) -> Result:
 def undo_run(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str]) -> str:
     """The button that earlier versions put under a run that did not finish."""
     take_back(ctx, written, moved)
-    ctx.amend("↩️ Undone: what the unfinished code did to files.")
+    ctx.amend(tr("↩️ Undone: what the unfinished code did to files."))
     return "Undone."
 
 

@@ -6,6 +6,7 @@ from importlib.metadata import requires
 from importlib.util import find_spec
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 
 def install_command(extra: str) -> str:
@@ -22,4 +23,10 @@ def install_command(extra: str) -> str:
 
 
 def missing(extra: str) -> Problem:
-    return Problem(f"This needs LocalGem's {extra} extra. To add it, run: {install_command(extra)}")
+    return Problem(
+        tr(
+            "This needs LocalGem's {extra} extra. To add it, run: {install_command}",
+            extra=extra,
+            install_command=install_command(extra),
+        )
+    )

@@ -16,6 +16,7 @@ from localgem.formatting import shorten
 from localgem.host.network import Page
 from localgem.kit.html import as_line
 from localgem.kit.text import decode
+from localgem.language import tr
 
 # Beyond those still in the feed, because entries drop out of one and come back.
 KEYS_REMEMBERED = 1000
@@ -52,7 +53,7 @@ def is_feed(page: Page) -> bool:
 
 def parse(page: Page) -> Feed:
     if not is_feed(page):
-        raise Problem("That is not an RSS, Atom or JSON feed. Check the address.")
+        raise Problem(tr("That is not an RSS, Atom or JSON feed. Check the address."))
     head, items = _from_json(page) if _is_json(page) else _from_xml(page)
     entries = {entry.key: entry for entry in (_entry(item, page.url) for item in items)}
     newest_first = sorted(entries.values(), key=lambda entry: entry.date, reverse=True)

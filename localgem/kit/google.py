@@ -20,6 +20,7 @@ import httpx
 from localgem.kit.accounts import reconnect
 from localgem.kit.formatting import MINUTE
 from localgem.kit.remote import Remote, in_words
+from localgem.language import tr
 from localgem.skill import Dialogue, Problem, Settings
 
 Json = dict[str, Any]
@@ -110,15 +111,15 @@ class Google:
         """Returns the settings to save."""
         client_id, secret = self.settings.get(CLIENT_ID), self.settings.get(CLIENT_SECRET)
         owner.say(HOW_TO_REGISTER.format(api=api))
-        if typed := owner.ask("Client ID", empty="keep yours" if client_id else "skip"):
-            client_id, secret = typed, owner.ask("Client secret", secret=True)
+        if typed := owner.ask(tr("Client ID"), empty="keep yours" if client_id else "skip"):
+            client_id, secret = typed, owner.ask(tr("Client secret"), secret=True)
         if not client_id:
             return {}
         wanted = [f"https://www.googleapis.com/auth/{scope}" for scope in scopes]
         consent = self._consent(owner, client_id, wanted)
         tokens = self._grant(client_id, secret, grant_type="authorization_code", **consent)
         if not set(wanted) <= set(tokens.get("scope", "").split()):
-            raise Problem("Not all access was granted. Tick every box on Google's page.")
+            raise Problem(tr("Not all access was granted. Tick every box on Google's page."))
         token = tokens["refresh_token"]
         return {CLIENT_ID: client_id, CLIENT_SECRET: secret, token_name(self.skill): token}
 
@@ -156,7 +157,9 @@ class Google:
             try:
                 owner.say(HOW_TO_ALLOW)
                 owner.open(page)
-                pasted = owner.ask("Paste the last address", secret=True, empty="go on without it")
+                pasted = owner.ask(
+                    tr("Paste the last address"), secret=True, empty="go on without it"
+                )
             finally:
                 server.shutdown()
         answers = (dict(parse_qsl(urlsplit(url.strip()).query)) for url in (pasted, *visits))
@@ -180,13 +183,16 @@ class Google:
             return dict(response.json())
         if response.status_code in (400, 401) and "refresh_token" in form:
             raise self._signed_out()
-        raise Problem(f"Google's sign-in refused: {_reason(response)}")
+        raise Problem(tr("Google's sign-in refused: {reason}", reason=_reason(response)))
 
     def _signed_out(self) -> Problem:
         return Problem(
-            f"{self.title} no longer accepts the sign-in. {reconnect(self.skill)} "
-            "If this happens every week, "
-            "publish your app at https://console.cloud.google.com/auth/audience"
+            tr(
+                "{title} no longer accepts the sign-in. {reconnect} If this happens every week, "
+                "publish your app at https://console.cloud.google.com/auth/audience",
+                title=self.title,
+                reconnect=reconnect(self.skill),
+            )
         )
 
 

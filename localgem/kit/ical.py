@@ -17,6 +17,7 @@ from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
 
 from localgem.errors import Problem
 from localgem.kit.text import decode
+from localgem.language import tr
 from localgem.settings import find_zone
 
 PRODUCT = "-//LocalGem//EN"
@@ -55,7 +56,7 @@ def split(text: str, first: str = "0", last: str = "9") -> Iterator[str]:
                 if not days or (min(days) <= last and max(days) >= first):
                     yield f"{head}{series}END:VCALENDAR"
     if not calendars or "BEGIN:V" in rest:
-        raise Problem("It is cut short. Try again later.")
+        raise Problem(tr("It is cut short. Try again later."))
 
 
 def parse(text: str) -> Any:

@@ -8,6 +8,7 @@ from hashlib import sha256
 from dotenv import dotenv_values, unset_key
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.settings import KEPT, Settings
 
 
@@ -31,7 +32,9 @@ class Keys:
         try:
             self._settings.saving({self._setting(name): secret})
         except OSError as error:
-            raise Problem(f"I could not save the key: {error.strerror}.") from error
+            raise Problem(
+                tr("I could not save the key: {strerror}.", strerror=error.strerror)
+            ) from error
 
     def forget(self, name: str = "") -> None:
         """One key, or with no name all of this holder's."""

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from localgem.errors import Problem
 from localgem.host.network import Refused
+from localgem.language import tr
 from localgem.markup import URL, escape
 from localgem.skill import Context
 
@@ -56,8 +57,12 @@ class PublicApi:
             return json.loads(page.body)
         except ValueError as error:
             raise Problem(
-                f"{self.name} sent an answer that I can't read. A network that wants a "
-                f"sign-in can cause this, and so can a wrong {self.setting}."
+                tr(
+                    "{name} sent an answer that I can't read. A network that wants a sign-in can "
+                    "cause this, and so can a wrong {setting}.",
+                    name=self.name,
+                    setting=self.setting,
+                )
             ) from error
 
 

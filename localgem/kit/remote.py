@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
+from localgem.language import tr
 from localgem.skill import Context, Problem, Settings, now
 
 T = TypeVar("T")
@@ -53,7 +54,10 @@ class Remote:
             signed = "auth" in options or "data" in options
             if signed and target.scheme != "https" and not is_loopback(target.host):
                 raise Problem(
-                    f"{service} needs an https:// address, or the password would be exposed."
+                    tr(
+                        "{service} needs an https:// address, or the password would be exposed.",
+                        service=service,
+                    )
                 )
             return self._open().request(method, target, **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -62,8 +66,11 @@ class Remote:
             )
             if unsure:
                 raise Unanswered(
-                    f"{service} gave no answer, so this may or may not have happened. "
-                    "Check before you repeat it."
+                    tr(
+                        "{service} gave no answer, so this may or may not have happened. Check "
+                        "before you repeat it.",
+                        service=service,
+                    )
                 ) from error
             raise unreachable(service, error) from error
 
@@ -96,4 +103,6 @@ class Remote:
 
 def unreachable(service: str, error: Exception) -> Problem:
     cause = re.sub(r"\[\w+:? [\w-]+\] | \(_ssl.*", "", str(error)) or "no answer"
-    return Problem(f"Could not reach {service} ({cause}). Try again later.")
+    return Problem(
+        tr("Could not reach {service} ({cause}). Try again later.", service=service, cause=cause)
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from localgem.host.network import Page
 from localgem.kit.browsers import Browsers
 from localgem.kit.chromium import briefly, scratch_page
+from localgem.language import tr
 from localgem.skill import Context, Json, Problem
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ async def rendered(ctx: Context, url: str, *, signed_in: bool = False) -> Page:
         except (playwright.Error, TimeoutError) as error:
             if "INVALID_AUTH_CREDENTIALS" in str(error):
                 return Page(url, 401, "text/html", None, {}, b"")
-            raise Problem("The page did not load in a browser. Try another source.") from error
+            raise Problem(tr("The page did not load in a browser. Try another source.")) from error
 
 
 async def _answer_challenges(tab: "Tab", origin: str, user: str, password: str) -> None:
@@ -87,7 +88,7 @@ async def _read(tab: "Tab", response: "Response | None") -> Page:
 
     status, headers = (response.status, response.headers) if response else (200, {})
     if status >= 400 and status != 401:
-        raise Problem(f"The site answered with error {status}. Try again later.")
+        raise Problem(tr("The site answered with error {status}. Try again later.", status=status))
     kind = headers.get("content-type", "text/html").partition(";")[0].strip().lower()
     if response and "html" not in kind:
         return Page(tab.url, status, kind, None, headers, await response.body())

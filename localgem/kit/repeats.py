@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from localgem.errors import Problem
+from localgem.language import tr
 
 Rule = dict[str, str]
 
@@ -51,12 +52,22 @@ def parse(text: str) -> Rule:
         pattern = SINGLE.get(name) or LISTS.get(name)
         values = value.split(",") if name in LISTS else [value]
         if not pattern or not all(re.fullmatch(pattern, each, re.ASCII) for each in values):
-            raise Problem(f"I can't repeat by “{name}{'=' if value else ''}{value}”. {EXAMPLE}")
+            raise Problem(
+                tr(
+                    "I can't repeat by “{name}{value}{value2}”. {example}",
+                    name=name,
+                    value="=" if value else "",
+                    value2=value,
+                    example=EXAMPLE,
+                )
+            )
     if "FREQ" not in rule or len(pairs) > len({name for name, _, _ in pairs}):
-        raise Problem(f"A repeat needs a FREQ, and each of its parts once. {EXAMPLE}")
+        raise Problem(
+            tr("A repeat needs a FREQ, and each of its parts once. {example}", example=EXAMPLE)
+        )
     by_month = rule.keys() & {"BYMONTHDAY", "BYSETPOS"} or re.search(r"\d", rule.get("BYDAY", ""))
     if by_month and rule["FREQ"] not in ("MONTHLY", "YEARLY"):
-        raise Problem("A day of the month needs FREQ=MONTHLY or FREQ=YEARLY.")
+        raise Problem(tr("A day of the month needs FREQ=MONTHLY or FREQ=YEARLY."))
     return rule
 
 

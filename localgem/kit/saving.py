@@ -13,6 +13,7 @@ from localgem.formatting import count, size
 from localgem.host.folders import HANDLE
 from localgem.host.journal import fingerprint, version
 from localgem.host.trash import Batch
+from localgem.language import tr
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 # Like hidden files, these hold programs that run by themselves.
@@ -29,7 +30,9 @@ def plan_write(ctx: Context, real: Path, title: str, run: Callable[[], Any], **f
     """
     folders, was = ctx.folders, version(real)
     if real.exists() and not real.is_file():
-        raise Problem(f"{folders.show(real)} is not a plain file. Give the name of a file.")
+        raise Problem(
+            tr("{show} is not a plain file. Give the name of a file.", show=folders.show(real))
+        )
     require_folders(ctx, real)
 
     def in_thread() -> Any:
@@ -53,7 +56,12 @@ def plan_write(ctx: Context, real: Path, title: str, run: Callable[[], Any], **f
 
 def require_folders(ctx: Context, real: Path) -> None:
     if any(parent.is_file() for parent in real.parents):
-        raise Problem(f"A folder in {ctx.folders.show(real)} is really a file. Use another path.")
+        raise Problem(
+            tr(
+                "A folder in {show} is really a file. Use another path.",
+                show=ctx.folders.show(real),
+            )
+        )
 
 
 def effect_of_writing(ctx: Context, *paths: Path) -> Effect:
@@ -148,16 +156,29 @@ def take_back(
             if ticket and batch.is_restored(ticket):
                 continue
             if real.exists() and not content:
-                raise Problem(f"Something else is now at {real.name}. Move it away first.")
+                raise Problem(
+                    tr("Something else is now at {name}. Move it away first.", name=real.name)
+                )
             if real.exists() and not _holds(real, content):
-                raise Problem(f"{real.name} has changed since, and undoing would lose that change.")
+                raise Problem(
+                    tr(
+                        "{name} has changed since, and undoing would lose that change.",
+                        name=real.name,
+                    )
+                )
             if ticket:
                 batch.restore(ticket, real)
             elif real.exists():
                 batch.discard(real)
         for old, new in ((resolve(old), resolve(new)) for old, new in moved.items()):
             if old.exists() == new.exists():
-                raise Problem(f"{new.name} has moved on, or something else is now at {old.name}.")
+                raise Problem(
+                    tr(
+                        "{name} has moved on, or something else is now at {name2}.",
+                        name=new.name,
+                        name2=old.name,
+                    )
+                )
             if new.exists():
                 batch.move(new, old)
         for folder in reversed(folders):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from localgem.errors import Problem
 from localgem.formatting import size
+from localgem.language import tr
 
 LARGEST_TEXT = 50_000_000
 # Servers say this of every page unless they are told otherwise.
@@ -78,7 +79,9 @@ def rewritten(path: Path, change: Callable[[str], str], zone: object) -> bytes:
     content = _content(path)
     text = content.decode(encoding := _encoding_of(content, path, zone))
     if _encoded(text, encoding, path) != content:
-        raise Problem(f"{path.name} cannot be changed without harm. Save it as UTF-8 first.")
+        raise Problem(
+            tr("{name} cannot be changed without harm. Save it as UTF-8 first.", name=path.name)
+        )
     mark = "\ufeff" * text.startswith("\ufeff")
     return _encoded(mark + change(text.removeprefix(mark)), encoding, path)
 
@@ -93,14 +96,24 @@ def _encoded(text: str, encoding: str, path: Path) -> bytes:
         return text.encode(encoding)
     except UnicodeEncodeError as error:
         raise Problem(
-            f"{path.name} is saved in a way that cannot hold “{text[error.start]}”, so I left it "
-            "as it is. Leave that character out, or save the file as UTF-8 first."
+            tr(
+                "{name} is saved in a way that cannot hold “{text}”, so I left it as it is. Leave "
+                "that character out, or save the file as UTF-8 first.",
+                name=path.name,
+                text=text[error.start],
+            )
         ) from error
 
 
 def _content(path: Path) -> bytes:
     if path.stat().st_size > LARGEST_TEXT:
-        raise Problem(f"{path.name} is over the {size(LARGEST_TEXT)} limit for text. Split it.")
+        raise Problem(
+            tr(
+                "{name} is over the {size} limit for text. Split it.",
+                name=path.name,
+                size=size(LARGEST_TEXT),
+            )
+        )
     return path.read_bytes()
 
 
@@ -153,4 +166,6 @@ def _decoded(
         if encoding := found["encoding"]:
             caution = UNCERTAIN.format(encoding) if found["confidence"] < 1 else ""
             return Decoded(content.decode(encoding), caution), encoding
-    raise Problem(f"{name} is not text, or its encoding is uncertain. Save it as UTF-8.")
+    raise Problem(
+        tr("{name} is not text, or its encoding is uncertain. Save it as UTF-8.", name=name)
+    )

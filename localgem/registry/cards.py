@@ -8,6 +8,7 @@ from typing import Literal
 from sqlalchemy import select
 
 from localgem.formatting import DAY, HOUR, moment, shorten
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import card_text
 from localgem.registry.planning import CHANGES_NOTHING, Planned
@@ -104,8 +105,8 @@ class Cards:
 
     def expire(self, card: Card) -> None:
         buttons = [
-            Button("Ask again", "ask_again", (card.id,)),
-            Button("Deny", "decide", (card.id, "denied")),
+            Button(tr("Ask again"), "ask_again", (card.id,)),
+            Button(tr("Deny"), "decide", (card.id, "denied")),
         ]
         self._post(card, "**Expired. Nothing was run.**", buttons)
 
@@ -125,7 +126,7 @@ class Cards:
             text = f"⏳ Still waiting for your tap, until {until}: {what}"
             if stage == 2:
                 text = f"⌛ This wasn't approved in time, so I didn't do it: {what}"
-            notices, again = self._services.notices, Button("Show it", "show_card", (card.id,))
+            notices, again = self._services.notices, Button(tr("Show it"), "show_card", (card.id,))
             with self._db.transaction():
                 self._db.change(card, mentions=stage)
                 if stage == 2:
@@ -279,16 +280,17 @@ class Cards:
         lines = dict(enumerate(self._lines(card), 1))
         waiting = {n: call for n, call in lines.items() if call.state is CallState.ASKING}
         buttons = [
-            Button("Approve", "decide", (card.id, "approved"), style="success"),
-            Button("Deny", "decide", (card.id, "denied"), style="danger"),
+            Button(tr("Approve"), "decide", (card.id, "approved"), style="success"),
+            Button(tr("Deny"), "decide", (card.id, "denied"), style="danger"),
         ]
         if any(set(call.scopes) - {MORE_ADDITIONS} for call in waiting.values()):
-            buttons.append(Button("Allow for this task", "decide", (card.id, "allowed")))
+            buttons.append(Button(tr("Allow for this task"), "decide", (card.id, "allowed")))
         if waiting and all(LASTING in call.scopes for call in waiting.values()):
-            buttons.append(Button("Always allow", "decide", (card.id, "trusted")))
+            buttons.append(Button(tr("Always allow"), "decide", (card.id, "trusted")))
         if 1 < len(waiting) <= MOST_SKIP_BUTTONS:
             buttons += [
-                Button(f"Leave out {n}", "skip", (card.id, c.id)) for n, c in waiting.items()
+                Button(tr("Leave out {n}", n=n), "skip", (card.id, c.id))
+                for n, c in waiting.items()
             ]
         self._post(card, f"Expires {moment(card.expires_at, self._services.zone)}.", buttons)
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from localgem.errors import Problem, explain
 from localgem.kit.committing import COMMIT, commit_action
+from localgem.language import tr
 from localgem.registry import signatures
 from localgem.registry.discovery import Discovered
 from localgem.services import Services
@@ -73,7 +74,13 @@ class Catalogue:
     def skill(self, name: str) -> Skill:
         if skill := self.find(name):
             return skill
-        raise Problem(f"There is no skill {name!r}. The skills are: {', '.join(self.skills)}.")
+        raise Problem(
+            tr(
+                "There is no skill {name!r}. The skills are: {skills}.",
+                name=name,
+                skills=", ".join(self.skills),
+            )
+        )
 
     def is_outside(self, name: str) -> bool:
         skill = self.find(name)
@@ -92,7 +99,14 @@ class Catalogue:
             return commit_action(skill)
         if name not in skill.actions or (skill.actions[name].internal and not internal):
             known = " ".join(map(signatures.signature, skill.offered))
-            raise Problem(f"{skill_name} has no action {name!r}. It has: {known}")
+            raise Problem(
+                tr(
+                    "{skill_name} has no action {name!r}. It has: {known}",
+                    skill_name=skill_name,
+                    name=name,
+                    known=known,
+                )
+            )
         return skill.actions[name]
 
     def how_to_connect(self, skill: Skill) -> str:

@@ -12,6 +12,7 @@ from importlib.metadata import entry_points
 
 from localgem import bundled
 from localgem.errors import Problem, explain
+from localgem.language import tr
 from localgem.registry import signatures
 from localgem.settings import PACKAGE
 from localgem.skill import Skill
@@ -64,7 +65,7 @@ class Discovered:
             try:
                 skill = load()
                 if not isinstance(skill, Skill) or skill.name in {*self.skills, *self._taken}:
-                    raise Problem("It must be a Skill, with a name that no other has.")
+                    raise Problem(tr("It must be a Skill, with a name that no other has."))
                 _check(skill, thoroughly=not own)
             except (Exception, SystemExit) as error:  # noqa: BLE001 - the rest must still load
                 self.leave_out(origin, _located(error))
@@ -105,21 +106,26 @@ def _bundled(name: str) -> object:
 
 def _check(skill: Skill, *, thoroughly: bool) -> None:
     if not NAME.fullmatch(skill.name):
-        raise Problem("Its name may hold only letters, digits, - and _.")
+        raise Problem(tr("Its name may hold only letters, digits, - and _."))
     if not all(isinstance(text, str) for text in (skill.description, skill.hint, skill.manual)):
-        raise Problem("Its description, hint and manual must be text.")
+        raise Problem(tr("Its description, hint and manual must be text."))
     for name, command in skill.commands.items():
         if thoroughly and not signatures.accepts(command.function, None, ""):
-            raise Problem(f"The function of /{name} must take (ctx, argument).")
+            raise Problem(tr("The function of /{name} must take (ctx, argument).", name=name))
         if not COMMAND.fullmatch(name) or not 0 < len(command.description) <= 256:
-            raise Problem(f"/{name} needs a lower-case name, and a description of a line.")
+            raise Problem(
+                tr("/{name} needs a lower-case name, and a description of a line.", name=name)
+            )
     if skill.schema and not isinstance(skill.schema.migrations, Sequence):
-        raise Problem("Give its Schema a list of migrations.")
+        raise Problem(tr("Give its Schema a list of migrations."))
     hooks = skill.hooks
     for function in (*hooks.prompt, *hooks.recall, *hooks.missing, *hooks.provide, *hooks.forget):
         if inspect.iscoroutinefunction(function):
             raise Problem(
-                f"{function.__name__} is not awaited. Declare it with def, not async def."
+                tr(
+                    "{name} is not awaited. Declare it with def, not async def.",
+                    name=function.__name__,
+                )
             )
     for claim in skill.claims:
         if thoroughly:
@@ -131,4 +137,6 @@ def _check(skill: Skill, *, thoroughly: bool) -> None:
             if thoroughly:
                 signatures.schema(action)
         except Exception as error:
-            raise Problem(f"Its action {action.name} cannot be read: {error}") from error
+            raise Problem(
+                tr("Its action {name} cannot be read: {error}", name=action.name, error=error)
+            ) from error

@@ -13,6 +13,7 @@ from sqlalchemy import select
 
 from localgem.errors import Problem, is_storage_failure
 from localgem.kit.committing import COMMIT
+from localgem.language import tr
 from localgem.registry import policy, signatures
 from localgem.registry.cards import Cards
 from localgem.registry.catalogue import DESCRIBE, Catalogue
@@ -218,7 +219,9 @@ class Gate:
 
     def _require_available(self, name: str) -> None:
         if self._services.permissions.level(name) == "off":
-            raise Unavailable(f"{name} is turned off. The owner can turn it on in /permissions.")
+            raise Unavailable(
+                tr("{name} is turned off. The owner can turn it on in /permissions.", name=name)
+            )
         if (skill := self.catalogue.find(name)) and (how := self.catalogue.how_to_connect(skill)):
             raise Unavailable(f"{name}: {how}")
 
@@ -311,7 +314,11 @@ class Gate:
             returned = await invoke(planned.run)
             if isinstance(returned, Plan):
                 raise Problem(
-                    f"Nothing was done: declare {call.skill}.{call.action} with `-> Plan`."
+                    tr(
+                        "Nothing was done: declare {skill}.{action} with `-> Plan`.",
+                        skill=call.skill,
+                        action=call.action,
+                    )
                 )
             result = returned if isinstance(returned, Result) else Result(returned)
             await record(partial(outcomes.succeed, call, action, result))

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.registry import signatures
 from localgem.skill import Action, Context, Effect, Plan
 from localgem.skill.values import Function
@@ -47,7 +48,13 @@ async def make_plan(ctx: Context, call: Call, action: Action, args: dict[str, An
         if signatures.returns_plan(action.function):
             plan = await invoke(action.function, ctx, **args)
             if not isinstance(plan, Plan) or plan.run is None:
-                raise Problem(f"{call.skill}.{call.action} must return a Plan with a `run`.")
+                raise Problem(
+                    tr(
+                        "{skill}.{action} must return a Plan with a `run`.",
+                        skill=call.skill,
+                        action=call.action,
+                    )
+                )
             return Planned(call, action, plan, plan.run)
         plan = Plan(f"{call.skill.capitalize()}: {call.action.replace('_', ' ')}")
         if action.planner:

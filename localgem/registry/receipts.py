@@ -8,6 +8,7 @@ from localgem.errors import Problem, explain
 from localgem.formatting import shorten, titled
 from localgem.host.folders import HANDLE
 from localgem.kit import saving
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import signatures
 from localgem.registry.catalogue import Catalogue
@@ -126,11 +127,17 @@ class Receipts:
         try:
             undoer = _undoers(self._catalogue.skill(call.skill)).get(call.undo["function"])
             if undoer is None:
-                raise Problem(f"This version of {call.skill} no longer knows how.")
+                raise Problem(tr("This version of {skill} no longer knows how.", skill=call.skill))
             await invoke(undoer, self._context(call.skill, call.conversation), **call.undo["args"])
             await self._services.record(lambda: self._mark_undone(call))
         except Exception as error:
-            raise Problem(f"I couldn't undo “{call.receipt}”. {explain(error)}") from error
+            raise Problem(
+                tr(
+                    "I couldn't undo “{receipt}”. {reason}",
+                    receipt=call.receipt,
+                    reason=explain(error),
+                )
+            ) from error
         finally:
             self._undoing.remove(call_id)
         self._services.changed.add(call.skill)

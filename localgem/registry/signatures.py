@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get
 from typing_extensions import is_typeddict
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.skill import Action, Plan
 from localgem.skill.values import Function
 from localgem.store.tables import Json
@@ -44,12 +45,18 @@ def check(action: Action) -> None:
     """Raise unless its signature can be written, and its other functions can be called."""
     first = next(iter(inspect.signature(action.function).parameters.values()), None)
     if first is None or first.annotation in (str, int, float, bool):
-        raise Problem("Its first parameter must be the context.")
+        raise Problem(tr("Its first parameter must be the context."))
     signature(action)
     given = {"params"} if action.parameters is not None else _types(action.function).keys()
     for function in filter(None, [action.planner, action.checker]):
         if unknown := {parameter.name for parameter in parameters(function)} - given:
-            raise Problem(f"{function.__name__} takes {min(unknown)}, which the action does not.")
+            raise Problem(
+                tr(
+                    "{name} takes {unknown}, which the action does not.",
+                    name=function.__name__,
+                    unknown=min(unknown),
+                )
+            )
 
 
 def signature(action: Action) -> str:
@@ -63,12 +70,12 @@ def validate(action: Action, params: Any) -> dict[str, Any]:
     """The typed arguments, or a `Problem` that gives the right signature."""
     usage = f"Use {action.skill.name}.{signature(action)}: {action.description}"
     if not isinstance(params, dict):
-        raise Problem(f"params must be a JSON object. {usage}")
+        raise Problem(tr("params must be a JSON object. {usage}", usage=usage))
     # Models often send null for a parameter that they mean to leave out.
     given = {name: value for name, value in params.items() if value is not None}
     if action.parameters is not None:
         if wrong := _schema_faults(action.parameters, given):
-            raise Problem(f"Bad parameters ({wrong}). {usage}")
+            raise Problem(tr("Bad parameters ({wrong}). {usage}", wrong=wrong, usage=usage))
         return {"params": given}
     if (typed := _already_typed(action.function, given)) is not None:
         return typed
@@ -78,7 +85,9 @@ def validate(action: Action, params: Any) -> dict[str, Any]:
         model = _model(action.function).model_validate(given)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-        raise Problem(f"Bad parameters ({'; '.join(faults)}). {usage}") from error
+        raise Problem(
+            tr("Bad parameters ({faults}). {usage}", faults="; ".join(faults), usage=usage)
+        ) from error
     return {name.removesuffix("_field"): value for name, value in model}
 
 

@@ -17,6 +17,7 @@ from localgem.host.folders import Folders
 from localgem.host.media import delivery_kind
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.language import tr
 from localgem.services import Services
 from localgem.settings import Settings
 from localgem.skill.values import Denied, Effect, Result
@@ -209,7 +210,7 @@ class Context:
     @property
     def stop_buttons(self) -> list[Button]:
         """A Stop button for this task, if this is one, to go under a message of its progress."""
-        return [Button("Stop", "stop_task", (self.turn.id,))] if self.turn else []
+        return [Button(tr("Stop"), "stop_task", (self.turn.id,))] if self.turn else []
 
     @property
     def turned_off(self) -> bool:
@@ -306,11 +307,17 @@ class Context:
         name, length = self.folders.original_name(path), path.stat().st_size
         largest = self._services.channels.of(self.conversation).largest_file
         if not length:
-            raise Problem(f"{name} is empty, and an empty file cannot be sent.")
+            raise Problem(tr("{name} is empty, and an empty file cannot be sent.", name=name))
         if length > largest:
             raise Problem(
-                f"{name} is {size(length)}, and the chat takes {size(largest)} "
-                f"at most. Compress or split it, or open it on the computer: {path}"
+                tr(
+                    "{name} is {size}, and the chat takes {size2} at most. Compress or split it, "
+                    "or open it on the computer: {path}",
+                    name=name,
+                    size=size(length),
+                    size2=size(largest),
+                    path=path,
+                )
             )
         kind = "document" if as_document else await asyncio.to_thread(delivery_kind, path)
         self.say(
@@ -327,7 +334,7 @@ class Context:
         forgetting = Forgetting(self._services.db, self._services.preferences)
         call_id = self.call.id if self.call else 0
         if not (forgetting.is_approved(call_id) if self.call else self.tapped):
-            raise Denied("Nothing was forgotten, because that takes the owner's tap.")
+            raise Denied(tr("Nothing was forgotten, because that takes the owner's tap."))
         return forgetting.erase(erasure, self.skill, call_id, self._gate.forget_hooks())
 
     def wake(self) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Concatenate, Literal, NamedTuple, TypeAlias, TypeVar
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.settings import Settings
 from localgem.skill.context import Context
 from localgem.skill.moving import Home, Offer
@@ -184,7 +185,7 @@ class Skill:
         outside text. `repeatable` says that running it twice does no more than running it once.
         """
         if callable(effect):
-            raise Problem("Call the decorator, as in @skill.action(Effect.READ).")
+            raise Problem(tr("Call the decorator, as in @skill.action(Effect.READ)."))
 
         def declare(function: Function) -> Action:
             called = name or function.__name__
@@ -211,7 +212,7 @@ class Skill:
         It cannot write to the database. Given as "module:function", it is imported at first use.
         """
         if not (name.isascii() and name.isalnum()):
-            raise Problem("A view's name may hold only letters and digits.")
+            raise Problem(tr("A view's name may hold only letters and digits."))
         self.views[name] = View(heading, page, search)
 
     def button(self, function: AnyHandler) -> AnyHandler:

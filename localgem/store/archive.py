@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from localgem.errors import Damaged, Problem
+from localgem.language import tr
 from localgem.store import backups
 from localgem.store.database import DATABASE
 
@@ -80,7 +81,7 @@ def unpack(file: Path, folder: Path, progress: Progress) -> tuple[float, list[st
             return made_at, archive.comment.decode(errors="replace").split()
     except (BadZipFile, KeyError, ValueError, zlib.error, sqlite3.DatabaseError, Damaged) as error:
         raise Problem(
-            f"{file} is damaged, or is not a LocalGem backup. Nothing changed."
+            tr("{file} is damaged, or is not a LocalGem backup. Nothing changed.", file=file)
         ) from error
 
 

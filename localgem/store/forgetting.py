@@ -19,6 +19,7 @@ from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.exc import OperationalError
 
 from localgem.errors import Problem, explain, is_storage_failure
+from localgem.language import tr
 from localgem.store import backups
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -119,7 +120,12 @@ class Forgetting:
                 logger.info("Forgetting will be finished later: %s", error)
                 swept = False
         if failures:
-            raise Problem(f"I forgot it, but a skill could not wipe its own copies. {failures[0]}")
+            raise Problem(
+                tr(
+                    "I forgot it, but a skill could not wipe its own copies. {failures}",
+                    failures=failures[0],
+                )
+            )
         return swept
 
     def resume(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
+from localgem.language import tr
 from localgem.store.database import Database
 from localgem.store.links import sourced_links
 from localgem.store.outbox import Button
@@ -128,7 +129,9 @@ class History:
         )
         waiting = waiting.where(Card.decision == "", Card.expires_at > now()).group_by(Card.id)
         return [
-            WaitingCard(f"card:{row.id}", row.title, Button("Show card", "show_card", (row.id,)))
+            WaitingCard(
+                f"card:{row.id}", row.title, Button(tr("Show card"), "show_card", (row.id,))
+            )
             for row in self._db.rows(waiting)
         ]
 

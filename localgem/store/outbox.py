@@ -12,6 +12,7 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, select, update
 
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.settings import Settings
 from localgem.store.database import Database, storable
 from localgem.store.tables import Delivery, Json, Outgoing
@@ -83,7 +84,7 @@ class Outbox:
     ) -> Outgoing:
         """Queue a message. Only `links` are clickable, and a used `slot` is edited in place."""
         if not all(isinstance(button, Button) for button in buttons):
-            raise Problem("Give the buttons as one flat list of Button.")
+            raise Problem(tr("Give the buttons as one flat list of Button."))
         taps = {button.key: [button.handler, button.args] for button in buttons if button.handler}
         content: Json = {
             "text": self._redact(storable(markdown)),

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import bindparam, delete, insert, select
 
 from localgem.errors import Problem
-from localgem.language import ENGLISH, code_of
+from localgem.language import ENGLISH, code_of, tr
 from localgem.settings import Settings
 from localgem.store.database import CORE, Database
 from localgem.store.tables import Json, Preference, now
@@ -77,7 +77,9 @@ class Preferences:
 
     def _key(self, name: str) -> str:
         if not self._prefix and name.startswith(f"{CORE}:"):
-            raise Problem(f"{name} is LocalGem's own. Keep a skill's values in ctx.state.")
+            raise Problem(
+                tr("{name} is LocalGem's own. Keep a skill's values in ctx.state.", name=name)
+            )
         return self._prefix + name
 
     def _read(self, key: str, default: Any) -> Any:

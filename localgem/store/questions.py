@@ -13,6 +13,7 @@ from typing import Literal
 
 from localgem.errors import Problem
 from localgem.formatting import HOUR, MINUTE, duration
+from localgem.language import tr
 from localgem.store.inbox import Incoming
 from localgem.store.outbox import Button, Enclosure, Outbox
 from localgem.store.preferences import Preferences
@@ -66,7 +67,9 @@ class Questions:
     def in_private(self, conversation: str) -> Iterator[None]:
         """For a run of questions: a secret may go to the wrong one, or come out of turn."""
         if conversation in self._private:
-            raise Problem("We are in the middle of connecting something. Finish that, or /stop.")
+            raise Problem(
+                tr("We are in the middle of connecting something. Finish that, or /stop.")
+            )
         self._private.add(conversation)
         try:
             yield
@@ -99,14 +102,16 @@ class Questions:
             answer = await asyncio.wait_for(asked.answer, question.timeout)
             ending = answer.choice or "Answered."
         except TimeoutError as error:
-            raise Problem(f"The owner did not answer in {duration(question.timeout)}.") from error
+            raise Problem(
+                tr("The owner did not answer in {duration}.", duration=duration(question.timeout))
+            ) from error
         finally:
             del self._open[slot]
             self._outbox.post(conversation, f"{question.text}\n\n**{ending}**", slot=slot)
         if question.typed == "secret":
             self._expect_secret(conversation, None)
         if answer.choice == CANCEL:
-            raise Problem("The owner cancelled this.")
+            raise Problem(tr("The owner cancelled this."))
         return answer
 
     def choose(self, slot: str, choice: str) -> bool:

@@ -19,6 +19,7 @@ from sqlalchemy import delete, func, insert, select, text, update
 
 from localgem.errors import Damaged, Problem
 from localgem.formatting import count, moment
+from localgem.language import tr
 from localgem.store import backups, migrations, schema
 from localgem.store.archive import data_in
 from localgem.store.database import CORE, DATABASE, Database
@@ -95,7 +96,10 @@ def staging(home: Path) -> Iterator[Path]:
                 stack.enter_context(FileLock(home / f"{role}.lock", timeout=0.2))
             except Timeout as error:
                 raise Problem(
-                    f"LocalGem's {role} is already running on the computer. Close it first."
+                    tr(
+                        "LocalGem's {role} is already running on the computer. Close it first.",
+                        role=role,
+                    )
                 ) from error
         yield Path(stack.enter_context(TemporaryDirectory(prefix="restoring-", dir=home)))
 

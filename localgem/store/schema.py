@@ -10,6 +10,7 @@ from sqlalchemy import MetaData, text
 from sqlalchemy.exc import OperationalError
 
 from localgem.errors import Problem, is_damage, is_storage_failure
+from localgem.language import tr
 from localgem.store.database import CORE, Database
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def prepare(db: Database, schemas: Mapping[str, Schema]) -> dict[str, Exception]
     try:
         db.run(text("CREATE TABLE IF NOT EXISTS schemas (name TEXT PRIMARY KEY, version INTEGER)"))
     except OperationalError as error:
-        raise Problem(f"{db.path} cannot be opened: {error.orig}.") from error
+        raise Problem(
+            tr("{path} cannot be opened: {orig}.", path=db.path, orig=error.orig)
+        ) from error
     versions, failures = _versions(db), {}
     copy = db.path.with_name(f"before-migration-{time.time_ns()}.db")
     if any(versions.get(s.name, math.inf) < len(s.migrations) for s in schemas.values()):
@@ -47,7 +50,12 @@ def prepare(db: Database, schemas: Mapping[str, Schema]) -> dict[str, Exception]
         try:
             others = {table for table, held_by in db.owners.items() if held_by != owner}
             if taken := others & set(schema.metadata.tables) or names & {schema.name}:
-                raise Problem(f"The name {min(taken)} is taken by other tables. Choose another.")
+                raise Problem(
+                    tr(
+                        "The name {taken} is taken by other tables. Choose another.",
+                        taken=min(taken),
+                    )
+                )
             if versions.get(schema.name) != len(schema.migrations):
                 _upgrade(db, schema)
             _check_columns(db, schema)
@@ -69,7 +77,13 @@ def _check_columns(db: Database, schema: Schema) -> None:
     for table in schema.metadata.tables.values() if schema.name != CORE else ():
         stored = {row.name for row in db.rows(COLUMNS, {"table": table.name})}
         if lacking := {column.name for column in table.columns} - stored:
-            raise Problem(f"No migration adds {table.name}.{min(lacking)}. Append one that does.")
+            raise Problem(
+                tr(
+                    "No migration adds {name}.{lacking}. Append one that does.",
+                    name=table.name,
+                    lacking=min(lacking),
+                )
+            )
 
 
 def _versions(db: Database) -> dict[str, int]:
@@ -84,7 +98,9 @@ def _upgrade(db: Database, schema: Schema) -> None:
             schema.metadata.create_all(connection)
         elif version > len(schema.migrations):
             by = "LocalGem" if schema.name == CORE else f"version of {schema.name}"
-            raise Problem(f"{db.path} was written by a newer {by}. Upgrade to open it.")
+            raise Problem(
+                tr("{path} was written by a newer {by}. Upgrade to open it.", path=db.path, by=by)
+            )
         else:
             from alembic.migration import MigrationContext
             from alembic.operations import Operations

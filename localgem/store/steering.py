@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from localgem.errors import Problem
 from localgem.formatting import MINUTE
+from localgem.language import tr
 from localgem.store.database import Database
 from localgem.store.inbox import Inbox
 from localgem.store.log import Log
@@ -38,7 +39,7 @@ class Listener:
         """Wait until all that the owner has sent is read, and take what was meant for this task."""
         await self.steering.until_read(self)
         if self.stopped:
-            raise Problem("The owner stopped it.")
+            raise Problem(tr("The owner stopped it."))
         corrections, self.corrections = self.corrections, []
         self.corrected.clear()
         return corrections
@@ -72,7 +73,7 @@ class Steering:
         unread = select(Received.payload).filter_by(handled=False, conversation=conversation)
         while self._reading[conversation] or any(map(_may_steer, self._db.all(unread))):
             if time.monotonic() > until:
-                raise Problem("I couldn't read your last message, so I went no further.")
+                raise Problem(tr("I couldn't read your last message, so I went no further."))
             # Or the message would wait for this very turn to end.
             if listener.turn_id and not self._log.in_background(listener.turn_id):
                 self._log.to_background(listener.turn_id)

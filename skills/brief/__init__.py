@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 
 from localgem.kit.formatting import shorten, spelt
+from localgem.kit.language import tr
 from localgem.markup import find_urls
 from localgem.skill import Button, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
 
@@ -74,7 +75,7 @@ async def change(
     wish, dropped = shorten(wish, LONGEST_WISH), _parts(ctx, drop)
     added = {} if read else _parts(ctx, add)
     if not (wish or dropped or added or reads):
-        raise Problem("Say what should change in the brief.")
+        raise Problem(tr("Say what should change in the brief."))
     changing = partial(_changing, ctx, dropped, added, reads)
     plan = changing(wish)
     said = " ".join(each.text for each in ctx.history.said_in(ctx.turn_id) if each.by_owner)
@@ -86,11 +87,13 @@ async def change(
 async def _new_part(ctx: Context, add: str, read: Read) -> dict[str, Read]:
     name = shorten(add.casefold(), 40)
     if not name or "," in name or name in (*SOURCES, *OTHER_NAMES, WISHES):
-        raise Problem("Give the new part one name of its own in `add`, such as “gold price”.")
+        raise Problem(tr("Give the new part one name of its own in `add`, such as “gold price”."))
     if len({*_liking(ctx).get(READS, ()), name}) > MOST_READS:
-        raise Problem(f"The brief takes {MOST_READS} added parts. Drop one first.")
+        raise Problem(
+            tr("The brief takes {most_reads} added parts. Drop one first.", most_reads=MOST_READS)
+        )
     if DATE.search(str(read)):
-        raise Problem("Leave dates out, or every later brief would tell of those same days.")
+        raise Problem(tr("Leave dates out, or every later brief would tell of those same days."))
     await sources.check_read(ctx, read)
     return {name: read}
 
@@ -99,7 +102,12 @@ def _changing(
     ctx: Context, dropped: dict[str, str], added: dict[str, str], reads: dict[str, Read], wish: str
 ) -> Plan:
     if wish and WISHES not in dropped and len(_liking(ctx)[WISHES]) >= MOST_WISHES:
-        raise Problem(f"The brief keeps {MOST_WISHES} wishes. Drop the wishes, and start afresh.")
+        raise Problem(
+            tr(
+                "The brief keeps {most_wishes} wishes. Drop the wishes, and start afresh.",
+                most_wishes=MOST_WISHES,
+            )
+        )
 
     def run() -> Result:
         with ctx.db.transaction():
@@ -115,7 +123,12 @@ def _changing(
         wording = ", ".join(f"“{each}”" for each in reversed(after[WISHES]))
         said = wording and f"; wording: {wording}"
         undo = Undo(restore, {"before": before, "after": after})
-        return Result(after, f"Your brief from now on: {parts}{said}", _liking(ctx) == after, undo)
+        return Result(
+            after,
+            tr("Your brief from now on: {parts}{said}", parts=parts, said=said),
+            _liking(ctx) == after,
+            undo,
+        )
 
     details = {"wish": wish, "without": ", ".join(dropped), "with": ", ".join([*added, *reads])}
     words = [wish, *reads]
@@ -124,7 +137,7 @@ def _changing(
         details["from"] = ", ".join([f"{read['skill'].capitalize()}: {read['action']}", *given])
         words += given
     return Plan(
-        "Change your brief",
+        tr("Change your brief"),
         details={label: value for label, value in details.items() if value},
         targets={f"brief:{name}": f"{word} brief" for name, word in (dropped | added).items()},
         words="\n".join(filter(None, words)),
@@ -135,7 +148,7 @@ def _changing(
 @skill.undo
 def restore(ctx: Context, before: Json, after: Json) -> None:
     if _liking(ctx) not in (before, after):
-        raise Problem("The brief has been changed since, so I've left it as it is.")
+        raise Problem(tr("The brief has been changed since, so I've left it as it is."))
     ctx.state.set("liking", before)
 
 
@@ -157,7 +170,7 @@ async def _compose(ctx: Context, form: Form, wishes: str) -> Result:
 async def brief(ctx: Context, argument: str) -> None:
     slot, (first, _, rest) = f"brief:{ctx.source}", argument.partition(" ")
     form = FORM_WORDS.get(first.rstrip(",").casefold())
-    ctx.say("Putting your brief together…", slot=slot)
+    ctx.say(tr("Putting your brief together…"), slot=slot)
     params = {"form": form, "wishes": rest} if form else {"form": "today", "wishes": argument}
     made = writing.Brief(**await ctx.run("brief", "_compose", **params))
     tips = f"\n\n{OFFER}{'' if ctx.preferences.place else NO_TOWN}"
@@ -191,9 +204,13 @@ def _parts(ctx: Context, names: str) -> dict[str, str]:
     for word in filter(None, map(str.strip, names.casefold().split(","))):
         if not (close := get_close_matches(word, known, 1, cutoff=0.8)):
             raise Problem(
-                f"The brief has no part called “{shorten(word)}”. Its parts are "
-                f"{', '.join(parts)}. A new one needs a `read`, such as web.search or lists.show: "
-                "a wish changes only the wording."
+                tr(
+                    "The brief has no part called “{word}”. Its parts are {parts}. A new one "
+                    "needs a `read`, such as web.search or lists.show: a wish changes only the "
+                    "wording.",
+                    word=shorten(word),
+                    parts=", ".join(parts),
+                )
             )
         found[known[close[0]]] = word
     return found

@@ -11,6 +11,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Json, Problem, Unavailable
 
 Form = Literal["today", "evening", "week"]
@@ -82,7 +83,7 @@ async def gather(ctx: Context, form: Form, liking: Json) -> Gathered:
 async def check_read(ctx: Context, read: Read) -> None:
     effect = await ctx.check(read["skill"], read["action"], read.get("params", {}))
     if effect is not Effect.READ or read["skill"] == ctx.skill:
-        raise Problem("The brief can only look things up, as with web.search or lists.show.")
+        raise Problem(tr("The brief can only look things up, as with web.search or lists.show."))
 
 
 async def _extra(read: Read, ctx: Context, period: Period) -> Reading:

@@ -16,6 +16,7 @@ from localgem.kit import chromium, process
 from localgem.kit.browsers import Browsers
 from localgem.kit.files import version
 from localgem.kit.formatting import MINUTE, count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill, Undo
 
@@ -57,7 +58,12 @@ def run(
     and can save a table as a file. Without `url`, a follow-up goes on in the last task's tab.
     """
     if not task.strip() or len(task) > LONGEST_TASK:
-        raise Problem(f"Say what to do in task, in up to {LONGEST_TASK:,} characters.")
+        raise Problem(
+            tr(
+                "Say what to do in task, in up to {longest_task:,} characters.",
+                longest_task=LONGEST_TASK,
+            )
+        )
     plan = _browsing(ctx, task, url, signed_in, visible, files)
     if not (plan.lasting and plan.scopes):
         return plan
@@ -131,16 +137,23 @@ def _browsing(
 def save_routine(ctx: Context, name: str) -> Plan:
     """Save the last finished browser task, so that it can be replayed or scheduled."""
     if not 0 < len(name := _tidy(name)) <= LONGEST_NAME:
-        raise Problem(f"Give the routine a name of up to {LONGEST_NAME} characters.")
+        raise Problem(
+            tr(
+                "Give the routine a name of up to {longest_name} characters.",
+                longest_name=LONGEST_NAME,
+            )
+        )
     _require_free(ctx, name)
     task = ctx.db.first(select(BrowserTask).filter_by(conversation=ctx.conversation, name=None))
     if task is None:
-        raise Problem("No finished browser task is left to save. Run it first, with browser.run.")
+        raise Problem(
+            tr("No finished browser task is left to save. Run it first, with browser.run.")
+        )
 
     def save() -> Result:
         _require_free(ctx, name)
         if not ctx.db.first(select(BrowserTask).filter_by(id=task.id, name=None)):
-            raise Problem("That task is no longer the last one, or has been saved already.")
+            raise Problem(tr("That task is no longer the last one, or has been saved already."))
         ctx.db.change(task, name=name)
         kept = _routine(ctx, name).steps or []
         length = count(sum(step["kind"] != "answer" for step in kept), "step")
@@ -166,7 +179,7 @@ def save_routine(ctx: Context, name: str) -> Plan:
 def unsave(ctx: Context, errand: int, steps: str = "") -> None:
     """Stored buttons give the task's id as `errand`."""
     if steps and (task := ctx.db.get(BrowserTask, errand)) and _digest(task.steps) != steps:
-        raise Problem("The routine has been updated since. Ask me to delete it instead.")
+        raise Problem(tr("The routine has been updated since. Ask me to delete it instead."))
     ctx.db.run(delete(BrowserTask).filter_by(id=errand))
 
 
@@ -193,7 +206,7 @@ def replay(ctx: Context, name: str, values: dict[str, Any] | None = None) -> Pla
     effect = Effect.WORK if approved else Effect.ACT if routine.signed_in else Effect.FETCH
     lasting = routine.signed_in and bool(routine.url) and not routine.files
     return Plan(
-        f"Run the routine “{routine.name}”",
+        tr("Run the routine “{name}”", name=routine.name),
         Effect.ACT if routine.files else effect,
         scopes=[_scope(place_of(routine.url), signed_in=True)] * lasting,
         lasting=lasting,
@@ -229,7 +242,9 @@ def delete_routine(ctx: Context, name: str) -> Plan:
         unsave(ctx, latest.id)
         fields = {column.key: getattr(latest, column.key) for column in latest.__table__.columns}
         gone, undo = ctx.db.get(BrowserTask, latest.id) is None, Undo(restore, {"fields": fields})
-        return Result("Deleted.", f"Deleted the routine “{name}”", confirmed=gone, undo=undo)
+        return Result(
+            "Deleted.", tr("Deleted the routine “{name}”", name=name), confirmed=gone, undo=undo
+        )
 
     title, targets = f"Delete the routine “{name}”", {f"routine:{name}": name}
     return Plan(title, details={}, targets=targets, state=routine.id, run=remove)
@@ -238,7 +253,7 @@ def delete_routine(ctx: Context, name: str) -> Plan:
 @skill.undo
 def restore(ctx: Context, fields: dict[str, Any]) -> None:
     if ctx.db.first(ROUTINES.filter_by(name=fields["name"])):
-        raise Problem("Another routine has that name now.")
+        raise Problem(tr("Another routine has that name now."))
     ctx.db.add(BrowserTask(**fields))
 
 
@@ -246,17 +261,30 @@ def restore(ctx: Context, fields: dict[str, Any]) -> None:
 def install(ctx: Context) -> Plan:
     """Download Chromium, for a computer that has no Chrome, Edge or Chromium."""
     if chromium.find_browser(ctx.settings) or ctx.settings.get("LOCALGEM_BROWSER_PATH"):
-        raise Problem(f"There is a browser already: {chromium.require_browser(ctx.settings).name}.")
+        raise Problem(
+            tr(
+                "There is a browser already: {name}.",
+                name=chromium.require_browser(ctx.settings).name,
+            )
+        )
 
     async def download() -> Result:
         done = await process.run(chromium.INSTALL, timeout=20 * MINUTE, hide=ctx.settings.secrets)
         if not chromium.find_browser(ctx.settings):
-            raise Problem(f"The download failed: {done.output[-300:]}\n{chromium.NO_BROWSER}")
-        return Result("Installed.", "Installed Chromium", confirmed=True)
+            raise Problem(
+                tr(
+                    "The download failed: {output}\n{no_browser}",
+                    output=done.output[-300:],
+                    no_browser=chromium.NO_BROWSER,
+                )
+            )
+        return Result("Installed.", tr("Installed Chromium"), confirmed=True)
 
     why = "This computer has no Chrome, Edge or Chromium."
     return Plan(
-        "Download Chromium", details={"Why": why, "How": "with playwright install"}, run=download
+        tr("Download Chromium"),
+        details={tr("Why"): why, tr("How"): "with playwright install"},
+        run=download,
     )
 
 
@@ -305,7 +333,9 @@ def _tidy(name: str) -> str:
 
 def _require_free(ctx: Context, name: str) -> None:
     if ctx.db.first(ROUTINES.filter_by(name=name)):
-        raise Problem("A routine has that name already. Choose another, or delete that one first.")
+        raise Problem(
+            tr("A routine has that name already. Choose another, or delete that one first.")
+        )
 
 
 def _routine(ctx: Context, name: str) -> BrowserTask:

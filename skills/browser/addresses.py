@@ -6,6 +6,7 @@ from contextlib import suppress
 import httpx
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 # As people name a site in a sentence. Neither half of a mail address is one.
@@ -21,7 +22,12 @@ def web_address(text: str) -> str:
         url = f"{'http' if local else 'https'}://{url}"
     # A browser reads a backslash as a slash, and would find another host than we do.
     if not re.match(r"https?://[^\s/\\?#]+([/?#]|$)", url, re.IGNORECASE) or not site_of(url):
-        raise Problem(f"{shorten(text)} is not a web address. Give one that starts with https://.")
+        raise Problem(
+            tr(
+                "{text} is not a web address. Give one that starts with https://.",
+                text=shorten(text),
+            )
+        )
     return url
 
 

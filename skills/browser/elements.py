@@ -13,6 +13,7 @@ from localgem.kit.browsers import HEIGHT, WIDTH
 from localgem.kit.computer.moves import SPAN, Point
 from localgem.kit.computer.surface import Mark, Secrets
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 _FILES = ("dom", "settling", "controls", "forms", "reading")
@@ -56,7 +57,7 @@ class Element:
         return element
 
     async def examined(self) -> "Element":
-        if not (facts := await self.ask("examine")):
+        if not (facts := await self.ask(tr("examine"))):
             raise Problem(GONE)
         return Element(self.frame, facts, self.corner)
 
@@ -64,11 +65,13 @@ class Element:
         """Bring it into view, and give a pixel of the window at which a click lands on it."""
         if self.frame.parent_frame:
             await (await self.handle("face")).scroll_into_view_if_needed()
-        if not (found := await self.ask("reach", spot)):
+        if not (found := await self.ask(tr("reach"), spot)):
             raise Problem(GONE)
         if "cover" in found:
             why = f"covered by “{found['cover']}”" if found["cover"] else "hidden"
-            raise Problem(f"{self.called} is {why}, so it cannot be clicked.")
+            raise Problem(
+                tr("{called} is {why}, so it cannot be clicked.", called=self.called, why=why)
+            )
         box = self.frame.parent_frame and await (await self.handle("face")).bounding_box()
         x, y = found["inner"] if box else found["point"]
         return (box["x"] + x, box["y"] + y) if box else (x, y)

@@ -11,6 +11,7 @@ from playwright.async_api import Browser, CDPSession, Error
 from localgem.kit.chromium import briefly
 from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.surface import Halt, Secrets
+from localgem.kit.language import tr
 from localgem.markup import find_urls
 from localgem.skill import Json, Problem
 
@@ -179,4 +180,6 @@ class Fence:
 
 
 def not_allowed(site: str) -> Problem:
-    return Problem(f"The owner does not allow {site}. Stay on the sites already open.")
+    return Problem(
+        tr("The owner does not allow {site}. Stay on the sites already open.", site=site)
+    )

@@ -13,6 +13,7 @@ from playwright.async_api import Cookie, Download, Error
 
 from localgem.kit.chromium import briefly
 from localgem.kit.formatting import MINUTE, size
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 LARGEST = 500_000_000
@@ -34,7 +35,12 @@ class Files:
     def to_upload(self, names: Sequence[str]) -> list[Path]:
         if not names or set(names) - self.given.keys():
             allowed = ", ".join(self.given) or "none"
-            raise Problem(f"Only the files given with the task can be uploaded: {allowed}.")
+            raise Problem(
+                tr(
+                    "Only the files given with the task can be uploaded: {allowed}.",
+                    allowed=allowed,
+                )
+            )
         return [self.given[name] for name in names]
 
     def expect(self, download: Download) -> None:

@@ -10,6 +10,7 @@ from playwright.async_api import Error
 from localgem.kit.amounts import amount
 from localgem.kit.computer.moves import BOXES, OFF, ON
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 from . import dates
@@ -43,14 +44,16 @@ class Forms:
         self._forget(element)
         try:
             entered, remark = await self._set(element, values)
-            await entered.element.ask("touch")
+            await entered.element.ask(tr("touch"))
             await self._leave(entered.element)
         except Error as error:
             # As when a list sends its form the moment that it changes.
             if "context was destroyed" in str(error):
                 await self._tabs.settle()
                 return f"The page was replaced once {element.called} was set."
-            raise Problem(f"{element.called} would not take a value. Try the mouse.") from error
+            raise Problem(
+                tr("{called} would not take a value. Try the mouse.", called=element.called)
+            ) from error
         if fault := await _fault(entered):
             raise Problem(fault)
         self.entered.append(entered)
@@ -67,14 +70,14 @@ class Forms:
     async def check_before_sending(self) -> None:
         # A combobox drops text that is none of its options only once it is left.
         for entered in self.entered:
-            facts = await entered.element.ask("examine")
-            if facts and facts["kind"] == "chooser" and await entered.element.ask("hasFocus"):
+            facts = await entered.element.ask(tr("examine"))
+            if facts and facts["kind"] == "chooser" and await entered.element.ask(tr("hasFocus")):
                 await self._leave(entered.element)
         await self.check()
 
     async def held(self, control: Element, expected: Sequence[Json]) -> list[Json]:
         """What the control's form holds, which must be what a routine `expected` of it."""
-        fields, faults = await control.ask("fields") or [], []
+        fields, faults = await control.ask(tr("fields")) or [], []
         for number, field in enumerate(fields):
             field["nth"] = sum(other["name"] == field["name"] for other in fields[:number])
         now = {(field["name"], field["nth"]): field["value"] for field in fields}
@@ -92,21 +95,27 @@ class Forms:
 
     async def typed(self, element: Element, text: str) -> None:
         """After keystrokes. A field may drop some, or a combobox all."""
-        facts = await element.ask("examine")
+        facts = await element.ask(tr("examine"))
         if not facts or facts["role"] not in KEYED_TYPES or facts["secret"] or not facts["value"]:
             return
         value = facts["value"]
         kept = _plain(text) in _plain(value) or same(text, value)
         # A terminal's unseen field only catches keys, and the boxes of a code pass the keyboard on.
-        if not kept and facts["drawn"] and await element.ask("hasFocus"):
-            raise Problem(f"{element.called} reads “{shorten(value, 200)}” after that typing.")
+        if not kept and facts["drawn"] and await element.ask(tr("hasFocus")):
+            raise Problem(
+                tr(
+                    "{called} reads “{value}” after that typing.",
+                    called=element.called,
+                    value=shorten(value, 200),
+                )
+            )
         self._forget(element)
         if facts["kind"] == "chooser":
             self.entered.append(Entered(element, [value]))
 
     async def pick_date(self, field: Element, day: date) -> bool:
         """In the calendar that is open."""
-        if not (index := await field.ask("day", day.year, day.month, day.day)):
+        if not (index := await field.ask(tr("day"), day.year, day.month, day.day)):
             return False
         await self._click(Element(field.frame, {"index": index, "name": str(day), "role": ""}))
         return True
@@ -133,9 +142,9 @@ class Forms:
             await handle.select_option(index=list(map(facts["options"].index, values)), force=True)
         elif facts["kind"] == "segments":
             if not day:
-                raise Problem(f"{element.called} takes a date, as YYYY-MM-DD.")
+                raise Problem(tr("{called} takes a date, as YYYY-MM-DD.", called=element.called))
             for number, digits in enumerate(text.split("-")):
-                await element.ask("focusSegment", number)
+                await element.ask(tr("focusSegment"), number)
                 await self._tabs.page.keyboard.type(digits)
         elif day and facts["role"] != "date" and facts["kind"] != "editor":
             await self._date(element, day)
@@ -147,10 +156,16 @@ class Forms:
 
     async def _toggle(self, element: Element, word: str) -> Entered:
         if word.lower() not in (*ON, *OFF) or element.facts["role"] == "radio":
-            if sibling := await element.ask("sibling", word):
+            if sibling := await element.ask(tr("sibling"), word):
                 element, word = Element(element.frame, sibling), "on"
             elif word.lower() not in (*ON, *OFF):
-                raise Problem(f"{element.called} is either on or off, and cannot be “{word}”.")
+                raise Problem(
+                    tr(
+                        "{called} is either on or off, and cannot be “{word}”.",
+                        called=element.called,
+                        word=word,
+                    )
+                )
         entered = Entered(element, ["on" if word.lower() in ON else "off"])
         if await _fault(entered):
             # A styled box's own input is often out of any mouse's reach.
@@ -173,8 +188,8 @@ class Forms:
             return
         await handle.focus()
         # Or the keys would go to some other field.
-        if not await element.ask("hasFocus"):
-            raise Problem(f"{element.called} takes no typing. Use the mouse.")
+        if not await element.ask(tr("hasFocus")):
+            raise Problem(tr("{called} takes no typing. Use the mouse.", called=element.called))
         if element.facts["role"] == "spinbutton":
             await keyboard.type(text)
             return
@@ -185,10 +200,10 @@ class Forms:
 
     async def _replace(self, element: Element, text: str) -> None:
         if element.facts["role"] == "file":
-            raise Problem(f"{element.called} takes a file. Use upload_file.")
-        typed, keyboard = await element.ask("prepare", text), self._tabs.page.keyboard
+            raise Problem(tr("{called} takes a file. Use upload_file.", called=element.called))
+        typed, keyboard = await element.ask(tr("prepare"), text), self._tabs.page.keyboard
         if typed is None:
-            raise Problem(f"{element.called} is hidden, or behind a dialog.")
+            raise Problem(tr("{called} is hidden, or behind a dialog.", called=element.called))
         if typed:
             await (keyboard.insert_text(text) if text else keyboard.press("Delete"))
 
@@ -214,13 +229,20 @@ class Forms:
                 await self._click(option)
                 continue
             # What is left is free text, if the field keeps it.
-            if element.facts["editable"] and await element.ask("takesSearch"):
+            if element.facts["editable"] and await element.ask(tr("takesSearch")):
                 await self._retype(value)
             await self._leave(element)
             listed = shorten(", ".join(offered), 1500)
             if await _fault(Entered(element, [value])):
                 have = f" It offers: {listed}" if listed else ""
-                raise Problem(f"{element.called} has no option “{value}”.{have}")
+                raise Problem(
+                    tr(
+                        "{called} has no option “{value}”.{have}",
+                        called=element.called,
+                        value=value,
+                        have=have,
+                    )
+                )
             remark = f"{element.called} kept the text, but it is none of: {listed}" * bool(listed)
         for extra in [line for line in await _lines(element) if not _among(line, values)]:
             if len(await _lines(element)) > 1:
@@ -229,7 +251,7 @@ class Forms:
 
     async def _drop(self, element: Element, extra: str, offered: dict[str, Element]) -> None:
         """A field of several keeps what it held, until that is crossed out or clicked again."""
-        if index := await element.ask("remover", extra):
+        if index := await element.ask(tr("remover"), extra):
             await self._click(Element(element.frame, {"index": index, "name": extra, "role": ""}))
         elif extra not in offered:
             return
@@ -239,14 +261,20 @@ class Forms:
                 await self._click(option)
         if extra in await _lines(element):
             await self._leave(element)
-            raise Problem(f"{element.called} also holds “{extra}”. Remove it with the mouse.")
+            raise Problem(
+                tr(
+                    "{called} also holds “{extra}”. Remove it with the mouse.",
+                    called=element.called,
+                    extra=extra,
+                )
+            )
 
     async def _find_option(
         self, element: Element, value: str, offered: dict[str, Element]
     ) -> Element | None:
         async def listed() -> Element | None:
             found = []
-            for option in await element.ask("options") or []:
+            for option in await element.ask(tr("options")) or []:
                 label = " ".join(option["lines"])
                 offered[label] = Element(element.frame, option | {"name": label, "role": ""})
                 if any(_plain(value) == _plain(text) for text in (label, *option["lines"][:1])):
@@ -257,13 +285,13 @@ class Forms:
             return option
         # A server's search may know only a part of the label.
         for words in dict.fromkeys([value, *value.split()[:1]]):
-            if await element.ask("takesSearch"):
+            if await element.ask(tr("takesSearch")):
                 await self._retype(words)
                 await self._tabs.settle()
                 if option := await listed():
                     return option
         for _ in range(MOST_SCROLLS):
-            if not await element.ask("scrollOptions"):
+            if not await element.ask(tr("scrollOptions")):
                 break
             await self._tabs.settle()
             if option := await listed():
@@ -271,7 +299,7 @@ class Forms:
         return None
 
     async def _open(self, element: Element) -> None:
-        if not await element.ask("isOpen"):
+        if not await element.ask(tr("isOpen")):
             await self._click(element)
 
     async def _click(self, element: Element) -> None:
@@ -284,15 +312,15 @@ class Forms:
         await (keyboard.type(" ".join(text.split())) if text else keyboard.press("Delete"))
 
     async def _leave(self, element: Element) -> None:
-        await element.ask("leave")
+        await element.ask(tr("leave"))
         await self._tabs.settle()
 
 
 def require_field(element: Element) -> None:
     if not element.facts["kind"] and element.facts["role"] != "button":
-        raise Problem(f"{element.called} is not a field.")
+        raise Problem(tr("{called} is not a field.", called=element.called))
     if element.facts["disabled"]:
-        raise Problem(f"{element.called} is disabled.")
+        raise Problem(tr("{called} is disabled.", called=element.called))
 
 
 def _is_as_expected(field: Json, value: str) -> bool:
@@ -320,7 +348,7 @@ def same(wanted: str, shown: str) -> bool:
 async def _fault(entered: Entered) -> str:
     """How a field differs from what it was set to. One that is gone has nothing left to send."""
     element, wanted = entered.element, entered.wanted
-    if not (facts := await element.ask("examine")):
+    if not (facts := await element.ask(tr("examine"))):
         return ""
     value, text = facts["value"], "".join(wanted)
     if facts["secret"]:
@@ -343,7 +371,7 @@ async def _fault(entered: Entered) -> str:
 
 
 async def _lines(element: Element) -> list[str]:
-    facts = await element.ask("examine")
+    facts = await element.ask(tr("examine"))
     return list(facts["value"].splitlines()) if facts else []
 
 
@@ -361,4 +389,11 @@ def _option(element: Element, labels: list[str], wanted: str) -> str:
         return found[0]
     near = [label for label in labels if wanted.casefold() in label.casefold()] or labels
     listed = shorten(", ".join(near), 3000)
-    raise Problem(f"{element.called} has no option “{wanted}”. It offers: {listed}")
+    raise Problem(
+        tr(
+            "{called} has no option “{wanted}”. It offers: {listed}",
+            called=element.called,
+            wanted=wanted,
+            listed=listed,
+        )
+    )

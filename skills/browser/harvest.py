@@ -15,6 +15,7 @@ from playwright.async_api import Error, Frame
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Secrets
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 from . import payments
@@ -166,7 +167,7 @@ async def save_table(
 ) -> str:
     found = await tabs.attempt(matching(frames, "rows", "".join(move.values), ""))
     if not found:
-        raise Problem("I see no such table or list here. Open its page, or use read_page.")
+        raise Problem(tr("I see no such table or list here. Open its page, or use read_page."))
     chief = max(found, key=lambda each: len(each.facts["rows"]))
     harvest = Harvest(tabs, chief.frame, chief.facts["kind"])
     try:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.owner import CONTINUE, NOT_NOW, SHOW_PAGE, Owner, or_in_person
 from localgem.kit.computer.surface import Halt
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Json, Problem
 
@@ -37,7 +38,7 @@ async def sign_in(browser: "Browser", owner: Owner) -> str:
     for _ in range(MOST_PAGES):
         form = await form_of(browser)
         if not form and not tried:
-            raise Problem("No login form is shown. Open it, or use ask_secret or hand_over.")
+            raise Problem(tr("No login form is shown. Open it, or use ask_secret or hand_over."))
         if not form:
             browser.tabs.news.append("The owner has signed in.")
             return ""
@@ -47,7 +48,7 @@ async def sign_in(browser: "Browser", owner: Owner) -> str:
             browser.declined.add(place_of(browser.tabs.page.url))
             browser.tabs.news.append(instead)
             return ""
-    raise Halt("The site did not accept the login.")
+    raise Halt(tr("The site did not accept the login."))
 
 
 async def _fill_in(browser: "Browser", owner: Owner, form: Element, again: bool) -> str:
@@ -81,7 +82,7 @@ async def _fill_in(browser: "Browser", owner: Owner, form: Element, again: bool)
     elif submit := now.facts["submit"]:
         press = await _aim(browser, now, submit, "click")
         if press.cautions:
-            raise Problem("This form does more than sign in. Go on with it yourself.")
+            raise Problem(tr("This form does more than sign in. Go on with it yourself."))
         await browser.perform(press)
     else:
         await browser.perform(Move("press", values=["Enter"]))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.pilot import Pilot
 from localgem.kit.computer.surface import Halt, Unsure
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 from . import elements, logins
@@ -92,12 +93,12 @@ async def _retarget(browser: Browser, move: Move) -> Move:
             same
             and (found.get("name") == move.target["name"] or await _has_keyboard(browser, move))
         ):
-            raise Problem("Something else has the keyboard now.")
+            raise Problem(tr("Something else has the keyboard now."))
         return move
     until = time.monotonic() + PATIENCE + move.target.get("waited", 0)
     while not (element := await _find(browser, move.target)):
         if time.monotonic() > until:
-            raise Problem("The element is not on the page.")
+            raise Problem(tr("The element is not on the page."))
         await asyncio.sleep(0.2)
     return replace(move, at=None, ref=browser.refer_to(element))
 
@@ -105,7 +106,7 @@ async def _retarget(browser: Browser, move: Move) -> Move:
 async def _has_keyboard(browser: Browser, move: Move) -> bool:
     """For a field that an earlier release knew by another name."""
     element = move.target and "row" in move.target and await _find(browser, move.target)
-    return bool(element and await browser.tabs.attempt(element.ask("hasFocus")))
+    return bool(element and await browser.tabs.attempt(element.ask(tr("hasFocus"))))
 
 
 async def _find(browser: Browser, target: Json) -> Element | None:

@@ -14,6 +14,7 @@ from playwright.async_api import Error, Frame
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Mark, Secrets, Unsure, View, echo_of
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 from . import dates, elements, functions, gestures, harvest, logins, payments, shortcuts
@@ -128,7 +129,7 @@ class Browser:
             return _cautioned(move, payments.CAUTION if pays else self._deleting(move, None))
         aimed = None if dialog else await self.tabs.attempt(self._aim(move))
         if self.tabs.dialog or not aimed:
-            raise Problem("A dialog is open. Answer it with answer_dialog, Enter or Escape.")
+            raise Problem(tr("A dialog is open. Answer it with answer_dialog, Enter or Escape."))
         return aimed
 
     async def perform(self, move: Move) -> str:
@@ -228,7 +229,7 @@ class Browser:
         if facts["captcha"]:
             return Move("hand_over", text="There is a CAPTCHA.", cautions=move.cautions)
         if move.kind == "ask_secret" and not facts["editable"]:
-            raise Problem("That is not a text field. Give the position of the field itself.")
+            raise Problem(tr("That is not a text field. Give the position of the field itself."))
         target = element.target | {key: self.secrets.scrub(facts[key]) for key in ("name", "row")}
         if move.at:
             target["spot"] = element.spot(to_pixel(move.at))
@@ -324,19 +325,23 @@ class Browser:
     async def _element(self, move: Move) -> Element | None:
         if move.kind in (*FILLED, *POINTED) and move.ref is not None and not move.at:
             if not 1 <= move.ref <= len(self.listed):
-                raise Problem(f"There is no element {move.ref}. Use a ref from the latest list.")
+                raise Problem(
+                    tr("There is no element {ref}. Use a ref from the latest list.", ref=move.ref)
+                )
             return await self.listed[move.ref - 1].examined()
         if move.kind == "click" and not move.at:
             found = await elements.matching(self.frames, "named", move.text)
             if not found:
-                raise Problem("Nothing says exactly that.")
+                raise Problem(tr("Nothing says exactly that."))
             if len(found) > 1:
                 more = {"point": None, "unseen": "(a match)"}
                 self._candidates = [
                     replace(each, facts=each.facts | more | {"beside": each.facts["row"][:50]})
                     for each in found
                 ]
-                raise Problem("Several things say that. Click one of the last elements by its ref.")
+                raise Problem(
+                    tr("Several things say that. Click one of the last elements by its ref.")
+                )
             return found[0]
         if move.kind in (*POINTED, *KEYED, "secret", "pick_date"):
             return await elements.under(self.tabs.page.main_frame, move.at and to_pixel(move.at))
@@ -356,11 +361,17 @@ class Browser:
                         await getattr(page, move.kind)(wait_until="commit")
             case "switch_tab":
                 if not 1 <= (move.ref or 0) <= len(tabs.pages):
-                    raise Problem(f"There is no tab {move.ref}. There are {len(tabs.pages)}.")
+                    raise Problem(
+                        tr(
+                            "There is no tab {ref}. There are {number}.",
+                            ref=move.ref,
+                            number=len(tabs.pages),
+                        )
+                    )
                 await tabs.switch(tabs.pages[(move.ref or 0) - 1])
             case "close_tab":
                 if len(tabs.pages) == 1:
-                    raise Problem("This is the only tab. Navigate instead.")
+                    raise Problem(tr("This is the only tab. Navigate instead."))
                 await page.close()
             case "fill" if aimed:
                 return await self.forms.fill(aimed, move.values)
@@ -369,7 +380,7 @@ class Browser:
             case "pick_date":
                 day = dates.from_iso(move.text)
                 if not (aimed and day and await self.forms.pick_date(aimed, day)):
-                    raise Problem(f"No calendar with {move.text} is open.")
+                    raise Problem(tr("No calendar with {text} is open.", text=move.text))
             case "focus":
                 if element := await self._element(move):
                     await (await element.handle()).focus()
@@ -402,7 +413,7 @@ class Browser:
             await self.tabs.chooser.set_files(self.files.to_upload(move.values))
             self.tabs.chooser = None
         else:
-            raise Problem("Give the ref of the field, or click the page's upload button first.")
+            raise Problem(tr("Give the ref of the field, or click the page's upload button first."))
 
     async def _type_secret(self, move: Move) -> None:
         field, page = await self._element(move), self.tabs.page
@@ -411,7 +422,7 @@ class Browser:
             field.facts[key] == asked[key] for key in asked.keys() & {"host", "id"}
         )
         if not (field and same and field.facts["editable"]):
-            raise Problem("The text field is not there any more, so nothing was typed.")
+            raise Problem(tr("The text field is not there any more, so nothing was typed."))
         await elements.ask(field.frame, "conceal", True)
         if move.at:
             await gestures.make(page, Move("click", move.at, count=3))

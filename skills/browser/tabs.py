@@ -21,6 +21,7 @@ from localgem.kit.browsers import DEADLINE, HEIGHT, WIDTH, Running
 from localgem.kit.chromium import briefly
 from localgem.kit.computer.surface import Halt
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 from .addresses import place_of
@@ -163,7 +164,7 @@ class Tabs:
 
     def take_dialog(self) -> Dialog:
         if self.dialog is None:
-            raise Problem("No dialog is open.")
+            raise Problem(tr("No dialog is open."))
         dialog, self.dialog = self.dialog, None
         self._dialog_opened.clear()
         # What the dialog held up must not carry on by itself, unseen.
@@ -174,11 +175,18 @@ class Tabs:
     async def _recover(self, error: Exception) -> Problem:
         if await _in_time(self._stop_and_ping(isinstance(error, TimeoutError))):
             if isinstance(error, TimeoutError):
-                return Problem(f"The page took more than {DEADLINE} s, so I stopped its loading.")
-            return Problem(f"The browser refused that: {str(error).splitlines()[0]}")
+                return Problem(
+                    tr(
+                        "The page took more than {deadline} s, so I stopped its loading.",
+                        deadline=DEADLINE,
+                    )
+                )
+            return Problem(
+                tr("The browser refused that: {splitlines}", splitlines=str(error).splitlines()[0])
+            )
         self._restarts += 1
         if self._restarts > MOST_RESTARTS:
-            return Halt("The browser keeps crashing or hanging on this page. Try another site.")
+            return Halt(tr("The browser keeps crashing or hanging on this page. Try another site."))
         self.dialog = self.chooser = None
         self._dialog_opened.clear()
         url = self._last_url
@@ -191,8 +199,10 @@ class Tabs:
             await _in_time(self.page.goto(url, wait_until="commit"), DEADLINE)
             await _in_time(self.settle(), DEADLINE)
         return Problem(
-            "The page crashed, hung or was closed, and I have opened it again. What was typed is "
-            "lost. Check whether the last step took effect before you repeat it."
+            tr(
+                "The page crashed, hung or was closed, and I have opened it again. What was typed "
+                "is lost. Check whether the last step took effect before you repeat it."
+            )
         )
 
     async def _stop_and_ping(self, stop: bool) -> None:
@@ -264,7 +274,7 @@ class Tabs:
             try:
                 what = f"Delete on {place_of(self._last_url)}"
                 if not await fence.owner.agrees(what, [fence.secrets.scrub(caution)], None):
-                    raise Halt("The owner said no to the deletion, so it was not sent.")
+                    raise Halt(tr("The owner said no to the deletion, so it was not sent."))
             except Halt as halt:
                 fence.halt = halt
             self.deletions.agreed = not fence.halt

@@ -16,6 +16,7 @@ from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.pilot import Pilot
 from localgem.kit.computer.surface import Halt, Secrets
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
@@ -231,7 +232,12 @@ def _require_accepted(browser: Browser, answer: str) -> None:
         and sent[-1].state == "refused"
         and (sent[-1].facts["entries"] or sent[-1].facts["method"])
     ):
-        raise Halt(f"The site refused what was sent. The task ended with: {shorten(answer, 500)}")
+        raise Halt(
+            tr(
+                "The site refused what was sent. The task ended with: {answer}",
+                answer=shorten(answer, 500),
+            )
+        )
 
 
 def _with_receipt(result: Result, browser: Browser, task: BrowserTask) -> Result:
@@ -259,8 +265,10 @@ def _only_once(ctx: Context) -> Iterator[None]:
     if ctx.state.get(mark):
         ctx.state.set(mark, None)
         raise Problem(
-            "LocalGem stopped in the middle of this browser task, and part of it may have been "
-            "done. Check, or ask the owner, before you repeat it."
+            tr(
+                "LocalGem stopped in the middle of this browser task, and part of it may have "
+                "been done. Check, or ask the owner, before you repeat it."
+            )
         )
     ctx.state.set(mark, True)
     try:

@@ -9,6 +9,7 @@ from functools import cached_property
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Problem
 
 from . import caldav, google
@@ -50,14 +51,14 @@ class Agenda:
             fits = calendar.name.casefold() == name.casefold() if name else is_first
             if fits and calendar.writable:
                 return calendar
-        unknown = Problem(f"No calendar named {name} can be written.")
+        unknown = Problem(tr("No calendar named {name} can be written.", name=name))
         raise next(iter(self._refusals.values()), unknown)
 
     def of(self, key: str) -> Calendar:
         for calendar in self.calendars:
             if calendar.key == key:
                 return calendar
-        gone = Problem("That event's calendar is no longer connected.")
+        gone = Problem(tr("That event's calendar is no longer connected."))
         raise self._refusals.get(key.partition(":")[0], gone)
 
     def between(self, start: datetime, end: datetime) -> list[Event]:
@@ -88,7 +89,7 @@ class Agenda:
             return self._named(id, series, day)
         handle = self._ctx.db.get(Handle, int(id)) if 0 < int(id) < 2**63 else None
         if handle is None:
-            raise Problem("I don't know that event. List the events again.")
+            raise Problem(tr("I don't know that event. List the events again."))
         if day and not handle.occurrence and not series:
             that_day = self._during(day, 1)
             same = (e for e in that_day if (e.calendar, e.key) == (handle.calendar, handle.key))
@@ -99,7 +100,7 @@ class Agenda:
         """The event as it is now, or its whole series."""
         if event := self.of(picked.calendar).get(picked.key, "" if series else picked.occurrence):
             return event
-        raise Problem("That event has been deleted or moved since. List the events again.")
+        raise Problem(tr("That event has been deleted or moved since. List the events again."))
 
     def _named(self, words: str, series: bool, day: date | None) -> Event:
         assert self._ctx.call is not None
@@ -118,12 +119,17 @@ class Agenda:
             raise Problem(" ".join([f"No {which} is called “{shorten(words)}”.", *self.unread]))
         if len({(e.calendar, e.key, "" if series else e.occurrence) for e in fitting}) > 1:
             choices = (f"“{shorten(e.title, 40)}”, {e.when(zone)}" for e in fitting[:MOST_CHOICES])
-            raise Problem(f"More than one event fits: {'; '.join(choices)}. Which is meant?")
+            raise Problem(
+                tr(
+                    "More than one event fits: {choices}. Which is meant?",
+                    choices="; ".join(choices),
+                )
+            )
         return fitting[0]
 
     def _during(self, first: date, days: int) -> list[Event]:
         if first.year not in YEARS:
-            raise Problem(f"The year {first.year} is too far off. Check the date.")
+            raise Problem(tr("The year {year} is too far off. Check the date.", year=first.year))
         zone = self._ctx.zone
         return self.between(instant(first, zone), instant(first + ONE_DAY * days, zone))
 

@@ -2,6 +2,7 @@
 
 from localgem.kit import accounts
 from localgem.kit.formatting import MINUTE, count
+from localgem.kit.language import tr
 from localgem.skill import Claim, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
 
 from . import connecting
@@ -45,22 +46,22 @@ EVERY = 5 * MINUTE
 def alerts(ctx: Context, minutes: int) -> Plan:
     """Tell the owner this many minutes before every event that has a time. 0 turns it off."""
     if not 0 <= minutes <= LONGEST_LEAD:
-        raise Problem(f"Give between 0 and {LONGEST_LEAD} minutes.")
+        raise Problem(tr("Give between 0 and {longest_lead} minutes.", longest_lead=LONGEST_LEAD))
     lead = f"on, {count(minutes, 'minute')} ahead" if minutes else "off"
 
     def run() -> Result:
         undo = Undo(set_lead, {"minutes": ctx.state.get("alerts", 0), "was": minutes})
         ctx.state.set("alerts", minutes)
-        return Result(receipt=f"Meeting alerts are {lead}", confirmed=True, undo=undo)
+        return Result(receipt=tr("Meeting alerts are {lead}", lead=lead), confirmed=True, undo=undo)
 
     targets = {"alerts": "meeting alerts"}
-    return Plan(f"Turn meeting alerts {lead}", details={}, run=run, targets=targets)
+    return Plan(tr("Turn meeting alerts {lead}", lead=lead), details={}, run=run, targets=targets)
 
 
 @skill.undo
 def set_lead(ctx: Context, minutes: int, was: int | None = None) -> None:
     if was not in (None, ctx.state.get("alerts", 0)):
-        raise Problem("The alerts have been changed since, and undoing would lose that change.")
+        raise Problem(tr("The alerts have been changed since, and undoing would lose that change."))
     ctx.state.set("alerts", minutes)
 
 

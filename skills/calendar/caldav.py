@@ -11,6 +11,7 @@ import httpx
 
 from localgem.kit.accounts import reconnect
 from localgem.kit.formatting import HOUR
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote, in_words
 from localgem.skill import Context, Problem
 
@@ -52,10 +53,16 @@ class Account:
         if response.is_success or response.status_code in expected:
             return response
         if response.status_code == 401:
-            raise Problem(f"{host} refused the password. {reconnect('calendar')}")
+            raise Problem(
+                tr(
+                    "{host} refused the password. {reconnect}",
+                    host=host,
+                    reconnect=reconnect("calendar"),
+                )
+            )
         if response.status_code == 412:
-            raise Problem("The event has just been changed elsewhere. List the events again.")
-        raise Problem(f"{host} refused: {in_words(response)}.")
+            raise Problem(tr("The event has just been changed elsewhere. List the events again."))
+        raise Problem(tr("{host} refused: {in_words}.", host=host, in_words=in_words(response)))
 
     def ask(self, method: str, url: str, depth: int, body: str) -> dict[str, ElementTree.Element]:
         headers = {"depth": str(depth), "content-type": "application/xml; charset=utf-8"}
@@ -63,13 +70,13 @@ class Account:
         try:
             answers = ElementTree.fromstring(response.content).findall("{*}response")
         except ElementTree.ParseError as error:
-            raise Problem("That address does not speak CalDAV. Check it.") from error
+            raise Problem(tr("That address does not speak CalDAV. Check it.")) from error
         return {urljoin(str(response.url), a.findtext("{*}href", "")): a for a in answers}
 
     def properties(self, url: str, depth: int, *names: str) -> dict[str, ElementTree.Element]:
         wanted = "".join(f"<{name}/>" for name in names)
         body = f"<propfind {NAMESPACES}><prop>{wanted}</prop></propfind>"
-        return self.ask("PROPFIND", url, depth, body)
+        return self.ask(tr("PROPFIND"), url, depth, body)
 
     def links(self, url: str, name: str) -> list[str]:
         path = f".//{{*}}{name.removeprefix('c:')}/{{*}}href"
@@ -86,7 +93,7 @@ class Account:
             principals = self.links(known, "current-user-principal")
         homes = [home for url in principals for home in self.links(url, "c:calendar-home-set")]
         if not homes:
-            raise Problem("The server names no calendars for this user. Check the address.")
+            raise Problem(tr("The server names no calendars for this user. Check the address."))
         addresses = self.links(principals[0], "c:calendar-user-address-set")
         mine = [a.lower().removeprefix("mailto:") for a in addresses if a.startswith("mailto:")]
         organiser = self.user.lower() if self.user.lower() in mine else "".join(mine[:1])
@@ -109,7 +116,7 @@ class CalDav(Store):
         query = QUERY.format(start.astimezone(UTC) - ONE_DAY, end.astimezone(UTC) + ONE_DAY)
         return [
             (unquote(url.rpartition("/")[2]), text)
-            for url, answer in self._account.ask("REPORT", self._url, 1, query).items()
+            for url, answer in self._account.ask(tr("REPORT"), self._url, 1, query).items()
             if (text := answer.findtext(".//{*}calendar-data"))
         ]
 

@@ -1,6 +1,7 @@
 """The dialogue that connects a calendar, and the check of what it saved."""
 
 from localgem.kit.google import Google, token_name
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote
 from localgem.skill import Dialogue, Problem, Settings
 
@@ -24,24 +25,24 @@ HOW_TO_PUBLISH = (
 
 def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     owner.say(MENU)
-    kind = owner.ask("Which one", choices=KINDS, empty="skip").lower()
+    kind = owner.ask(tr("Which one"), choices=KINDS, empty="skip").lower()
     if kind == "google":
         scopes = ("calendar.events", "calendar.calendarlist.readonly")
         return Google(remote, "calendar").sign_in(owner, "calendar-json.googleapis.com", *scopes)
     if kind == "outlook":
         owner.say(HOW_TO_PUBLISH)
     if kind in ("ics", "outlook"):
-        url = owner.ask("Its address", secret=True).partition("#")[0].replace(",", "%2C")
-        name = owner.ask("A name for it").replace(",", " ")
+        url = owner.ask(tr("Its address"), secret=True).partition("#")[0].replace(",", "%2C")
+        name = owner.ask(tr("A name for it")).replace(",", " ")
         # The same name replaces an address that has changed.
         others = [old for old in remote.settings.get_list(FEEDS) if old.partition("#")[2] != name]
         return {FEEDS: ",".join([*others, f"{url}#{name}"])}
     if kind in (*SERVERS, "caldav"):
-        url = SERVERS.get(kind) or owner.ask("Server")
-        login = owner.ask("User name"), owner.ask("App password", secret=True)
+        url = SERVERS.get(kind) or owner.ask(tr("Server"))
+        login = owner.ask(tr("User name")), owner.ask(tr("App password"), secret=True)
         return dict(zip(CALDAV, (url if "://" in url else f"https://{url}", *login), strict=True))
     if kind:
-        raise Problem("That is not one of the choices.")
+        raise Problem(tr("That is not one of the choices."))
     return {}
 
 

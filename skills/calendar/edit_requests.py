@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 from localgem.kit.accounts import recipient
 from localgem.kit.files import safe_name
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem, find_zone
 
 from . import ical
@@ -18,7 +19,7 @@ from .stores import Store
 def creating(ctx: Context, wanted: Wanted, calendar_name: str) -> Edit:
     assert ctx.call is not None
     if not (wanted.title or "").strip():
-        raise Problem("Give the event a title.")
+        raise Problem(tr("Give the event a title."))
     agenda, today = Agenda(ctx), datetime.fromtimestamp(ctx.call.at, ctx.zone).date()
     parse(wanted.start, ctx.zone)
     # The same key after a crash, so that no calendar takes the event twice.
@@ -32,7 +33,7 @@ def changing(ctx: Context, id: int | str, wanted: Wanted, series: bool, day: dat
     agenda = Agenda(ctx)
     one = _meant(agenda.load(agenda.pick(id, series=series, day=day)), series)
     if one.occurrence and wanted.repeat and not series:
-        raise Problem("A repeat belongs to the whole series. Add series=true.")
+        raise Problem(tr("A repeat belongs to the whole series. Add series=true."))
     old, new = one, _revised(ctx, one, replace(wanted, repeat=""))
     if series and one.occurrence:
         # The times were given for one occurrence, and the series moves as that one does.
@@ -44,7 +45,7 @@ def changing(ctx: Context, id: int | str, wanted: Wanted, series: bool, day: dat
     if not new.occurrence and (wanted.repeat or (new.repeat and new.start != old.start)):
         new = replace(new, repeat=rule(wanted.repeat or new.repeat, new.start, ctx.zone))
     if new == old:
-        raise Problem("That would change nothing. Give what is to be different.")
+        raise Problem(tr("That would change nothing. Give what is to be different."))
     return Edit(ctx, agenda, agenda.of(old.calendar), old, new, one.target)
 
 
@@ -65,7 +66,7 @@ def as_file(ctx: Context, id: int | str) -> tuple[str, bytes]:
 
 def _meant(event: Event, series: bool) -> Event:
     if event.repeat and not event.occurrence and not series:
-        raise Problem("That is a whole series. Add series=true, or list the day to pick one.")
+        raise Problem(tr("That is a whole series. Add series=true, or list the day to pick one."))
     return event
 
 

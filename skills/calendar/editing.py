@@ -8,6 +8,7 @@ from functools import cached_property
 
 from localgem.kit.accounts import message_targets
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 from . import ical
@@ -95,7 +96,7 @@ class Edit:
     def plan(self) -> Plan:
         event, old, zone = self.event, self.old, self.ctx.zone
         if not self.calendar.writable:
-            raise Problem("That calendar is read-only.")
+            raise Problem(tr("That calendar is read-only."))
         verb = "Delete" if self.new is None else "Change" if old else "Add"
         title = f"{verb} {self._describe(old or event)}"
         details = {

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from localgem.kit import repeats
 from localgem.kit.formatting import moment
+from localgem.kit.language import tr
 from localgem.skill import Json, Problem
 
 # A `date` for an all-day event, and otherwise a `datetime` with a zone.
@@ -128,14 +129,18 @@ def parse(text: str, zone: tzinfo) -> When:
     try:
         when = (datetime if len(text.strip()) > 10 else date).fromisoformat(text.strip())
     except ValueError as error:
-        raise Problem(f"{text!r} is no date. Write 2027-03-05T14:30, or 2027-03-05.") from error
+        raise Problem(
+            tr("{text!r} is no date. Write 2027-03-05T14:30, or 2027-03-05.", text=text)
+        ) from error
     if when.year not in YEARS:
-        raise Problem(f"The year {when.year} is too far off. Check the date.")
+        raise Problem(tr("The year {year} is too far off. Check the date.", year=when.year))
     if not isinstance(when, datetime):
         return when
     local = when.replace(tzinfo=when.tzinfo or zone, microsecond=0).astimezone(UTC).astimezone(zone)
     if not when.tzinfo and local.hour != when.hour:
-        raise Problem(f"The clocks skip {text} in {zone}. Choose another time.")
+        raise Problem(
+            tr("The clocks skip {text} in {zone}. Choose another time.", text=text, zone=zone)
+        )
     return local
 
 
@@ -146,7 +151,7 @@ def timed(event: Event, start: str, end: str, zone: tzinfo) -> Event:
     if end:
         ends = parse(end, zone)
         if all_day == isinstance(ends, datetime):
-            raise Problem("Give start and end both with a time, or both without.")
+            raise Problem(tr("Give start and end both with a time, or both without."))
         ends += ONE_DAY * all_day
     elif not start:
         return event
@@ -157,7 +162,7 @@ def timed(event: Event, start: str, end: str, zone: tzinfo) -> Event:
     else:
         ends = begins + (event.end - event.start if event.all_day else ONE_DAY)
     if instant(ends + timedelta(days=-all_day), zone) < instant(begins, zone):
-        raise Problem("It would end before it starts. Check the dates.")
+        raise Problem(tr("It would end before it starts. Check the dates."))
     return replace(event, start=begins, end=ends, zone_unknown=event.zone_unknown and not start)
 
 
@@ -172,7 +177,7 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
     if parts["FREQ"] not in REPEATS:
         raise Problem(RULE_HELP)
     if parts.keys() >= {"COUNT", "UNTIL"}:
-        raise Problem("A repeat ends by its COUNT or by its UNTIL. Give only one.")
+        raise Problem(tr("A repeat ends by its COUNT or by its UNTIL. Give only one."))
     first = start if isinstance(start, datetime) else datetime.combine(start, time())
     try:
         if until := parts.get("UNTIL"):
@@ -185,7 +190,7 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
     except ValueError as error:
         raise Problem(RULE_HELP) from error
     if not fits:
-        raise Problem("The start must be the first day of the repeat. Change one of them.")
+        raise Problem(tr("The start must be the first day of the repeat. Change one of them."))
     return text
 
 

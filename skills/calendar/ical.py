@@ -21,6 +21,7 @@ from localgem.kit.ical import (
     parse,
     split,
 )
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 from .events import ONE_DAY, Event, When, instant
@@ -46,7 +47,12 @@ def between(
         except DAMAGE:
             damaged += 1
     if damaged:
-        raise Problem(f"{count(damaged, 'damaged event')} had to be left out. See its own app.")
+        raise Problem(
+            tr(
+                "{events} had to be left out. See its own app.",
+                events=count(damaged, "damaged event"),
+            )
+        )
 
 
 def _expand(calendar: Any, start: datetime, end: datetime, zone: tzinfo, me: Mine) -> list[Event]:

@@ -12,6 +12,7 @@ from sqlalchemy import delete, insert, select
 from localgem.kit.accounts import own_addresses
 from localgem.kit.formatting import MINUTE, size
 from localgem.kit.ical import unfolded
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote, in_words
 from localgem.skill import Context, Json, Problem
 
@@ -82,7 +83,7 @@ class Store(ABC):
     def _existing(self, key: str) -> str:
         if text := self.load(key):
             return text
-        raise Problem("The event has just been deleted elsewhere. List the events again.")
+        raise Problem(tr("The event has just been deleted elsewhere. List the events again."))
 
     def rewrite(self, key: str, before: str | None, text: str | None) -> Json:
         self.save(key, text)
@@ -121,7 +122,7 @@ class Subscription(Store):
         return [("", zlib.decompress(packed).decode())]
 
     def load(self, key: str) -> str | None:
-        raise Problem(f"{self.name} is a subscription, which can only be listed.")
+        raise Problem(tr("{name} is a subscription, which can only be listed.", name=self.name))
 
     def save(self, key: str, text: str | None) -> None:
         self.load(key)
@@ -137,12 +138,27 @@ def download(remote: Remote, url: str) -> str:
     response = remote.request(name, "GET", address, follow_redirects=True, headers=HEADERS)
     if response.is_error:
         raise Problem(
-            f"{name} answered “{in_words(response)}”. If its address has changed, "
-            "send /connect calendar or run `localgem setup calendar`."
+            tr(
+                "{name} answered “{in_words}”. If its address has changed, send /connect calendar "
+                "or run `localgem setup calendar`.",
+                name=name,
+                in_words=in_words(response),
+            )
         )
     if len(response.content) > LARGEST_FEED:
-        raise Problem(f"{name} is over the {size(LARGEST_FEED)} limit for a subscription.")
+        raise Problem(
+            tr(
+                "{name} is over the {size} limit for a subscription.",
+                name=name,
+                size=size(LARGEST_FEED),
+            )
+        )
     text = unfolded(response.content, name)
     if not text.upper().startswith("BEGIN:VCALENDAR"):
-        raise Problem(f"{name} gave something other than a calendar. Use the address of its .ics.")
+        raise Problem(
+            tr(
+                "{name} gave something other than a calendar. Use the address of its .ics.",
+                name=name,
+            )
+        )
     return text

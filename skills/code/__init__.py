@@ -12,6 +12,7 @@ from localgem.kit.committing import stages
 from localgem.kit.confined import Job, Kind
 from localgem.kit.files import HANDLE
 from localgem.kit.formatting import MINUTE, shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill, Undo
 
 skill = Skill(
@@ -44,13 +45,13 @@ async def run(ctx: Context, code: str, timeout: int = 60) -> Plan:
     """Run Python, and get what it prints and its last expression. Files persist if it succeeds,
     and variables do not. 'file:3' works as a path. A failed call() raises RuntimeError."""
     if not code.strip():
-        raise Problem("The code is empty.")
+        raise Problem(tr("The code is empty."))
     source = code
     if HANDLE.search(code):
         source = await asyncio.to_thread(confined.with_paths_for_handles, ctx, code)
     functions = {"call": partial(confined.call_skill, ctx)}
     job = Job(source, ctx.folders.workspace, timeout, {}, functions)
-    return Plan("Run code", run=partial(confined.run_code, ctx, job), additions=0)
+    return Plan(tr("Run code"), run=partial(confined.run_code, ctx, job), additions=0)
 
 
 @skill.action(Effect.WORK, everyday=False)
@@ -68,10 +69,10 @@ async def install(ctx: Context, packages: list[str]) -> Plan:
     """Add Python packages to the sandbox for good, such as scipy or sympy>=1."""
     await confined.need_full_python(ctx)
     if not packages or not all(map(REQUIREMENT.fullmatch, packages)):
-        raise Problem("Give package names, such as scipy or sympy>=1, not files or links.")
+        raise Problem(tr("Give package names, such as scipy or sympy>=1, not files or links."))
     return Plan(
-        f"Install {', '.join(packages)} in the sandbox",
-        warning="It is downloaded with what it depends on, and runs only in the sandbox.",
+        tr("Install {packages} in the sandbox", packages=", ".join(packages)),
+        warning=tr("It is downloaded with what it depends on, and runs only in the sandbox."),
         details={},
         run=partial(_install, ctx, packages),
     )
@@ -91,7 +92,9 @@ async def _install(ctx: Context, packages: list[str]) -> Result:
         )
         if finished.exit_code != 0:
             why = finished.output.strip().rpartition("\n")[2] or "It took too long"
-            raise Problem(f"{why}. Check the name; only packages with wheels can be installed.")
+            raise Problem(
+                tr("{why}. Check the name; only packages with wheels can be installed.", why=why)
+            )
         partial_folder.rename(folder / batch)
     finally:
         await asyncio.to_thread(shutil.rmtree, partial_folder, ignore_errors=True)

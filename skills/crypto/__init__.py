@@ -4,6 +4,7 @@ import math
 from urllib.parse import urlencode
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, figure
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
@@ -26,7 +27,9 @@ async def price(ctx: Context, coin: str, currency: str = "USD", amount: float = 
         },
     )
     if not markets or markets[0]["current_price"] is None:
-        raise Problem(f"CoinGecko lists {found['name']}, but has no price for it now.")
+        raise Problem(
+            tr("CoinGecko lists {name}, but has no price for it now.", name=found["name"])
+        )
     market = markets[0]
     query = urlencode({"ids": found["id"], "vs_currencies": currency.lower()})
     data: Json = {
@@ -54,8 +57,8 @@ async def price(ctx: Context, coin: str, currency: str = "USD", amount: float = 
 @price.plan
 async def _plan(ctx: Context, coin: str, amount: float) -> Plan:
     if not coin.strip() or not math.isfinite(amount):
-        raise Problem("Name a coin, such as bitcoin or ETH, and an ordinary amount.")
-    return Plan(f"Get the price of {shorten(coin)}", details={"coin": coin})
+        raise Problem(tr("Name a coin, such as bitcoin or ETH, and an ordinary amount."))
+    return Plan(tr("Get the price of {coin}", coin=shorten(coin)), details={tr("coin"): coin})
 
 
 async def _find(ctx: Context, words: str) -> list[Json]:
@@ -69,5 +72,11 @@ async def _find(ctx: Context, words: str) -> list[Json]:
     if not exact:
         close = ", ".join(coin["id"] for coin in coins[:5])
         advice = f"The closest are: {close}." if close else "Check the spelling."
-        raise Problem(f"CoinGecko has no coin called “{shorten(words)}”. {advice}")
+        raise Problem(
+            tr(
+                "CoinGecko has no coin called “{words}”. {advice}",
+                words=shorten(words),
+                advice=advice,
+            )
+        )
     return sorted(exact, key=lambda coin: coin["market_cap_rank"] or math.inf)

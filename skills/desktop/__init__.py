@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from localgem.kit.computer import moves
 from localgem.kit.computer.surface import PICTURE_TYPE
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill
 
@@ -56,7 +57,7 @@ async def screenshot(ctx: Context, display: int = 1, look: bool = False) -> Plan
 
     if look:
         return _peek(ctx, "Show Gemini the screen", work)
-    return Plan("Take a screenshot", details={}, additions=0, run=work)
+    return Plan(tr("Take a screenshot"), details={}, additions=0, run=work)
 
 
 @skill.screenshot
@@ -81,7 +82,9 @@ async def focus(ctx: Context, title: str) -> Plan:
     async def work() -> Result:
         async with _hands(ctx) as desk:
             found, focused = await desk.focus(title)
-        return Result(receipt=f"Brought “{shorten(found)}” to the front", confirmed=focused)
+        return Result(
+            receipt=tr("Brought “{found}” to the front", found=shorten(found)), confirmed=focused
+        )
 
     return _input(ctx, "Switch to the window", title, work)
 
@@ -92,7 +95,7 @@ async def open_application(ctx: Context, app: str) -> Plan:
 
     async def work() -> Result:
         await open_app(ctx.settings, app)
-        return Result(receipt=f"Started {shorten(app)}", tainted=False)
+        return Result(receipt=tr("Started {app}", app=shorten(app)), tainted=False)
 
     return _input(ctx, "Start", app, work)
 
@@ -165,7 +168,7 @@ async def copy(ctx: Context, text: str) -> Plan:
 
     require_desktop(ctx.settings)
     title = "Replace the clipboard's contents"
-    return Plan(title, scopes=["the clipboard"], details={"With": text}, run=work)
+    return Plan(title, scopes=["the clipboard"], details={tr("With"): text}, run=work)
 
 
 @skill.action(Effect.READ, everyday=False, trusted=True)
@@ -193,7 +196,7 @@ async def _hands(ctx: Context, display: int = 1) -> AsyncIterator[Desk]:
         held = FileLock(ctx.settings.home / "desktop.lock").acquire(blocking=False)
     except Timeout:
         raise Problem(
-            "Another task is using the desktop. Wait for it, or end it with /stop."
+            tr("Another task is using the desktop. Wait for it, or end it with /stop.")
         ) from None
     with held:
         async with open_desk(ctx.settings, display) as desk:
@@ -208,7 +211,9 @@ def _making(ctx: Context, name: str, args: Json, receipt: str, display: int = 1)
             async with _hands(ctx, display) as desk:
                 for move in wanted:
                     if heard := await listener.heard():
-                        raise Problem(f"I stopped, because the owner wrote: {' '.join(heard)}")
+                        raise Problem(
+                            tr("I stopped, because the owner wrote: {heard}", heard=" ".join(heard))
+                        )
                     await desk.perform(move)
         return Result(receipt=receipt)
 
@@ -220,7 +225,12 @@ def _input(
 ) -> Plan:
     require_desktop(ctx.settings)
     if not what.strip() or len(what) > LONGEST_TEXT:
-        raise Problem(f"Give between 1 and {LONGEST_TEXT:,} characters. For more, copy and paste.")
+        raise Problem(
+            tr(
+                "Give between 1 and {longest_text:,} characters. For more, copy and paste.",
+                longest_text=LONGEST_TEXT,
+            )
+        )
     short = shorten(what, 60)
     details = {"In full": what} if short != what else {}
     details |= {"Display": str(display)} if display != 1 else {}

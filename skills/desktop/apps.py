@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from localgem.kit.computer.launch import launch
+from localgem.kit.language import tr
 from localgem.skill import Problem, Settings
 
 # The name travels in a variable, so that PowerShell never reads it as code.
@@ -50,4 +51,10 @@ def _linux_command(settings: Settings, name: str) -> list[str]:
     if len(near) == 1:
         return menu[near[0]]
     choices = ", ".join(sorted(near or menu)[:60]) or "none"
-    raise Problem(f"No single application is called {name!r}. Choose among: {choices}.")
+    raise Problem(
+        tr(
+            "No single application is called {name!r}. Choose among: {choices}.",
+            name=name,
+            choices=choices,
+        )
+    )

@@ -20,6 +20,7 @@ from localgem.kit.computer.moves import CENTRE, Move
 from localgem.kit.computer.surface import TEXT, Halt, Secrets, View, function
 from localgem.kit.extras import missing
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.process import started
 from localgem.skill import Json, Problem, Settings
 
@@ -64,7 +65,9 @@ class Desk:
                 self._worker.stdin.write(json.dumps([name, self.display, *args]).encode() + b"\n")
                 answer = json.loads(await self._worker.stdout.readline())
         except (TimeoutError, ValueError) as error:
-            raise Halt("The desktop stopped answering. Check that its session is open.") from error
+            raise Halt(
+                tr("The desktop stopped answering. Check that its session is open.")
+            ) from error
         if "trouble" in answer:
             raise _explained(*answer["trouble"])
         return answer["result"]
@@ -83,7 +86,14 @@ class Desk:
         if len(found) != 1:
             titles = "; ".join(shorten(name) for _, name in found or windows) or "none"
             fault = "Several windows match" if found else "No window matches"
-            raise Problem(f"{fault} {title!r}. Choose among: {titles}.")
+            raise Problem(
+                tr(
+                    "{fault} {title!r}. Choose among: {titles}.",
+                    fault=fault,
+                    title=title,
+                    titles=titles,
+                )
+            )
         return found[0][1], await self.call("focus", found[0][0])
 
     @property
@@ -125,7 +135,7 @@ class Desk:
                 await open_app(self._settings, move.text)
                 await self.call("settle")
             case kind if kind in _BROWSER_ONLY:
-                raise Problem(f"A desktop has no {kind}. Use the mouse and keyboard.")
+                raise Problem(tr("A desktop has no {kind}. Use the mouse and keyboard.", kind=kind))
             case "secret":
                 await self._type_secret(move)
             # pyautogui has no key for é, and on X11 it presses > when asked for <.
@@ -196,8 +206,10 @@ def require_desktop(settings: Settings) -> None:
     require_screen(settings)
     if settings.get("WAYLAND_DISPLAY") or settings.get("XDG_SESSION_TYPE") == "wayland":
         raise Problem(
-            "This desktop runs Wayland, which lets no program see or work other windows. "
-            "Choose an X11 session (often called “Xorg”) on the login screen."
+            tr(
+                "This desktop runs Wayland, which lets no program see or work other windows. "
+                "Choose an X11 session (often called “Xorg”) on the login screen."
+            )
         )
     if not all(map(find_spec, _LIBRARIES)):
         raise missing("desktop")
@@ -209,21 +221,37 @@ def _explained(code: str, detail: str) -> Problem:
             import psutil
 
             return Halt(
-                f"macOS has not given the {detail} permission to {psutil.Process().exe()}. "
-                f"Add that program in System Settings > Privacy & Security > {detail}, then "
-                "restart LocalGem. Terminal's permission does not cover the background service."
+                tr(
+                    "macOS has not given the {detail} permission to {exe}. Add that program in "
+                    "System Settings > Privacy & Security > {detail}, then restart LocalGem. "
+                    "Terminal's permission does not cover the background service.",
+                    detail=detail,
+                    exe=psutil.Process().exe(),
+                )
             )
         case "display":
             return Halt(
-                f"The screen cannot be captured ({detail}). Check that the desktop session is "
-                "open and unlocked, and on Linux that DISPLAY and XAUTHORITY in .env are its own."
+                tr(
+                    "The screen cannot be captured ({detail}). Check that the desktop session is "
+                    "open and unlocked, and on Linux that DISPLAY and XAUTHORITY in .env are its "
+                    "own.",
+                    detail=detail,
+                )
             )
         case "program":
-            return Halt(f"This needs {detail}. Install it from the system's packages.")
+            return Halt(
+                tr("This needs {detail}. Install it from the system's packages.", detail=detail)
+            )
         case "corner":
-            return Halt("The pointer is in a corner of the screen, which means stop. Move it away.")
+            return Halt(
+                tr("The pointer is in a corner of the screen, which means stop. Move it away.")
+            )
         case "number":
-            return Halt(f"There is no such display. They are numbered from 1 to {detail}.")
+            return Halt(
+                tr("There is no such display. They are numbered from 1 to {detail}.", detail=detail)
+            )
         case "key":
-            return Problem(f"This keyboard has no {detail} key. Type it as text instead.")
-    return Problem(f"The desktop refused that: {detail}")
+            return Problem(
+                tr("This keyboard has no {detail} key. Type it as text instead.", detail=detail)
+            )
+    return Problem(tr("The desktop refused that: {detail}", detail=detail))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from localgem.kit.files import safe_name, unused
 from localgem.kit.formatting import DAY, count, shorten
+from localgem.kit.language import tr
 from localgem.kit.saving import as_targets, name_in_title, save_all, take_back
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill
 
@@ -94,7 +95,7 @@ def query(
     from .tables import columns, querying
 
     if decimal not in ("", ".", ","):
-        raise Problem('decimal is "." or ",".')
+        raise Problem(tr('decimal is "." or ",".'))
     real, hints = ctx.folders.existing_file(path), columns.Hints(dates, decimal or None, header_row)
 
     async def run() -> Result:
@@ -107,7 +108,7 @@ def query(
     return Plan(
         f"{'Chart' if chart else 'Query'} {name_in_title(ctx, path, real)}",
         Effect.WORK if chart else Effect.READ,
-        details={"query": sql},
+        details={tr("query"): sql},
         run=run,
         targets=as_targets(ctx, real),
         additions=0,
@@ -147,7 +148,12 @@ def create(ctx: Context, path: str, markdown: str, send: bool = False, template:
     from .writing.creating import make, require_printer
 
     if len(markdown) > LONGEST_MARKDOWN:
-        raise Problem(f"A document takes {LONGEST_MARKDOWN:,} characters at most. Split it.")
+        raise Problem(
+            tr(
+                "A document takes {longest_markdown:,} characters at most. Split it.",
+                longest_markdown=LONGEST_MARKDOWN,
+            )
+        )
     real = destination(ctx, path, *CREATED)
     start = ctx.folders.existing_file(template) if template else None
     if real.suffix.lower() in (".pdf", ".png") and not start:
@@ -182,7 +188,7 @@ def _send_chart(ctx: Context, path: str, markdown: str) -> Plan:
 def merge(ctx: Context, paths: list[str], to: str, send: bool = False) -> Plan:
     """Join PDFs and pictures into one PDF, in order."""
     if not paths:
-        raise Problem("Give the files to merge.")
+        raise Problem(tr("Give the files to merge."))
     return plan_pdf(ctx, paths, to, send, pdf_edits.merge, {})
 
 
@@ -199,7 +205,7 @@ def rotate(
 ) -> Plan:
     """Turn a PDF's pages clockwise."""
     if degrees % 90:
-        raise Problem("Pages turn by 90, 180 or 270 degrees, clockwise.")
+        raise Problem(tr("Pages turn by 90, 180 or 270 degrees, clockwise."))
     job = partial(pdf_edits.rotate, degrees=degrees % 360, pages=pages)
     details = {"pages": pages or "all", "turned": f"{degrees % 360}° clockwise"}
     return plan_pdf(ctx, [path], to, send, job, details)
@@ -238,7 +244,7 @@ def split(ctx: Context, path: str, every: int = 1, send: bool = False) -> Plan:
         return replace(saved, data={name: s.data for name, s in sent.items()}, warning=warning)
 
     title = f"Save pages of {name_in_title(ctx, path, real)} in the workspace"
-    return Plan(title, run=run, details={"pages in each file": str(every)}, additions=0)
+    return Plan(title, run=run, details={tr("pages in each file"): str(every)}, additions=0)
 
 
 @skill.undo
@@ -259,7 +265,7 @@ def render(ctx: Context, path: str, page: int = 1, send: bool = False) -> Plan:
         return replace(saved, media=[("image/png", picture)])
 
     title = f"Save pages of {name_in_title(ctx, path, source)} in the workspace"
-    return Plan(title, run=run, details={"page": f"{page}, as a picture"}, additions=0)
+    return Plan(title, run=run, details={tr("page"): f"{page}, as a picture"}, additions=0)
 
 
 @skill.every(DAY, "clear out old copies of documents", despite="off")

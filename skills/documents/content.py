@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 PART = 4000
 # Stands for a picture in the text of an Office file, and names it within the zip.
@@ -64,7 +65,9 @@ def page_numbers(pages: str, total: int) -> list[int]:
         first = int(span[1]) if span else 0
         last = int(span[3] or total) if span and span[2] else first
         if not 1 <= first <= min(last, total):
-            raise Problem(f"Pages run from 1 to {total} here. Give them like 3 or 1-5,9.")
+            raise Problem(
+                tr("Pages run from 1 to {total} here. Give them like 3 or 1-5,9.", total=total)
+            )
         numbers |= dict.fromkeys(range(first, min(last, total) + 1))
     return list(numbers)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 
 from . import libreoffice
 from .cache import Source
@@ -35,14 +36,16 @@ def as_markdown(source: Source, only_tables: bool) -> tuple[str, list[str]]:
     with parsing(source.path):
         kind = kind_of(source.path)
         if kind in ("picture", "zip", "other"):
-            raise Problem(f"{source.path.name} has no text or tables to make that from.")
+            raise Problem(
+                tr("{name} has no text or tables to make that from.", name=source.path.name)
+            )
         if kind == "pdf" and only_tables:
             return "\n\n".join(_table(*table) for table in _pdf_tables(source)), []
         if only_tables or kind in ("workbook", "xml workbook", "csv"):
             found = [(g.name, [[*map(as_text, row)] for row in g.rows]) for g in grids(source)]
             tables = [_table(name, rows) for name, rows in found if any(map(any, rows))]
             if not tables:
-                raise Problem(f"{source.path.name} has no table.")
+                raise Problem(tr("{name} has no table.", name=source.path.name))
             plain = kind != "workbook"
             return "\n\n".join(tables), [] if plain else [
                 "It has the values, but no formats or charts."
@@ -51,7 +54,10 @@ def as_markdown(source: Source, only_tables: bool) -> tuple[str, list[str]]:
     text = {"Slide": "\n\n---\n\n", "Page": "\n\n"}.get(content.unit, "").join(content.pieces)
     if not text.strip():
         raise Problem(
-            f"{source.path.name} has no text. Read it, and create the new file from that."
+            tr(
+                "{name} has no text. Read it, and create the new file from that.",
+                name=source.path.name,
+            )
         )
     if kind == "pdf":
         text = _literal(text)
@@ -121,8 +127,11 @@ def _pdf_tables(source: Source) -> list[tuple[str, Rows]]:
             page.close()
     if not tables:
         raise Problem(
-            f"I found no table in the text of {source.path.name}. If it is a scan, read it and "
-            "create the sheet from what you see."
+            tr(
+                "I found no table in the text of {name}. If it is a scan, read it and create the "
+                "sheet from what you see.",
+                name=source.path.name,
+            )
         )
     return tables
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from localgem.kit.files import version
+from localgem.kit.language import tr
 from localgem.kit.saving import name_in_title, plan_write, save
 from localgem.skill import Context, Plan, Problem, Result
 
@@ -13,7 +14,9 @@ from localgem.skill import Context, Plan, Problem, Result
 def destination(ctx: Context, path: str, *suffixes: str) -> Path:
     real = ctx.folders.resolve(path)
     if real.is_dir() or real.suffix.lower() not in suffixes:
-        raise Problem(f"Give the new file a name that ends in {' or '.join(suffixes)}.")
+        raise Problem(
+            tr("Give the new file a name that ends in {suffixes}.", suffixes=" or ".join(suffixes))
+        )
     return real
 
 

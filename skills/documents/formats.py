@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import size
+from localgem.kit.language import tr
 from localgem.kit.media import sniff
 
 from .limits import LARGEST_FILE, LARGEST_TREE, LARGEST_UNPACKED
@@ -67,9 +68,15 @@ RESPELT = {
 def kind_of(path: Path) -> Kind:
     length, suffix = path.stat().st_size, path.suffix.lower()
     if not length:
-        raise Problem(f"{path.name} is empty.")
+        raise Problem(tr("{name} is empty.", name=path.name))
     if length > LARGEST_FILE:
-        raise Problem(f"{path.name} is over the {size(LARGEST_FILE)} limit. Split it.")
+        raise Problem(
+            tr(
+                "{name} is over the {size} limit. Split it.",
+                name=path.name,
+                size=size(LARGEST_FILE),
+            )
+        )
     with path.open("rb") as file:
         head = file.read(1024)
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -129,12 +136,17 @@ def attribute(node: Any, name: str) -> str:
 
 def has_password(path: Path) -> Problem:
     return Problem(
-        f"{path.name} is locked by a password or copy protection. Send an unlocked copy."
+        tr(
+            "{name} is locked by a password or copy protection. Send an unlocked copy.",
+            name=path.name,
+        )
     )
 
 
 def damaged(path: Path) -> Problem:
-    return Problem(f"{path.name} is damaged or incomplete. Save or download it again.")
+    return Problem(
+        tr("{name} is damaged or incomplete. Save or download it again.", name=path.name)
+    )
 
 
 @contextmanager
@@ -174,7 +186,12 @@ def _zipped(path: Path) -> Kind:
     for unpacked, limit in checks:
         if unpacked > limit:
             raise Problem(
-                f"{path.name} unpacks to {size(unpacked)}, and the limit is {size(limit)}. "
-                "If it is a real document, split it."
+                tr(
+                    "{name} unpacks to {size}, and the limit is {size2}. If it is a real "
+                    "document, split it.",
+                    name=path.name,
+                    size=size(unpacked),
+                    size2=size(limit),
+                )
             )
     return kind

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import duration
+from localgem.kit.language import tr
 from localgem.kit.process import run
 
 LONGEST_RUN = 120
@@ -44,7 +45,13 @@ def convert(content: bytes, name: str, to: str) -> bytes:
     It works on a copy, in a profile of its own, so it neither meets nor disturbs an open window.
     """
     if not (program := find()):
-        raise Problem(f"{name} takes LibreOffice to open. {INSTALL}, or save it as PDF.")
+        raise Problem(
+            tr(
+                "{name} takes LibreOffice to open. {install}, or save it as PDF.",
+                name=name,
+                install=INSTALL,
+            )
+        )
     with TemporaryDirectory(prefix="localgem-office-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         source, made = folder / f"file{Path(name).suffix}", folder / "made" / f"file.{to}"
@@ -53,9 +60,20 @@ def convert(content: bytes, name: str, to: str) -> bytes:
         command += ["--norestore", "--convert-to", to, "--outdir", str(made.parent), str(source)]
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
         if asyncio.run(run(command, timeout=LONGEST_RUN, variables=temporary)).timed_out:
-            raise Problem(f"LibreOffice had not opened {name} after {duration(LONGEST_RUN)}.")
+            raise Problem(
+                tr(
+                    "LibreOffice had not opened {name} after {duration}.",
+                    name=name,
+                    duration=duration(LONGEST_RUN),
+                )
+            )
         if not made.exists():
-            raise Problem(f"LibreOffice could not open {name}. It is damaged, or has a password.")
+            raise Problem(
+                tr(
+                    "LibreOffice could not open {name}. It is damaged, or has a password.",
+                    name=name,
+                )
+            )
         return made.read_bytes()
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from localgem.kit.files import safe_name, unused
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.kit.saving import name_in_title, save_all
 from localgem.skill import Context, Plan, Problem, Result
 
@@ -35,9 +36,15 @@ def _sources(ctx: Context, folder: Path) -> dict[str, Source]:
                 real = ctx.folders.existing_file(str(path))
                 found[ctx.folders.show(path)] = Source(real, extracts(ctx), zone=str(ctx.zone))
         if len(found) > MOST_IN_FOLDER:
-            raise Problem(f"{folder.name} has over {MOST_IN_FOLDER:,} files. Pick a folder in it.")
+            raise Problem(
+                tr(
+                    "{name} has over {most_in_folder:,} files. Pick a folder in it.",
+                    name=folder.name,
+                    most_in_folder=MOST_IN_FOLDER,
+                )
+            )
     if not found:
-        raise Problem(f"{folder.name} has no files in it.")
+        raise Problem(tr("{name} has no files in it.", name=folder.name))
     return found
 
 
@@ -66,7 +73,9 @@ def unpack(ctx: Context, path: str, only: str = "") -> Plan:
     async def run() -> Result:
         if held := await on_files(ctx, [real], bundles.files, only):
             return await asyncio.to_thread(save, held)
-        raise Problem(f"{real.name} holds no such files. Read it to see what it holds.")
+        raise Problem(
+            tr("{name} holds no such files. Read it to see what it holds.", name=real.name)
+        )
 
     title = f"Unpack {name_in_title(ctx, path, real)} in the workspace"
-    return Plan(title, run=run, details={"only": only} if only else {}, additions=0)
+    return Plan(title, run=run, details={tr("only"): only} if only else {}, additions=0)

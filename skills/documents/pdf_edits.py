@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 from localgem.kit.media import LONGEST_SIDE, as_seen, on_white, open_picture
 
 from .cache import Source
@@ -49,7 +50,11 @@ def split(source: Source, every: int) -> dict[str, bytes]:
         numbers = page_numbers("", len(reader.pages))
         if every < 1 or len(numbers) / every > MOST_PARTS:
             raise Problem(
-                f"Choose `every` so that {len(numbers)} pages make 1 to {MOST_PARTS} files."
+                tr(
+                    "Choose `every` so that {number} pages make 1 to {most_parts} files.",
+                    number=len(numbers),
+                    most_parts=MOST_PARTS,
+                )
             )
         groups = (numbers[start : start + every] for start in range(0, len(numbers), every))
         return {ranges(group): _cut(reader, group, source.password) for group in groups}
@@ -80,7 +85,9 @@ def shrink(source: Source) -> bytes:
         writer.compress_identical_objects()
         content = _finish(writer, len(writer.pages), source.password)
     if len(content) > 0.97 * source.path.stat().st_size:
-        raise Problem(f"{source.path.name} is as small as I can make it. Split it instead.")
+        raise Problem(
+            tr("{name} is as small as I can make it. Split it instead.", name=source.path.name)
+        )
     return content
 
 
@@ -103,7 +110,13 @@ def fill(source: Source, entries: dict[str, Any]) -> bytes:
         fields = _fields(reader)
         if unknown := entries.keys() - fields.keys():
             listed = describe_fields(source)
-            raise Problem(f"There is no field {', '.join(sorted(unknown))}. {listed}")
+            raise Problem(
+                tr(
+                    "There is no field {unknown}. {listed}",
+                    unknown=", ".join(sorted(unknown)),
+                    listed=listed,
+                )
+            )
         values = {name: _value(name, fields[name], entry) for name, entry in entries.items()}
         writer = PdfWriter(clone_from=reader)
         # The viewer redraws the fields, as the form's own font may lack the letters.
@@ -113,7 +126,7 @@ def fill(source: Source, entries: dict[str, Any]) -> bytes:
         content = _finish(writer, len(reader.pages), source.password)
     kept = _fields(PdfReader(BytesIO(content), password=source.password or None))
     if lost := [name for name, value in values.items() if kept[name].get("/V", "") != value]:
-        raise Problem(f"The form did not take {', '.join(lost)}. Nothing was saved.")
+        raise Problem(tr("The form did not take {lost}. Nothing was saved.", lost=", ".join(lost)))
     return content
 
 
@@ -140,7 +153,7 @@ def render(source: Source, page: int) -> bytes:
 
 def _require_pdf(path: Path) -> None:
     if kind_of(path) != "pdf":
-        raise Problem(f"{path.name} is not a PDF.")
+        raise Problem(tr("{name} is not a PDF.", name=path.name))
 
 
 def reader_of(source: Source) -> "PdfReader":
@@ -181,7 +194,7 @@ def _finish(writer: "PdfWriter", pages: int, password: str) -> bytes:
     writer.write(buffer)
     if len(opened(buffer.getvalue(), password)) != pages:
         raise Problem(
-            "The new PDF lost pages, so it was not saved. Print the original to PDF first."
+            tr("The new PDF lost pages, so it was not saved. Print the original to PDF first.")
         )
     return buffer.getvalue()
 
@@ -206,4 +219,4 @@ def _value(name: str, field: Any, entry: str | bool) -> str:
     ticked = [choice for choice in choices if choice != "/Off"]
     if field["/FT"] == "/Btn" and len(ticked) == 1 and said in YES + NO:
         return ticked[0] if said in YES else "/Off"
-    raise Problem(f"{name} takes one of: {', '.join(choices)}.")
+    raise Problem(tr("{name} takes one of: {choices}.", name=name, choices=", ".join(choices)))

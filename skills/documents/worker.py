@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from localgem.kit.formatting import MINUTE, duration
+from localgem.kit.language import tr
 from localgem.kit.process import clean_environment, started
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
@@ -58,7 +59,9 @@ async def apart(ctx: Context, function: Callable[P, T], /, *args: P.args, **kwar
                 job = pickle.dumps(partial(function, *args, **kwargs))
                 reply, errors = await child.communicate(job)
         except TimeoutError as error:
-            raise Problem(f"I stopped after {duration(LONGEST_JOB)}. Split the file.") from error
+            raise Problem(
+                tr("I stopped after {duration}. Split the file.", duration=duration(LONGEST_JOB))
+            ) from error
     if child.returncode == 1:
         raise RuntimeError(errors.decode(errors="backslashreplace")[-4000:])
     if child.returncode:
@@ -92,7 +95,13 @@ async def on_files(ctx: Context, paths: list[Path], job: Callable[..., T], *args
 async def _ask_password(ctx: Context, path: Path, failures: int) -> str:
     advice = "Never ask for the password in chat: using the file again asks for it privately."
     if failures == PASSWORD_TRIES:
-        raise StillLocked(f"The PDF is locked, and {PASSWORD_TRIES} passwords were wrong. {advice}")
+        raise StillLocked(
+            tr(
+                "The PDF is locked, and {password_tries} passwords were wrong. {advice}",
+                password_tries=PASSWORD_TRIES,
+                advice=advice,
+            )
+        )
     name = escape(ctx.folders.original_name(path))
     opening = f"That password didn't open {name}." if failures else f"{name} is locked."
     text = (
@@ -101,5 +110,11 @@ async def _ask_password(ctx: Context, path: Path, failures: int) -> str:
     try:
         answer = await ctx.ask(Question(text, typed="secret"))
     except Problem as error:
-        raise StillLocked(f"The PDF is locked, and was not opened. {error} {advice}") from error
+        raise StillLocked(
+            tr(
+                "The PDF is locked, and was not opened. {error} {advice}",
+                error=error,
+                advice=advice,
+            )
+        ) from error
     return unicodedata.normalize("NFC", answer.typed)

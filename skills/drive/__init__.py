@@ -11,6 +11,7 @@ from urllib.parse import quote
 from localgem.kit import accounts
 from localgem.kit.formatting import size
 from localgem.kit.google import Gone, Google, Json, token_name
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote
 from localgem.kit.text import read_text
 from localgem.markup import escape
@@ -58,7 +59,13 @@ def upload(ctx: Context, path: str) -> Plan:
     """Upload a file, seen by the owner alone. docx, xlsx and pptx become Docs, Sheets, Slides."""
     google, real = _google(ctx), ctx.folders.existing_file(path)
     if (length := real.stat().st_size) > LARGEST:
-        raise Problem(f"It is {size(length)}, and {size(LARGEST)} is the most. Upload it by hand.")
+        raise Problem(
+            tr(
+                "It is {size}, and {size2} is the most. Upload it by hand.",
+                size=size(length),
+                size2=size(LARGEST),
+            )
+        )
     guessed = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
     app, kind = CONVERTED.get(real.suffix.lower(), ("", guessed))
     name, place, source = ctx.folders.original_name(real), app or "Drive", real.read_bytes()
@@ -78,11 +85,11 @@ def upload(ctx: Context, path: str) -> Plan:
         stored = _file(google, id)
         return Result(
             {"id": id, "link": stored["webViewLink"]},
-            receipt=f"Put “{stored['name']}” in Google {place}",
+            receipt=tr("Put “{name}” in Google {place}", name=stored["name"], place=place),
             confirmed=not app or stored["mimeType"] == NATIVE[app],
             undo=Undo(discard, {"id": id, "modified": stored["modifiedTime"]}),
             tainted=False,
-            links=[Button(f"Open in {place}", url=stored["webViewLink"])],
+            links=[Button(tr("Open in {place}", place=place), url=stored["webViewLink"])],
         )
 
     digest, where = hashlib.sha256(source).hexdigest(), f"in Google {place}, for you alone"
@@ -109,7 +116,12 @@ def share(
         new = made["id"] not in before
         return Result(
             {"link": file["webViewLink"]},
-            receipt=f"Now {audience} can {RIGHTS.get(stored['role'], 'edit')} “{file['name']}”",
+            receipt=tr(
+                "Now {audience} can {get} “{name}”",
+                audience=audience,
+                get=RIGHTS.get(stored["role"], "edit"),
+                name=file["name"],
+            ),
             confirmed=stored["role"] == role,
             undo=Undo(unshare, {"path": granted, "role": stored["role"]}) if new else None,
         )
@@ -134,7 +146,7 @@ def list_files(ctx: Context) -> Result:
 @skill.undo
 def discard(ctx: Context, id: str, modified: str = "") -> None:
     if modified and _file(_google(ctx), id)["modifiedTime"] != modified:
-        raise Problem("It has been changed in Google Drive since, so I left it there.")
+        raise Problem(tr("It has been changed in Google Drive since, so I left it there."))
     _google(ctx).call("PATCH", _path(id), json={"trashed": True})
 
 
@@ -142,7 +154,7 @@ def discard(ctx: Context, id: str, modified: str = "") -> None:
 def unshare(ctx: Context, path: str, role: str = "") -> None:
     with suppress(Gone):
         if role and _google(ctx).call("GET", path)["role"] != role:
-            raise Problem("Their access has changed since, and undoing would lose that change.")
+            raise Problem(tr("Their access has changed since, and undoing would lose that change."))
         _google(ctx).call("DELETE", path)
 
 
@@ -173,7 +185,7 @@ def _google(ctx: Context) -> Google:
 
 def _path(id: str) -> str:
     if not id.replace("-", "").replace("_", "").isalnum():
-        raise Problem("That is none of the files that I uploaded. List them first.")
+        raise Problem(tr("That is none of the files that I uploaded. List them first."))
     return f"{FILES}/{id}"
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 
 from localgem.kit import feeds
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.public_api import link
 from localgem.kit.web import Page
 from localgem.markup import escape
@@ -47,11 +48,11 @@ NO_FEEDS = "You follow no feeds yet. Send me a site's address to follow it."
 def latest(ctx: Context, feed: str = "", limit: int = MOST_IN_ALL) -> Plan:
     """What is new since last asked, in every subscription or the one that `feed` names."""
     if limit < 1:
-        raise Problem("The limit must be 1 or more.")
+        raise Problem(tr("The limit must be 1 or more."))
     wanted = [_named(ctx, feed)] if feed else ctx.db.all(ACTIVE)
     details = {"feed": feed} if feed else {}
     run = partial(_latest, ctx, wanted, limit)
-    return Plan("Read what is new in your feeds", details=details, run=run)
+    return Plan(tr("Read what is new in your feeds"), details=details, run=run)
 
 
 @skill.action(Effect.FETCH)
@@ -67,14 +68,24 @@ def read(ctx: Context, url: str) -> Plan:
             view=_section(feed.title or address, entries) if entries else "That feed is empty.",
         )
 
-    return Plan(f"Read the feed of {shorten(url)}", details={"address": url}, urls=[url], run=run)
+    return Plan(
+        tr("Read the feed of {url}", url=shorten(url)),
+        details={tr("address"): url},
+        urls=[url],
+        run=run,
+    )
 
 
 @skill.action(Effect.CHANGE, repeatable=True)
 def subscribe(ctx: Context, url: str) -> Plan:
     """Follow a feed, given its address or its site's."""
     if len(ctx.db.all(ACTIVE)) >= MOST_SUBSCRIPTIONS:
-        raise Problem(f"{MOST_SUBSCRIPTIONS} subscriptions is the limit. Unsubscribe from one.")
+        raise Problem(
+            tr(
+                "{most_subscriptions} subscriptions is the limit. Unsubscribe from one.",
+                most_subscriptions=MOST_SUBSCRIPTIONS,
+            )
+        )
 
     async def run() -> Result:
         address, feed = await _discover(ctx, url)
@@ -86,7 +97,7 @@ def subscribe(ctx: Context, url: str) -> Plan:
             return replace(_switch(ctx, kept, active=True), made=made)
 
     title, words = f"Subscribe to {shorten(url)}", url.split("://", 1)[-1]
-    return Plan(title, details={"address": url}, urls=[url], words=words, run=run)
+    return Plan(title, details={tr("address"): url}, urls=[url], words=words, run=run)
 
 
 @skill.action(Effect.CHANGE)
@@ -94,8 +105,8 @@ def unsubscribe(ctx: Context, feed: str) -> Plan:
     """Stop following the feed with these words in its title or address."""
     kept = _named(ctx, feed)
     return Plan(
-        f"Unsubscribe from {shorten(kept.url, 200)}",
-        details={"feed": kept.title},
+        tr("Unsubscribe from {url}", url=shorten(kept.url, 200)),
+        details={tr("feed"): kept.title},
         targets={f"feed:{kept.id}": kept.title},
         run=partial(_switch, ctx, kept, active=False),
     )
@@ -113,7 +124,7 @@ def list_subscriptions(ctx: Context) -> Result:
 def set_active(ctx: Context, id: int, active: bool, changes: int = 0) -> None:
     unchanged = update(Subscription).filter_by(id=id, changes=changes)
     if not ctx.db.run(unchanged.values(active=active, changes=max(changes - 1, 0))):
-        raise Problem("That subscription has been changed since, so I've left it as it is.")
+        raise Problem(tr("That subscription has been changed since, so I've left it as it is."))
 
 
 @skill.doctor
@@ -158,7 +169,7 @@ async def _discover(ctx: Context, url: str) -> tuple[str, feeds.Feed]:
         return url, await asyncio.to_thread(feeds.parse, page)
     if not (announced := await asyncio.to_thread(_announced, page)):
         raise Problem(
-            "That is no feed, and it names none. I can watch the page for changes instead."
+            tr("That is no feed, and it names none. I can watch the page for changes instead.")
         )
     return announced, await _load(ctx, announced)
 
@@ -194,7 +205,9 @@ def _named(ctx: Context, words: str) -> Subscription:
     found = exact or [each for each, both in names if wanted and wanted in " ".join(both)]
     if len(found) != 1:
         how_many = "Several subscriptions match" if found else "No subscription matches"
-        raise Problem(f"{how_many} “{shorten(words)}”. Which feed is it?")
+        raise Problem(
+            tr("{how_many} “{words}”. Which feed is it?", how_many=how_many, words=shorten(words))
+        )
     return found[0]
 
 

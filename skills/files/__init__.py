@@ -4,6 +4,7 @@ from pathlib import Path
 
 from localgem.kit.files import KEPT_DAYS, inventory, version
 from localgem.kit.formatting import count, size
+from localgem.kit.language import tr
 from localgem.kit.saving import (
     as_targets,
     batch_result,
@@ -83,7 +84,7 @@ def write(ctx: Context, path: str, text: str, append: bool = False) -> Plan:
     """Write a text file, or add to its end. The version that it replaces is kept."""
     real = ctx.folders.resolve(path)
     if path.endswith("/"):
-        raise Problem(f"{path} is not a plain file. Give the name of a file.")
+        raise Problem(tr("{path} is not a plain file. Give the name of a file.", path=path))
 
     def run() -> Result:
         content = extended(real, text, ctx.zone) if append and real.exists() else text.encode()
@@ -132,7 +133,9 @@ skill.action(Effect.CHANGE, trusted=True)(move_many)
 def _create(ctx: Context, path: str, text: str) -> Plan:
     """Write a text file that is not there yet."""
     if (real := ctx.folders.resolve(path)).is_file():
-        raise Problem(f"{ctx.folders.label(real)} already exists. Choose another name.")
+        raise Problem(
+            tr("{label} already exists. Choose another name.", label=ctx.folders.label(real))
+        )
     plan: Plan = write.function(ctx, path, text)
     return plan
 
@@ -164,7 +167,12 @@ def delete(ctx: Context, path: str) -> Plan:
     def run() -> Result:
         # An earlier line of its card may have taken some of it away, or all.
         if not inventory(movable(ctx.folders, path)) <= seen:
-            raise Problem(f"{real.name} was changed meanwhile, so I left it as it is. Ask again.")
+            raise Problem(
+                tr(
+                    "{name} was changed meanwhile, so I left it as it is. Ask again.",
+                    name=real.name,
+                )
+            )
         with ctx.trash.batch() as batch:
             batch.discard(real)
             receipt = f"Moved {ctx.folders.label(real)} to the trash"
@@ -173,8 +181,8 @@ def delete(ctx: Context, path: str) -> Plan:
     holds = f"{count(len(seen), 'file')}, {size(sum(length for _, length, _ in seen))}"
     return Plan(
         _title(ctx, "Delete the folder {} and all in it" if real.is_dir() else "Delete {}", real),
-        warning=f"You can undo it for {KEPT_DAYS} days.",
-        details={"It holds": holds} if real.is_dir() else {},
+        warning=tr("You can undo it for {kept_days} days.", kept_days=KEPT_DAYS),
+        details={tr("It holds"): holds} if real.is_dir() else {},
         run=run,
         targets=as_targets(ctx, real),
         state=version(real),
@@ -195,7 +203,7 @@ def send(ctx: Context, path: str, original: bool = False) -> Plan:
         return Result("It is on its way to the owner.", confirmed=True)
 
     name = name_in_title(ctx, path, ctx.folders.resolve(path))
-    return Plan(f"Send you {name}", details={}, run=run, additions=0)
+    return Plan(tr("Send you {name}", name=name), details={}, run=run, additions=0)
 
 
 def _title(ctx: Context, wording: str, *paths: Path) -> str:
@@ -209,5 +217,7 @@ def _title(ctx: Context, wording: str, *paths: Path) -> str:
 def _folder(ctx: Context, path: str) -> Path:
     real = ctx.folders.resolve(path)
     if not real.is_dir():
-        raise Problem(f"There is no folder {path}. List its parent, or find it by name.")
+        raise Problem(
+            tr("There is no folder {path}. List its parent, or find it by name.", path=path)
+        )
     return real

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from localgem.kit.files import OURS
 from localgem.kit.formatting import moment, size
+from localgem.kit.language import tr
 from localgem.kit.text import read_text
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result
@@ -34,7 +35,7 @@ def listing(ctx: Context, folder: Path) -> Result:
 
 def search(ctx: Context, roots: list[Path], name: str, text: str) -> Result:
     if not name and not text:
-        raise Problem("Give part of a name, or text to look for.")
+        raise Problem(tr("Give part of a name, or text to look for."))
     pattern = _folded(name) if "*" in name else f"*{_folded(name).replace('[', '[[]')}*"
     deadline, found, shown = time.monotonic() + SEARCH_SECONDS, list[str](), list[str]()
     for path in walk(ctx, roots):

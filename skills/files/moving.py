@@ -6,6 +6,7 @@ from pathlib import Path
 
 from localgem.kit.files import Folders, version
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.kit.saving import (
     as_targets,
     batch_result,
@@ -31,15 +32,25 @@ def move_many(ctx: Context, moves: dict[str, str]) -> Plan:
                 is_folder = "*" in pattern and not Path(to).suffix
                 routes[source] = destination(ctx, source, f"{to}/" if is_folder else to)
     if not 0 < len(routes) <= MOST_MOVED:
-        raise Problem(f"Give from 1 to {MOST_MOVED:,} files to move.")
+        raise Problem(tr("Give from 1 to {most_moved:,} files to move.", most_moved=MOST_MOVED))
     places = Counter(str(target).casefold() for target in routes.values())
     for source, target in routes.items():
         if places[str(target).casefold()] > 1:
-            raise Problem(f"Two files would both become {label(target)}. Give each its own name.")
+            raise Problem(
+                tr(
+                    "Two files would both become {label}. Give each its own name.",
+                    label=label(target),
+                )
+            )
         if any(
             p in routes or str(p).casefold() in places for p in (*source.parents, *target.parents)
         ):
-            raise Problem(f"{label(source)} and a folder on its way both move. Take two steps.")
+            raise Problem(
+                tr(
+                    "{label} and a folder on its way both move. Take two steps.",
+                    label=label(source),
+                )
+            )
 
     def run() -> Result:
         with ctx.trash.batch() as batch:
@@ -55,10 +66,10 @@ def move_many(ctx: Context, moves: dict[str, str]) -> Plan:
     more = len(lines) - MOST_LINES
     shown = lines[:MOST_LINES] + [f"…and {more} more, all in the attached list"] * (more > 0)
     return Plan(
-        f"Move {what}",
+        tr("Move {what}", what=what),
         effect_of_writing(ctx, *routes, *routes.values()),
         run=run,
-        details={"Files": "\n".join(shown)},
+        details={tr("Files"): "\n".join(shown)},
         attachment=("moves.txt", "\n".join(lines).encode(errors="replace")) if more > 0 else None,
         targets=as_targets(ctx, *routes),
         state=[lines, list(map(version, routes))],
@@ -74,7 +85,12 @@ def _matching(folders: Folders, pattern: str) -> list[Path]:
     paths = (path for path in sorted(folder.glob("*")) if path.is_file() and path.name[0] != ".")
     found = [path for path in paths if fnmatch(path.name.lower(), name.lower())]
     if not found:
-        raise Problem(f"No file matches {pattern}. List its folder, or leave that line out.")
+        raise Problem(
+            tr(
+                "No file matches {pattern}. List its folder, or leave that line out.",
+                pattern=pattern,
+            )
+        )
     return [movable(folders, str(path)) for path in found]
 
 
@@ -83,9 +99,11 @@ def destination(ctx: Context, source: Path, to: str) -> Path:
     if target.is_dir() or to.endswith(("/", "\\")):
         target = ctx.folders.resolve(str(target / source.name))
     if target.exists():
-        raise Problem(f"{ctx.folders.label(target)} already exists. Choose another name.")
+        raise Problem(
+            tr("{label} already exists. Choose another name.", label=ctx.folders.label(target))
+        )
     if target.is_relative_to(source):
-        raise Problem("A folder cannot be moved into itself.")
+        raise Problem(tr("A folder cannot be moved into itself."))
     require_folders(ctx, target)
     return target
 
@@ -93,11 +111,20 @@ def destination(ctx: Context, source: Path, to: str) -> Path:
 def movable(folders: Folders, path: str) -> Path:
     real = folders.resolve(path)
     if folders.spelt(path).is_symlink():
-        raise Problem(f"{path} is a link to {folders.show(real)}. Name that, if you mean it.")
+        raise Problem(
+            tr(
+                "{path} is a link to {show}. Name that, if you mean it.",
+                path=path,
+                show=folders.show(real),
+            )
+        )
     if not real.exists():
-        raise Problem(f"There is no {path}. Find it by name, or list its folder.")
+        raise Problem(tr("There is no {path}. Find it by name, or list its folder.", path=path))
     if folders.holds_private(real):
         raise Problem(
-            f"{path!r} is, or holds, a folder that LocalGem depends on. Pick what is in it."
+            tr(
+                "{path!r} is, or holds, a folder that LocalGem depends on. Pick what is in it.",
+                path=path,
+            )
         )
     return real

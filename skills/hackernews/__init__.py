@@ -2,6 +2,7 @@
 
 from localgem.kit.formatting import DAY, count, shorten
 from localgem.kit.html import as_line
+from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, link
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill, now
 
@@ -42,9 +43,14 @@ async def stories(ctx: Context, query: str = "", days: int = 0, limit: int = 10)
 @stories.plan
 async def _plan_stories(ctx: Context, query: str, days: int, limit: int) -> Plan:
     if days < 0 or not 1 <= limit <= FRONT_PAGE:
-        raise Problem(f"Ask for 1 to {FRONT_PAGE} stories, over a positive number of days.")
+        raise Problem(
+            tr(
+                "Ask for 1 to {front_page} stories, over a positive number of days.",
+                front_page=FRONT_PAGE,
+            )
+        )
     title = f"Search Hacker News for “{shorten(query)}”" if query else "Read Hacker News"
-    return Plan(title, details={"words": query} if query else {})
+    return Plan(title, details={tr("words"): query} if query else {})
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -70,7 +76,7 @@ async def comments(ctx: Context, id: int) -> Json:
 
 @comments.plan
 async def _plan_comments(ctx: Context, id: int) -> Plan:
-    return Plan(f"Read the comments on Hacker News item {id}", details={})
+    return Plan(tr("Read the comments on Hacker News item {id}", id=id), details={})
 
 
 def _story(item: Json, id: int) -> Json:

@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -74,9 +75,11 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
     """Put items on a list, which is made if it is new. With a `due` day or time, they come back
     then and until they are done; an item that is there already gets the new date."""
     if not "".join(items).strip() or len(items) > MOST_ITEMS:
-        raise Problem(f"Give from 1 to {MOST_ITEMS} items.")
+        raise Problem(tr("Give from 1 to {most_items} items.", most_items=MOST_ITEMS))
     if max(map(len, items)) > LONGEST:
-        raise Problem(f"An item can have {LONGEST} characters. Keep more in a note.")
+        raise Problem(
+            tr("An item can have {longest} characters. Keep more in a note.", longest=LONGEST)
+        )
     name, when = name_of(ctx, list), todos.dated(ctx, due)["due"]
     asked = {text.casefold(): text for item in items if (text := shorten(item, LONGEST))}
     spelt = ", ".join(asked.values())
@@ -92,7 +95,9 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
             new = [store.put(ctx, name, t, **dated) for key, t in fresh.items() if key not in there]
             moved = store.redate(ctx, moving, dated)
         if not (new or moved):
-            return Result("No change.", f"Already on {name}: {spelt}", True)
+            return Result(
+                "No change.", tr("Already on {name}: {spelt}", name=name, spelt=spelt), True
+            )
         undo = Undo(
             store.revert, {"added": [row.id for row in new]} | ({"dated": moved} if moved else {})
         )
@@ -109,7 +114,7 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
         return Result(data, receipt, store.are_stored(ctx, new), undo, outside, made=made)
 
     return Plan(
-        f"Add to {name}",
+        tr("Add to {name}", name=name),
         Effect.CHANGE if any(row.due for row in moving) else Effect.WORK,
         details={"what": spelt} | ({"due": spell_due(when)} if when else {}),
         targets=_targets(moving),
@@ -135,7 +140,7 @@ def log(
     `adds_up` says whether a total makes sense, and holds for the whole log.
     `replaces` is the "#id" or the category of an entry that this corrects."""
     if not math.isfinite(amount or 0):
-        raise Problem("The amount must be a number.")
+        raise Problem(tr("The amount must be a number."))
     name, unit = name_of(ctx, list), CURRENCIES.get(unit.strip().lower(), shorten(unit, 30))
     units = ctx.db.all(select(Row.unit).filter_by(list=name).where(Row.unit != "").distinct())
     # One spelling for a unit, or its total would be split. With none, a log's only unit is meant.
@@ -169,7 +174,13 @@ def log(
         so_far = f". {date.fromisoformat(row.day):%B}'s total: {total(month)}" * (len(month) > 1)
         return Result(
             {"id": row.id} | ({f"total for {row.day[:7]}": total(month)} if month else {}),
-            f"Recorded under {name}: {row.label}{instead}{so_far}",
+            tr(
+                "Recorded under {name}: {label}{instead}{so_far}",
+                name=name,
+                label=row.label,
+                instead=instead,
+                so_far=so_far,
+            ),
             store.are_stored(ctx, [row]),
             Undo(store.revert, {"added": [row.id], "removed": removed}),
             ctx.db.first(select(Row.id).filter_by(list=name, tainted=True)) is not None,
@@ -180,7 +191,13 @@ def log(
         {"in place of": old.label} if wrong else {}
     )
     effect = Effect.CHANGE if wrong else Effect.WORK
-    return Plan(f"Record under {name}", effect, details=details, targets=_targets(wrong), run=run)
+    return Plan(
+        tr("Record under {name}", name=name),
+        effect,
+        details=details,
+        targets=_targets(wrong),
+        run=run,
+    )
 
 
 @skill.action(Effect.READ, trusted=True)
@@ -197,7 +214,7 @@ def show(
     With no name, all the names."""
     name = name_of(ctx, list) if list.strip() else ""
     if not (whole := rows_of(ctx, name)):
-        return Plan("Show your lists", run=lambda: _names(ctx, asked_for_one=bool(name)))
+        return Plan(tr("Show your lists"), run=lambda: _names(ctx, asked_for_one=bool(name)))
     units, chosen = summable(whole), bool(since or until or only.strip())
     first, last = str(since or date.min), str(until or date.max)
     rows = [row for row in whole if first <= (row.due[:10] or row.day) <= last]
@@ -225,7 +242,7 @@ def show(
         return result
 
     shown = {row.target: row.text for row in views.in_view(rows, chosen=chosen)}
-    return Plan(f"Show {name}", targets=shown, run=draw if chart else read)
+    return Plan(tr("Show {name}", name=name), targets=shown, run=draw if chart else read)
 
 
 @skill.action(Effect.READ, name="due", trusted=True)
@@ -249,7 +266,7 @@ def list_due(ctx: Context, until: date | None = None) -> Plan:
         view = "\n".join(lines) or "Nothing is due."
         return Result(data, tainted=any_tainted(rows), view=view, source=False)
 
-    return Plan("Show what is due", targets={row.target: row.text for row in shown}, run=run)
+    return Plan(tr("Show what is due"), targets={row.target: row.text for row in shown}, run=run)
 
 
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
@@ -265,23 +282,38 @@ def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | No
         return Result("Changed.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
 
     details = {"what": texts, "due": spell_due(when) if when else "no date"}
-    return Plan(f"Change a date on {name}", details=details, targets=_targets(rows), run=run)
+    return Plan(
+        tr("Change a date on {name}", name=name), details=details, targets=_targets(rows), run=run
+    )
 
 
 @skill.action(Effect.CHANGE, trusted=True)
 def _reword(ctx: Context, list: str, items: list[str], text: str) -> Plan:
     """Change the words of one item."""
     if len(text) > LONGEST:
-        raise Problem(f"An item can have {LONGEST} characters. Keep more in a note.")
+        raise Problem(
+            tr("An item can have {longest} characters. Keep more in a note.", longest=LONGEST)
+        )
     name, rows = name_of(ctx, list), chosen_rows(ctx, list, items[:1], only_open=True)
     row = next(iter(rows))
 
     def run() -> Result:
         undo = Undo(store.reword, {"id": row.id, "old": text, "new": row.text})
         store.reword(ctx, row.id, row.text, text)
-        return Result("Changed.", f"Changed on {name}: {text}", True, undo, row.tainted)
+        return Result(
+            "Changed.",
+            tr("Changed on {name}: {text}", name=name, text=text),
+            True,
+            undo,
+            row.tainted,
+        )
 
-    return Plan(f"Reword an item on {name}", details={"to": text}, targets=_targets(rows), run=run)
+    return Plan(
+        tr("Reword an item on {name}", name=name),
+        details={tr("to"): text},
+        targets=_targets(rows),
+        run=run,
+    )
 
 
 @skill.action(Effect.CHANGE, trusted=True)
@@ -300,7 +332,13 @@ def done(ctx: Context, list: str, items: list[str]) -> Plan:
     details = {"what": _labels(rows)}
     ticking = {row.id for row in rows}
     left = [row.text for row in rows_of(ctx, name, ~Row.done) if row.id not in ticking]
-    return Plan(f"Tick off {name}", details=details, targets=_targets(rows), run=run, all_but=left)
+    return Plan(
+        tr("Tick off {name}", name=name),
+        details=details,
+        targets=_targets(rows),
+        run=run,
+        all_but=left,
+    )
 
 
 @skill.action(Effect.CHANGE, trusted=True)
@@ -311,12 +349,16 @@ def remove(ctx: Context, list: str, items: list[str] | None = None) -> Plan:
     def run() -> Result:
         undo = Undo(store.revert, {"removed": store.take_out(ctx, rows)})
         return Result(
-            "Removed.", f"Removed from {name}: {_labels(rows)}", True, undo, any_tainted(rows)
+            "Removed.",
+            tr("Removed from {name}: {labels}", name=name, labels=_labels(rows)),
+            True,
+            undo,
+            any_tainted(rows),
         )
 
     title = f"Remove {count(len(rows), 'row')} from {name}"
     # Each row, since to name a list, as in adding to it, is not to ask for it to be emptied.
-    return Plan(title, details={"what": _labels(rows)}, targets=_targets(rows), run=run)
+    return Plan(title, details={tr("what"): _labels(rows)}, targets=_targets(rows), run=run)
 
 
 def _already_there(rows: list[Row], asked: dict[str, str]) -> tuple[dict[Row, str], list[Row]]:

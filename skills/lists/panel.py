@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Button, Context
 
 from . import views
@@ -18,14 +19,14 @@ def display(ctx: Context, name: str, keep: Sequence[int] = ()) -> None:
     if not rows:
         names = list_names(ctx)[:MOST_BUTTONS]
         buttons = [Button(each, "lists.display", (each,)) for each in names]
-        ctx.amend("Which list?" if names else NO_LISTS, buttons=buttons)
+        ctx.amend(tr("Which list?") if names else NO_LISTS, buttons=buttons)
         return
     items = [row for row in views.in_view(rows, keep) if row.amount is None]
     buttons = [
         Button(f"{'↩️' if r.done else '✓'} {shorten(r.text, 24)}", "lists.mark", (r.id, not r.done))
         for r in items[:MOST_BUTTONS]
     ]
-    buttons.append(Button("All lists", "lists.display", ("",)))
+    buttons.append(Button(tr("All lists"), "lists.display", ("",)))
     text = views.as_markdown(rows[0].list, rows, summable(rows), keep)
     ctx.amend(text, buttons=buttons, tainted=any_tainted(rows))
 

@@ -12,6 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
 
@@ -128,7 +129,7 @@ def name_of(ctx: Context, given: str) -> str:
     """“Shopping list” and “shopping” are one list, as are “to-do” and “todos”."""
     name = shorten(given.casefold(), 60).removeprefix("my ").removesuffix(" list")
     if not name:
-        raise Problem("Give the list's name.")
+        raise Problem(tr("Give the list's name."))
 
     if ctx.db.first(select(Row.id).filter_by(list=name)):
         return name
@@ -156,7 +157,7 @@ def chosen_rows(
     """
     rows = rows_of(ctx, name_of(ctx, name))
     if not rows or items == []:
-        raise Problem("Give a list that exists, and at least one item on it.")
+        raise Problem(tr("Give a list that exists, and at least one item on it."))
     chosen = {}
     for item in items or ():
         wanted = loosely(item)
@@ -172,7 +173,13 @@ def chosen_rows(
         found = [row for row in found if row.day == day] or found
         if len(found) != 1:
             many = count(len(found), "row") if found else "nothing"
-            raise Problem(f"“{shorten(item)}” matches {many} on that list. Look at it first.")
+            raise Problem(
+                tr(
+                    "“{item}” matches {many} on that list. Look at it first.",
+                    item=shorten(item),
+                    many=many,
+                )
+            )
         text = f"{found[0].text} {found[0].detail}".strip()
         called = text if wanted.lstrip("#").isdecimal() else as_called(item, text)
         chosen[found[0]] = ", ".join(filter(None, [called, *_as_typed(found[0])]))

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import delete, insert, update
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.lexicon import loosely
 from localgem.skill import Context, Json, Problem
 
@@ -49,7 +50,7 @@ def redate(ctx: Context, rows: Iterable[Row], columns: dict[str, str]) -> list[J
 
 def reword(ctx: Context, id: int, old: str, new: str) -> None:
     if not ctx.db.run(update(Row).filter_by(id=id, text=old).values(text=new)):
-        raise Problem("That item has changed since, so I've left it as it is.")
+        raise Problem(tr("That item has changed since, so I've left it as it is."))
 
 
 def _is_owners(ctx: Context, row: Row) -> bool:
@@ -100,7 +101,7 @@ def revert(
             same = update(Row).filter_by(id=change["id"], due=change["due"])
             undone += ctx.db.run(same.values(before))
         if undone < len(added) + len(ticked) + len(dated):
-            raise Problem("The list has changed since, and undoing would lose that change.")
+            raise Problem(tr("The list has changed since, and undoing would lose that change."))
         if removed:
             ctx.db.run(insert(Row), removed)
         _note_names(ctx, *(row["list"] for row in removed if not row["tainted"]))

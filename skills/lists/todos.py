@@ -10,6 +10,7 @@ from datetime import date, datetime, time, timedelta
 from sqlalchemy import func, select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.markup import escape, without_links
 from localgem.skill import Button, Context, Json, Problem
 
@@ -33,7 +34,7 @@ def dated(ctx: Context, due: date | None) -> Json:
     if due is None:
         return {"due": "", "comes": ""}
     if due.year not in YEARS:
-        raise Problem(f"The year {due.year} is too far off. Check the date.")
+        raise Problem(tr("The year {year} is too far off. Check the date.", year=due.year))
     clock = _clock(ctx)
     if isinstance(due, datetime) and due.time() != time.min:
         at = (due.astimezone(ctx.zone) if due.tzinfo else due).replace(tzinfo=None)
@@ -100,13 +101,15 @@ def buttons_for(row: Row, *, alone: bool) -> list[Button]:
     """`alone` says that the message is about this item and no other."""
     if alone:
         return [
-            Button("Done", "lists.finish", (row.id, True), style="success"),
-            Button("Tomorrow", "lists.put_off", (row.id, True, 1)),
-            Button("Next week", "lists.put_off", (row.id, True, 7)),
+            Button(tr("Done"), "lists.finish", (row.id, True), style="success"),
+            Button(tr("Tomorrow"), "lists.put_off", (row.id, True, 1)),
+            Button(tr("Next week"), "lists.put_off", (row.id, True, 7)),
         ]
     return [
         Button(f"✓ {shorten(row.text, 18)}", "lists.finish", (row.id, False)),
-        Button(f"Tomorrow: {shorten(row.text, 10)}", "lists.put_off", (row.id, False, 1)),
+        Button(
+            tr("Tomorrow: {text}", text=shorten(row.text, 10)), "lists.put_off", (row.id, False, 1)
+        ),
     ]
 
 
@@ -190,7 +193,7 @@ def _undo(row: Row, alone: bool, due: str) -> Button:
 
 def _row(ctx: Context, id: int) -> Row:
     if (row := ctx.db.get(Row, id)) is None:
-        raise Problem("That is no longer on the list.")
+        raise Problem(tr("That is no longer on the list."))
     return row
 
 

@@ -21,6 +21,7 @@ from localgem.kit.accounts import (
     reconnect,
 )
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote, is_loopback, unreachable
 from localgem.skill import Context, Dialogue, Problem, Settings
 
@@ -116,8 +117,12 @@ class Server:
         kind, question = self.protocol, ASK_SERVER[self.protocol]
         if isinstance(error, ssl.SSLCertVerificationError):
             return WrongAnswer(
-                f"The certificate of {self.host} is not valid ({error.verify_message}), "
-                "so no password was sent. Check the server's name and this network.",
+                tr(
+                    "The certificate of {host} is not valid ({verify_message}), so no password "
+                    "was sent. Check the server's name and this network.",
+                    host=self.host,
+                    verify_message=error.verify_message,
+                ),
                 question,
             )
         if isinstance(error, ssl.SSLError) and getattr(error, "reason", "") in NOT_TLS:
@@ -134,7 +139,14 @@ class Server:
         advice = microsoft.HOW_TO_ALLOW if self.sign_in else "Most providers need an app password."
         why = without_codes(reason)
         return WrongAnswer(
-            f"{self.host} refused the login ({why}). {advice} {RECONNECT}", ASK_PASSWORD
+            tr(
+                "{host} refused the login ({why}). {advice} {reconnect}",
+                host=self.host,
+                why=why,
+                advice=advice,
+                reconnect=RECONNECT,
+            ),
+            ASK_PASSWORD,
         )
 
     def log_in_by_token(
@@ -201,9 +213,21 @@ class Account:
         except ValueError as error:
             name = numbered(URLS[protocol], self.number)
             example = f"{protocol}s://host:{PORTS[f'{protocol}s']}"
-            raise Problem(f"Set {name} to the server, as {example}. {RECONNECT}") from error
+            raise Problem(
+                tr(
+                    "Set {name} to the server, as {example}. {reconnect}",
+                    name=name,
+                    example=example,
+                    reconnect=RECONNECT,
+                )
+            ) from error
         if url.hostname in MICROSOFT_HOSTS and not self.get(TOKEN):
-            raise Problem(f"Microsoft takes no password, only its own sign-in. {RECONNECT}")
+            raise Problem(
+                tr(
+                    "Microsoft takes no password, only its own sign-in. {reconnect}",
+                    reconnect=RECONNECT,
+                )
+            )
         login = unquote(url.username or "") or self.address, self.get(PASSWORD)
         sign_in = self.sign_in if self.get(TOKEN) else None
         return Server(url.hostname, port, url.scheme.endswith("s"), *login, sign_in, protocol)
@@ -257,7 +281,13 @@ def named(ctx: Context, name: str) -> Account:
     if exact or (len(alike) == 1 and "@" not in wanted[1:-1]):
         return (exact or alike)[0]
     addresses = ", ".join(each.address for each in every) or "none"
-    raise Problem(f"“{shorten(name)}” is not one of the mail accounts, which are: {addresses}.")
+    raise Problem(
+        tr(
+            "“{name}” is not one of the mail accounts, which are: {addresses}.",
+            name=shorten(name),
+            addresses=addresses,
+        )
+    )
 
 
 def provider_of(address: str) -> Provider | None:
@@ -271,15 +301,18 @@ def provider_of(address: str) -> Provider | None:
 def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     if present := connected(remote):
         owner.say(
-            f"Connected: {', '.join(each.address for each in present)}. "
-            "Give one of these to reconnect it, or another address to add it."
+            tr(
+                "Connected: {present}. Give one of these to reconnect it, or another address to "
+                "add it.",
+                present=", ".join(each.address for each in present),
+            )
         )
-    if not (typed := owner.ask("Your mail address", empty="skip")):
+    if not (typed := owner.ask(tr("Your mail address"), empty="skip")):
         return {}
     account = _place_for(remote, address := recipient(typed).address)
     provider = provider_of(address)
     if provider is None:
-        host = owner.ask("Who hosts it", choices=list(PROVIDERS), empty="name its servers")
+        host = owner.ask(tr("Who hosts it"), choices=list(PROVIDERS), empty="name its servers")
         provider = next((p for n, p in PROVIDERS.items() if n.lower() == host.lower()), None)
     # What an earlier sign-in left must not be used in place of this one.
     values = {ADDRESS: address} | {name: "" for name in (PASSWORD, TOKEN) if account.get(name)}
@@ -293,7 +326,12 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     ).hostname in MICROSOFT_HOSTS:
         signed_in = account.sign_in.begin(owner)
     else:
-        owner.say(f"Make an app password at {provider.passwords if provider else ANY_PROVIDER}")
+        owner.say(
+            tr(
+                "Make an app password at {passwords}",
+                passwords=provider.passwords if provider else ANY_PROVIDER,
+            )
+        )
         password = owner.ask(ASK_PASSWORD, secret=True)
         # Google shows its passwords in groups of four.
         values[PASSWORD] = "".join(password.split()) if provider else password
@@ -308,5 +346,9 @@ def _place_for(remote: Remote, address: str) -> Account:
             if place.address.lower() == wanted:
                 return place
     raise Problem(
-        f"{len(places)} accounts are the most. Remove one from {remote.settings.env_file}."
+        tr(
+            "{number} accounts are the most. Remove one from {env_file}.",
+            number=len(places),
+            env_file=remote.settings.env_file,
+        )
     )

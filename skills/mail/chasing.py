@@ -8,6 +8,7 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Problem
 
@@ -31,13 +32,15 @@ def sent_mail(ctx: Context, id: int | str | None) -> Fetched:
     with connect(ctx, account_of(ctx, id)) as session:
         item = reading.fetch(session, find(ctx, id), preview=1)
         if item.folder == session.find("drafts"):
-            raise Problem("That is a draft. Send it first.")
+            raise Problem(tr("That is a draft. Send it first."))
         if reading.is_mine(ctx, item.mail):
             return item
         thread = [other for found in reading.relatives(session, item) for other in found]
         mine = [other for other in thread if other.folder == session.find("sent")]
     if not mine:
-        raise Problem("You have sent nothing in that thread, so there is no answer to wait for.")
+        raise Problem(
+            tr("You have sent nothing in that thread, so there is no answer to wait for.")
+        )
     return max(mine, key=lambda other: (other.arrived, other.uid))
 
 
@@ -67,11 +70,13 @@ def tell_of(ctx: Context, due: Sequence[Chase]) -> None:
             if unreachable:
                 text += f" It may be in an account that I could not read. {unreachable}"
             buttons = [
-                Button("Follow up", "mail.follow_up", (chase.id,)),
+                Button(tr("Follow up"), "mail.follow_up", (chase.id,)),
                 Button(
-                    f"Wait {MORE_DAYS} days", "mail.wait", (chase.id, chase.due_at, MORE_DAYS * DAY)
+                    tr("Wait {more_days} days", more_days=MORE_DAYS),
+                    "mail.wait",
+                    (chase.id, chase.due_at, MORE_DAYS * DAY),
                 ),
-                Button("Stop waiting", "mail.give_up", (chase.mail,)),
+                Button(tr("Stop waiting"), "mail.give_up", (chase.mail,)),
             ]
             note = f"{text} It is mail {chase.mail}: mail.reply to it writes to them again."
             chat = ctx.in_chat(chase.conversation) or ctx
@@ -99,7 +104,7 @@ def _just_sent(ctx: Context) -> Fetched:
     earlier = [call for call in calls if call.id < ctx.call.id]
     sends = [call for call in earlier if f"{call.skill}.{call.action}" in SENDING]
     if (sends and not sends[-1].succeeded) or not (sent := last_sent(ctx)):
-        raise Problem("No mail has just been sent. Give the id of the one that is meant.")
+        raise Problem(tr("No mail has just been sent. Give the id of the one that is meant."))
     for pause in PAUSES:
         with connect(ctx, named(ctx, sent.account)) as session:
             session.open(session.make("sent"))
@@ -107,4 +112,4 @@ def _just_sent(ctx: Context) -> Fetched:
             if items := session.fetch(uids[-1:], preview=1):
                 return items[0]
         time.sleep(pause)
-    raise Problem("That mail is not in the Sent folder, so its thread cannot be followed.")
+    raise Problem(tr("That mail is not in the Sent folder, so its thread cannot be followed."))

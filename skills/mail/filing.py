@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from .account import Account, named
@@ -61,13 +62,13 @@ def unlabel(ctx: Context, name: str, copies: Sequence[tuple[int, int, int]]) -> 
         with connect(ctx, account) as session:
             if sum(map(len, _by_folder(ctx, session, ids))) < len(ids):
                 raise Problem(
-                    "Some were moved or deleted since, and these may be their last copies."
+                    tr("Some were moved or deleted since, and these may be their last copies.")
                 )
             session.open(session.make(name), writing=True)
             # On Gmail the copy is then the mail itself.
             if any(find(ctx, id).folder == session.folder for id in ids):
                 raise Problem(
-                    "Some have been moved there since, and undoing would lose that change."
+                    tr("Some have been moved there since, and undoing would lose that change.")
                 )
             ours = [(validity, uid) for id, validity, uid in copies if id in ids]
             session.expunge([uid for validity, uid in ours if validity == session.validity])

@@ -18,6 +18,7 @@ from typing import Any
 import imap_tools
 from imap_tools.utils import encode_folder
 
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 from .account import Account, without_codes
@@ -266,7 +267,7 @@ class Session:
         """Copy or move. Returns the target's UIDVALIDITY, and the new UID for each old one."""
         if "UIDPLUS" not in self.capabilities:
             raise Problem(
-                "This mail server doesn't say where mail goes, so filing could not be undone."
+                tr("This mail server doesn't say where mail goes, so filing could not be undone.")
             )
         moving = not keep and "MOVE" in self.capabilities
         self._uid("MOVE" if moving else "COPY", _set(uids), encode_folder(target))
@@ -311,7 +312,7 @@ class Session:
         plain = max(re.split(r"[^ -~]", text), key=len).strip()
         likely = self._matching(criteria, field, plain) if plain else self.search(criteria)
         if len(likely) > MOST_AT_ONCE:
-            raise Refused("it can search only for plain Latin letters. Narrow it down by date")
+            raise Refused(tr("it can search only for plain Latin letters. Narrow it down by date"))
         items = self.fetch(likely, SEARCHED_BYTES if field == "TEXT" else 1)
         return [item.uid for item in items if item.mail.mentions(field, text)]
 
@@ -345,7 +346,7 @@ class Session:
         except imaplib.IMAP4.abort:
             raise
         except imaplib.IMAP4.error as error:
-            raise Refused("it did not understand the request") from error
+            raise Refused(tr("it did not understand the request")) from error
         if status != "OK":
             raise Refused(data[-1])
         return list(data)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Json, NeedsTap, Problem, Unavailable, now
 
@@ -280,7 +281,7 @@ def _tell(
     else:
         lines.append("Your calendar is up to date.")
         undo = (filed["place"]["calendar"], filed["tickets"])
-        buttons += [Button("Undo", "calendar.take_back", undo)] * bool(filed["tickets"])
+        buttons += [Button(tr("Undo"), "calendar.take_back", undo)] * bool(filed["tickets"])
     text = "\n".join(filter(None, lines))
     note = f"{text}\nIt is mail {mail}; {reading.ANSWERING}"
     ctx.notify("\n".join(map(escape, text.split("\n"))), note=note, buttons=buttons)

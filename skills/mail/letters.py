@@ -24,6 +24,7 @@ from localgem.kit.accounts import (
 )
 from localgem.kit.files import safe_name
 from localgem.kit.formatting import moment, shorten, size
+from localgem.kit.language import tr
 from localgem.skill import Context, Plan, Problem, Result
 
 from .account import NAME, Account, accounts, named
@@ -101,7 +102,12 @@ class Letter:
 
     def plan(self, ctx: Context, run: Callable[[], Result | Awaitable[Result]]) -> Plan:
         if len(self.addresses) > MOST_RECIPIENTS or not (self.addresses or self.verb == "Draft"):
-            raise Problem(f"Give between 1 and {MOST_RECIPIENTS} recipients.")
+            raise Problem(
+                tr(
+                    "Give between 1 and {most_recipients} recipients.",
+                    most_recipients=MOST_RECIPIENTS,
+                )
+            )
         _check_size(sum(len(file.content) for file in self.files))
         people = {"To": self.to, "Cc": self.cc, "Bcc": self.bcc}
         details = {
@@ -191,7 +197,7 @@ async def reply(ctx: Context, id: int, body: str, everyone: bool, files: Names) 
     senders, mine = _usable(mail, "from"), is_mine(ctx, mail)
     to = _usable(mail, "to") if mine else _usable(mail, "reply-to") or senders
     if not to:
-        raise Problem("That mail has no address to reply to.")
+        raise Problem(tr("That mail has no address to reply to."))
     known = {*own_addresses(ctx.settings), *(who.address.lower() for who in to)}
     others = [*_usable(mail, "to"), *_usable(mail, "cc")] if everyone else []
     diverted = not mine and {who.address for who in to} != {who.address for who in senders}
@@ -221,10 +227,10 @@ def saved(ctx: Context, id: int) -> Letter:
         item = fetch(session, find(ctx, id))
         mail, in_drafts = item.mail, item.folder == session.find("drafts")
     if not in_drafts or (mail.people("from") and not is_mine(ctx, mail)):
-        raise Problem("That is not one of your drafts. It may have been sent or deleted since.")
+        raise Problem(tr("That is not one of your drafts. It may have been sent or deleted since."))
     groups = [_usable(mail, header) for header in ("to", "cc", "bcc")]
     if sum(map(len, groups)) < len(mail.addresses("to", "cc", "bcc")):
-        raise Problem("One of that draft's recipients has no valid address. Mend it first.")
+        raise Problem(tr("One of that draft's recipients has no valid address. Mend it first."))
     to, cc, bcc = groups
     sender, subject = written_to(ctx, id, mail), mail.header("subject")
     return Letter(
@@ -304,6 +310,10 @@ def _read_files(ctx: Context, paths: Names) -> list[File]:
 def _check_size(total: int) -> None:
     if total > LARGEST_FILES:
         raise Problem(
-            f"The attachments are {size(total)}, and mail takes {size(LARGEST_FILES)} at most. "
-            "Send fewer, or share them with drive."
+            tr(
+                "The attachments are {size}, and mail takes {size2} at most. Send fewer, or share "
+                "them with drive.",
+                size=size(total),
+                size2=size(LARGEST_FILES),
+            )
         )

@@ -14,6 +14,7 @@ import httpx
 
 from localgem.kit.accounts import reconnect
 from localgem.kit.formatting import DAY, MINUTE, shorten
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote, Unanswered, in_words
 from localgem.skill import Dialogue, Json, Problem
 
@@ -50,9 +51,17 @@ class Transport:
         try:
             response = self.remote.request(SERVICE, method, url, **options)
         except Unanswered as error:
-            raise Problem(f"{SERVICE} gave no answer. Try again later.") from error
+            raise Problem(
+                tr("{service} gave no answer. Try again later.", service=SERVICE)
+            ) from error
         if response.is_server_error or "json" not in response.headers.get("content-type", ""):
-            raise Problem(f"{SERVICE} is not working ({in_words(response)}). Try again later.")
+            raise Problem(
+                tr(
+                    "{service} is not working ({in_words}). Try again later.",
+                    service=SERVICE,
+                    in_words=in_words(response),
+                )
+            )
         return response
 
     def get(self, url: str, **options: Any) -> httpx.Response:
@@ -73,13 +82,20 @@ class SignIn:
         """Returns the settings to save."""
         if not (client_id := self.remote.settings.get(CLIENT_ID)):
             owner.say(HOW_TO_REGISTER)
-        client_id = owner.ask("Client ID", empty="keep yours" * bool(client_id)) or client_id
+        client_id = owner.ask(tr("Client ID"), empty="keep yours" * bool(client_id)) or client_id
         if not client_id:
-            raise Problem("Microsoft's mail cannot be connected without a client ID.")
+            raise Problem(tr("Microsoft's mail cannot be connected without a client ID."))
         with self._app(client_id) as (app, scopes):
             flow = _granted(app.initiate_device_flow(scopes), "user_code")
             page, code = flow["verification_uri"], flow["user_code"]
-            owner.say(f"{HOW_TO_ALLOW}\nOpen {page}, enter {code}, and sign in.")
+            owner.say(
+                tr(
+                    "{how_to_allow}\nOpen {page}, enter {code}, and sign in.",
+                    how_to_allow=HOW_TO_ALLOW,
+                    page=page,
+                    code=code,
+                )
+            )
             answer = app.acquire_token_by_device_flow(
                 flow, exit_condition=lambda _: owner.ended or flow["expires_at"] < time.time()
             )
@@ -97,7 +113,12 @@ class SignIn:
         with self._app(settings.get(CLIENT_ID)) as (app, scopes):
             tokens = app.acquire_token_by_refresh_token(settings.latest(self.token), scopes)
         if tokens.get("error") in ("invalid_grant", "interaction_required"):
-            raise Problem(f"Microsoft no longer accepts the sign-in. {reconnect('mail')}")
+            raise Problem(
+                tr(
+                    "Microsoft no longer accepts the sign-in. {reconnect}",
+                    reconnect=reconnect("mail"),
+                )
+            )
         # A refresh token lapses after 90 days, and each answer brings a new one.
         if newer := _granted(tokens, "access_token").get("refresh_token"):
             keep: Callable[[], None] = partial(
@@ -121,12 +142,14 @@ class SignIn:
             yield app, [f"https://outlook.office.com/{scope}" for scope in SCOPES]
         except (ValueError, KeyError, RuntimeError) as error:
             # Its own words can quote a token.
-            raise Problem(f"{SERVICE} gave an answer that I can't use. Try again later.") from error
+            raise Problem(
+                tr("{service} gave an answer that I can't use. Try again later.", service=SERVICE)
+            ) from error
 
 
 def _granted(answer: Json, wanted: str) -> Json:
     if wanted not in answer:
         # The rest is numbers for Microsoft's support.
         why = str(answer.get("error_description", "no reason given")).partition("Trace ID")[0]
-        raise Problem(f"{SERVICE} refused: {shorten(why, 300)}")
+        raise Problem(tr("{service} refused: {why}", service=SERVICE, why=shorten(why, 300)))
     return answer

@@ -8,6 +8,7 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem, now
 
 from . import reading, threads
@@ -32,13 +33,23 @@ def pick(
     for folder in folders:
         found, unreachable = in_each(ctx, partial(_fitting, _words(id), folder, with_files))
         if unreachable:
-            raise Problem(f"The mail may be in an account that I could not read. {unreachable}")
+            raise Problem(
+                tr(
+                    "The mail may be in an account that I could not read. {unreachable}",
+                    unreachable=unreachable,
+                )
+            )
         if items := [item for its in found for item in its]:
             return _only(ctx, id, [each.id for each in reading.handles(ctx, _newest(ctx, items))])
     kind = "mail with an attachment" if with_files else "mail"
     raise Problem(
-        f"No {kind} in {' or '.join(folders).lower()} has “{shorten(id)}” in its sender, "
-        "recipient or subject. mail.search looks in the text too."
+        tr(
+            "No {kind} in {folders} has “{id}” in its sender, recipient or subject. mail.search "
+            "looks in the text too.",
+            kind=kind,
+            folders=" or ".join(folders).lower(),
+            id=shorten(id),
+        )
     )
 
 
@@ -54,7 +65,9 @@ def awaiting(ctx: Context, id: int | str) -> int:
         names = {each["id"]: _plain(f"{each['who']} {each['subject']}") for each in entries}
         if ids := [n for n, name in names.items() if wanted and all(w in name for w in wanted)]:
             return _only(ctx, id, ids)
-    raise Problem(f"No mail with “{shorten(id)}” awaits an answer. mail.waiting lists those.")
+    raise Problem(
+        tr("No mail with “{id}” awaits an answer. mail.waiting lists those.", id=shorten(id))
+    )
 
 
 def _fitting(words: Sequence[str], name: str, with_files: bool, session: Session) -> list[Fetched]:
@@ -84,7 +97,14 @@ def _only(ctx: Context, words: str, ids: Sequence[int]) -> int:
     if len(ids) > 1:
         choices = "; ".join(f"{id} ({find(ctx, id).line})" for id in ids[:MOST_CHOICES])
         more = "; and older ones" * (len(ids) > MOST_CHOICES)
-        raise Problem(f"Several conversations fit “{shorten(words)}”. Give an id: {choices}{more}.")
+        raise Problem(
+            tr(
+                "Several conversations fit “{words}”. Give an id: {choices}{more}.",
+                words=shorten(words),
+                choices=choices,
+                more=more,
+            )
+        )
     return ids[0]
 
 

@@ -12,6 +12,7 @@ from sqlalchemy import select
 
 from localgem.kit.accounts import own_addresses
 from localgem.kit.formatting import shorten, size
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Problem
 
 from .account import Account, accounts
@@ -84,11 +85,15 @@ def terms(sender: str, words: str) -> list[tuple[str, str]]:
     """What to search for. Quotes keep a phrase together, and `from:` and the like pick a field."""
     found = re.findall(r'(?:(from|to|subject):)?(?:"([^"]+)"|(\S+))', words, re.IGNORECASE)
     if len(found) > MOST_WORDS:
-        raise Problem(f"Search for {MOST_WORDS} words at most. Choose the rarest.")
+        raise Problem(
+            tr("Search for {most_words} words at most. Choose the rarest.", most_words=MOST_WORDS)
+        )
     if re.search(r"\b(is|has|in|label|after|before|newer_than|older_than):\w", words):
-        raise Problem("Search takes plain words. Use the parameters for dates, folders and unread.")
+        raise Problem(
+            tr("Search takes plain words. Use the parameters for dates, folders and unread.")
+        )
     if any(word in ("OR", "AND", "NOT") for *_, word in found):
-        raise Problem("Search finds mails that hold all of the words. Search for each in turn.")
+        raise Problem(tr("Search finds mails that hold all of the words. Search for each in turn."))
     pairs = [(field.upper() or "TEXT", phrase or word) for field, phrase, word in found]
     pairs.append(("FROM", sender))
     return [(field, " ".join(text.split())) for field, text in pairs if text.strip()]
@@ -98,7 +103,13 @@ def search(ctx: Context, query: Query, chosen: Sequence[Account]) -> Listing:
     answers, unreachable = in_each(ctx, partial(_search, ctx, query), chosen)
     if not any(folders is None for *_, folders in answers):
         names = dict.fromkeys(name for *_, folders in answers for name in folders or ())
-        raise Problem(f"There is no such folder. There are: {', '.join(names)}. {unreachable}")
+        raise Problem(
+            tr(
+                "There is no such folder. There are: {names}. {unreachable}",
+                names=", ".join(names),
+                unreachable=unreachable,
+            )
+        )
     found = [item for items, *_ in answers for item in items]
     more = any(older for _, older, _ in answers)
     limit = _limit(query, len(found), more=more)
@@ -171,7 +182,7 @@ def fetch(session: Session, handle: Handle, preview: int = 0) -> Fetched:
         items := session.fetch([handle.uid], preview, every_header=True)
     ):
         return items[0]
-    raise Problem("That mail has been moved or deleted since. Search for it again.")
+    raise Problem(tr("That mail has been moved or deleted since. Search for it again."))
 
 
 def handles(ctx: Context, items: Sequence[Fetched]) -> list[Handle]:

@@ -10,6 +10,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.accounts import ADDRESS, WrongAnswer
 from localgem.kit.formatting import DAY, MINUTE
+from localgem.kit.language import tr
 from localgem.kit.remote import TIMEOUT, Remote
 from localgem.skill import Context, Problem, Result, Settings, now
 
@@ -43,8 +44,10 @@ def send(ctx: Context, letter: Letter, number: int = 0) -> Result:
         except smtplib.SMTPServerDisconnected as error:
             if not _is_in_sent(ctx, account, id):
                 raise Problem(
-                    "The connection broke before the server answered, so the mail may or may not "
-                    "have gone. Please check before it is sent again."
+                    tr(
+                        "The connection broke before the server answered, so the mail may or may "
+                        "not have gone. Please check before it is sent again."
+                    )
                 ) from error
         accepted = Accepted(message_id=id, account=account.address, at=now())
         if letter.personal:
@@ -97,7 +100,7 @@ def discard(ctx: Context, account: Account, id: str, uid: int | None) -> None:
         # An edited draft may keep its Message-ID, but never its UID.
         uids = session.present([uid]) if uid else session.holding([id]).get(id, [])
         if not uids or any(item.mail.message_id != id for item in session.fetch(uids, preview=1)):
-            raise Problem("The draft has been sent, changed or deleted since.")
+            raise Problem(tr("The draft has been sent, changed or deleted since."))
         session.transfer(uids, session.make("trash"), keep=False)
 
 
@@ -179,7 +182,7 @@ def connect(account: Account) -> Iterator[smtplib.SMTP]:
                 place.log_in_by_token(authenticate, smtplib.SMTPAuthenticationError)
             elif place.password and smtp.has_extn("auth"):
                 if not place.password.isascii():
-                    raise Problem("Sending needs a password in ASCII. Make an app password.")
+                    raise Problem(tr("Sending needs a password in ASCII. Make an app password."))
                 smtp.login(place.user, place.password)
             yield smtp
             # Whatever happens to the goodbye, the mail has gone.
@@ -194,7 +197,9 @@ def connect(account: Account) -> Iterator[smtplib.SMTP]:
 def _expect(reply: tuple[int, bytes], what: str) -> None:
     if not 200 <= reply[0] < 300:
         why = without_codes(reply[1])
-        raise Problem(f"Nothing was sent: the mail server refused {what} ({why}).")
+        raise Problem(
+            tr("Nothing was sent: the mail server refused {what} ({why}).", what=what, why=why)
+        )
 
 
 def _is_in_sent(ctx: Context, account: Account, id: str) -> str:

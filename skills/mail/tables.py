@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, String, select, update
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Problem, Schema
 
 from .account import Account, accounts, named
@@ -211,7 +212,7 @@ SCHEMA = Schema("mail", Table.metadata, [_leave_timing_to_the_core, _add_handled
 def find(ctx: Context, id: int) -> Handle:
     handle = ctx.db.get(Handle, id) if 0 < id < 2**63 else None
     if handle is None or handle.account not in (each.address for each in accounts(ctx)):
-        raise Problem("I don't know that mail. Search for it again.")
+        raise Problem(tr("I don't know that mail. Search for it again."))
     return handle
 
 

@@ -8,6 +8,7 @@ from math import inf
 
 from sqlalchemy import select, update
 
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Json, Problem
 
@@ -91,7 +92,7 @@ def _tell(ctx: Context, inbox: Arrivals, watch: Watch, uids: Sequence[int]) -> N
         shown.append(f"…and {len(uids) - MOST_TOLD} more.")
     with ctx.db.transaction():
         if inbox.advance(ctx, watch) and mails:
-            stop = Button("Stop this watch", "mail.stop", (watch.id,))
+            stop = Button(tr("Stop this watch"), "mail.stop", (watch.id,))
             text, note = "\n\n".join(shown), f"New mail: {mails}"
             ctx.notify(text, about=watch.target, note=note, buttons=[stop])
 

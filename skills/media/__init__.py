@@ -9,6 +9,7 @@ from pathlib import Path
 from localgem.kit.files import version
 from localgem.kit.formatting import dollars, shorten
 from localgem.kit.gemini import sweep
+from localgem.kit.language import tr
 from localgem.kit.media import SOUND_TYPES, sniff
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
@@ -51,18 +52,27 @@ def video(ctx: Context, prompt: str, seconds: int = 5, path: str = "", ratio: st
     """Make a video of 3 to 10 seconds, from the picture at `path` if given, and send it."""
     making.check(prompt, ratio or "none", making.VIDEO_RATIOS)
     if seconds not in making.VIDEO_SECONDS:
-        raise Problem("A video can be 3 to 10 seconds long.")
+        raise Problem(tr("A video can be 3 to 10 seconds long."))
     price, left = seconds * making.VIDEO_PRICE, ctx.gemini.budget.left()
     if price > left:
         raise Problem(
-            f"The video would cost {dollars(price)}, and {dollars(max(left, 0))} of today's "
-            "budget is left. Make it shorter, or wait until tomorrow."
+            tr(
+                "The video would cost {amount}, and {amount2} of today's budget is left. Make it "
+                "shorter, or wait until tomorrow.",
+                amount=dollars(price),
+                amount2=dollars(max(left, 0)),
+            )
         )
     originals = [source(ctx, path)] if path else []
     start = "".join(f" from {name_in_title(ctx, ctx.folders.show(o), o)}" for o in originals)
     return Plan(
-        f"Make a video of {seconds} seconds{start} for {dollars(price)}",
-        details={"description": prompt, "shape": ratio},
+        tr(
+            "Make a video of {seconds} seconds{start} for {amount}",
+            seconds=seconds,
+            start=start,
+            amount=dollars(price),
+        ),
+        details={tr("description"): prompt, tr("shape"): ratio},
         run=partial(making.make_video, ctx, prompt, making.pictures(originals), ratio, seconds),
         state=list(map(version, originals)),
     )
@@ -72,16 +82,18 @@ def video(ctx: Context, prompt: str, seconds: int = 5, path: str = "", ratio: st
 def speak(ctx: Context, text: str) -> Plan:
     """Send the owner these words as a voice note."""
     if not (parts := speech.spoken_parts(text)):
-        raise Problem("There are no words to speak in that.")
+        raise Problem(tr("There are no words to speak in that."))
     if len(parts) > MOST_NOTES:
-        raise Problem("That is over half an hour of speech. Speak a part, or a summary.")
+        raise Problem(tr("That is over half an hour of speech. Speak a part, or a summary."))
 
     async def run() -> Result:
         for part in parts:
             ctx.say("", file=await speech.record(ctx, part))
         return Result("The voice note was sent.", confirmed=True)
 
-    return Plan(f"Say “{shorten(text)}”", run=run, details={"words": text}, additions=0)
+    return Plan(
+        tr("Say “{text}”", text=shorten(text)), run=run, details={tr("words"): text}, additions=0
+    )
 
 
 @skill.action(Effect.WORK, everyday=False)
@@ -89,7 +101,7 @@ def transcribe(ctx: Context, path: str) -> Plan:
     """Send a recording's transcript as a file, and return its summary and action items."""
     real = ctx.folders.existing_file(path)
     return Plan(
-        f"Transcribe {name_in_title(ctx, path, real)}",
+        tr("Transcribe {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
         details={},
         run=partial(recordings.transcribe, ctx, real),
         state=version(real),
@@ -102,15 +114,15 @@ def ask(ctx: Context, path: str, question: str, minutes: str = "") -> Plan:
     """Answer a question about what is seen or heard in a video or recording. `path` may be a
     YouTube link, of which the first hour is watched, or the `minutes` such as "60-90"."""
     if not question.strip():
-        raise Problem("Give a question about the recording.")
+        raise Problem(tr("Give a question about the recording."))
     if address := youtube.address_of(path):
         return youtube.plan(ctx, address, question, minutes)
     if minutes.strip():
         question = f"{question} (About minutes {minutes}.)"
     real = ctx.folders.existing_file(path)
     return Plan(
-        f"Play {name_in_title(ctx, path, real)}",
-        details={"question": question},
+        tr("Play {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
+        details={tr("question"): question},
         run=partial(recordings.answer_about, ctx, real, question),
         targets=as_targets(ctx, real),
     )
@@ -134,11 +146,13 @@ def convert(
     target, formats = ctx.folders.resolve(to), PICTURE_FORMATS | SOUND_FORMATS
     suffix, changes = target.suffix.lower(), Changes(crop, rotate, width, height)
     if suffix not in formats or target.is_dir():
-        raise Problem(f"`to` must be a file name that ends in one of {' '.join(formats)}.")
+        raise Problem(
+            tr("`to` must be a file name that ends in one of {formats}.", formats=" ".join(formats))
+        )
     if min(width, height) < 0:
-        raise Problem("width and height are numbers of pixels, and cannot be negative.")
+        raise Problem(tr("width and height are numbers of pixels, and cannot be negative."))
     if suffix in SOUND_FORMATS and changes != Changes():
-        raise Problem("Sound can only be converted. Leave out width, height, crop and rotate.")
+        raise Problem(tr("Sound can only be converted. Leave out width, height, crop and rotate."))
     real = source(ctx, path)
 
     async def run() -> Result:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from localgem.kit.formatting import duration
+from localgem.kit.language import tr
 from localgem.kit.media import MOST_PIXELS, as_seen, on_white, open_picture
 from localgem.skill import Problem
 
@@ -55,7 +56,13 @@ class Changes:
         scale = min((goal / side for goal, side in wanted if goal), default=1)
         width, height = (max(1, round(side * scale)) for side in picture.size)
         if width * height > MOST_PIXELS:
-            raise Problem(f"{width}×{height} is too large. Choose a smaller size.")
+            raise Problem(
+                tr(
+                    "{width}×{height} is too large. Choose a smaller size.",
+                    width=width,
+                    height=height,
+                )
+            )
         return picture if scale == 1 else picture.resize((width, height), Resampling.LANCZOS)
 
 
@@ -79,7 +86,7 @@ def convert_picture(changes: Changes, path: Path, suffix: str) -> tuple[bytes, s
             frames.append(on_white(changed) if kind in OPAQUE else changed)
             pauses.append(frame.info.get("duration", 100))
             if len(frames) * changed.width * changed.height > MOST_PIXELS:
-                raise Problem("It has too many frames at this size. Give a smaller width.")
+                raise Problem(tr("It has too many frames at this size. Give a smaller width."))
         if keeps_all:
             options |= {"save_all": True, "append_images": frames[1:], "duration": pauses}
             options |= {"disposal": 2, "loop": picture.info.get("loop", 0)}
@@ -87,7 +94,9 @@ def convert_picture(changes: Changes, path: Path, suffix: str) -> tuple[bytes, s
     try:
         frames[0].save(buffer, kind, **options)
     except (OSError, ValueError) as error:
-        raise Problem(f"{kind} cannot hold a picture of {about}. Use PNG.") from error
+        raise Problem(
+            tr("{kind} cannot hold a picture of {about}. Use PNG.", kind=kind, about=about)
+        ) from error
     return buffer.getvalue(), about + (", first frame only" if several and not keeps_all else "")
 
 
@@ -105,8 +114,11 @@ def convert_sound(path: Path, suffix: str) -> tuple[bytes, str]:
             length = duration(sound.frames / sound.samplerate)
     except LibsndfileError as error:
         raise Problem(
-            f"This cannot be made into {kind} here. I convert sound between MP3, WAV, FLAC and "
-            "Ogg; M4A, video and unusual sample rates need a program such as ffmpeg."
+            tr(
+                "This cannot be made into {kind} here. I convert sound between MP3, WAV, FLAC and "
+                "Ogg; M4A, video and unusual sample rates need a program such as ffmpeg.",
+                kind=kind,
+            )
         ) from error
     return buffer.getvalue(), length
 
@@ -123,7 +135,9 @@ def _box(crop: str, width: int, height: int) -> tuple[int, int, int, int]:
         left, top, right, bottom = (float(percent) * side / 100 for percent, side in sides)
     if not (round(left) < round(right) <= width and round(top) < round(bottom) <= height):
         raise Problem(
-            'crop is a shape such as "1:1", or "left,top,right,bottom" in percent from the top '
-            'left corner, such as "0,0,50,100" for the left half.'
+            tr(
+                'crop is a shape such as "1:1", or "left,top,right,bottom" in percent from '
+                'the top left corner, such as "0,0,50,100" for the left half.'
+            )
         )
     return round(left), round(top), round(right), round(bottom)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from localgem.kit.formatting import MINUTE, dollars, shorten, size
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, collect, steps
+from localgem.kit.language import tr
 from localgem.kit.media import LARGEST_INLINE, picture_for_model, sniff
 from localgem.skill import Context, Json, Problem, Result
 
@@ -24,9 +25,9 @@ SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "v
 
 def check(prompt: str, ratio: str, ratios: Sequence[str]) -> None:
     if not prompt.strip():
-        raise Problem("Describe what to make in `prompt`.")
+        raise Problem(tr("Describe what to make in `prompt`."))
     if ratio and ratio not in ratios:
-        raise Problem(f"The ratio must be one of {', '.join(ratios)}.")
+        raise Problem(tr("The ratio must be one of {ratios}.", ratios=", ".join(ratios)))
 
 
 async def make_image(ctx: Context, prompt: str, shown: Sequence[Json], ratio: str) -> Result:
@@ -46,7 +47,7 @@ async def make_video(
     ctx: Context, prompt: str, shown: Sequence[Json], ratio: str, seconds: int
 ) -> Result:
     ctx.to_background()
-    ctx.say("🎬 Making the video, which can take a few minutes. You can keep chatting.")
+    ctx.say(tr("🎬 Making the video, which can take a few minutes. You can keep chatting."))
     wanted = {"aspect_ratio": ratio, "duration": f"{seconds}s", "resolution": "720p"}
     request = Request(
         "video",
@@ -65,7 +66,9 @@ async def make_video(
 def pictures(paths: Sequence[Path]) -> list[Json]:
     prepared = [picture_for_model(path) for path in paths]
     if sum(len(content) for _, content in prepared) > LARGEST_INLINE:
-        raise Problem(f"Together the pictures are over {size(LARGEST_INLINE)}. Use fewer.")
+        raise Problem(
+            tr("Together the pictures are over {size}. Use fewer.", size=size(LARGEST_INLINE))
+        )
     return [steps.media_block(*picture) for picture in prepared]
 
 
@@ -79,13 +82,13 @@ async def _make(ctx: Context, request: Request, prompt: str) -> Result:
     made = [block for block in reply.blocks if block["type"] == request.role]
     if not made:
         said = f" It said: {shorten(reply.text, 300)}" if reply.text else " Try other words."
-        raise Problem(f"Gemini made no {request.role}.{said}")
+        raise Problem(tr("Gemini made no {role}.{said}", role=request.role, said=said))
     if uri := made[-1].get("uri"):
         content = await collect(ctx.gemini, uri)
     else:
         content = await asyncio.to_thread(_whole, made)
     if (suffix := SUFFIXES.get(sniff(content))) is None:
-        raise Problem(f"The {request.role} from Gemini was damaged. Try again.")
+        raise Problem(tr("The {role} from Gemini was damaged. Try again.", role=request.role))
     return await hand_over(ctx, prompt, suffix, content)
 
 

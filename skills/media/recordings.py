@@ -8,6 +8,7 @@ from pathlib import Path
 
 from localgem.kit.formatting import MINUTE
 from localgem.kit.gemini import Request, lent, steps
+from localgem.kit.language import tr
 from localgem.kit.media import SOUND_TYPES, sniff
 from localgem.markup import escape, without_receipt_signs
 from localgem.skill import Context, Problem, Result
@@ -68,7 +69,9 @@ async def _transcript(ctx: Context, path: Path) -> tuple[str, str]:
                 break
             heard += f"\n{reply.text}"
     if heard.strip().lower() == NO_SPEECH:
-        raise Problem("No words can be made out in this recording. Check that it is the right one.")
+        raise Problem(
+            tr("No words can be made out in this recording. Check that it is the right one.")
+        )
     warning = f"The transcript stops before the end of the recording. {why}"
     return heard, "" if reply.status == "completed" else warning
 
@@ -77,8 +80,10 @@ async def _transcript(ctx: Context, path: Path) -> tuple[str, str]:
 async def _request(ctx: Context, path: Path, system: str, *words: str) -> AsyncIterator[Request]:
     if (mime_type := SOUND_TYPES.get(await asyncio.to_thread(sniff, path))) is None:
         raise Problem(
-            "It is not a recording in a format that Gemini reads, such as MP3, M4A, Ogg, WAV, "
-            "FLAC, MP4, MOV or WebM. Save it as one of those."
+            tr(
+                "It is not a recording in a format that Gemini reads, such as MP3, M4A, Ogg, WAV, "
+                "FLAC, MP4, MOV or WebM. Save it as one of those."
+            )
         )
     ctx.to_background()
     async with lent(ctx.gemini, path, mime_type) as block:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from io import BytesIO
 
 from localgem.kit.gemini import Request, steps
+from localgem.kit.language import tr
 from localgem.markup import SOURCES, URL
 from localgem.skill import Context, Enclosure, Json, Problem
 
@@ -55,11 +56,11 @@ def encode(blocks: Sequence[Json]) -> bytes:
                 piece = decoded.tobytes()
             samples += piece
         if len(samples) < 2:
-            raise Problem("Gemini returned no sound. Try again.")
+            raise Problem(tr("Gemini returned no sound. Try again."))
         with soundfile.SoundFile(opus, "w", rate, 1, "OPUS", format="OGG") as note:
             note.buffer_write(samples[: len(samples) // 2 * 2], "int16")
     except soundfile.LibsndfileError as error:
-        raise Problem("The sound from Gemini was damaged. Try again.") from error
+        raise Problem(tr("The sound from Gemini was damaged. Try again.")) from error
     return opus.getvalue()
 
 

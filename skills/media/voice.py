@@ -3,6 +3,7 @@
 import asyncio
 
 from localgem.kit.formatting import HOUR
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Finding, Kind, Problem, now
 
@@ -48,9 +49,14 @@ async def answer_aloud(ctx: Context, markdown: str) -> None:
         # A used-up quota would otherwise be announced after every answer.
         if ctx.state.get("warned", 0) < now() - HOUR:
             ctx.state.set("warned", now())
-            ctx.say(f"🔇 I couldn't speak that. {escape(str(problem))} /voice turns speech off.")
+            ctx.say(
+                tr(
+                    "🔇 I couldn't speak that. {problem} /voice turns speech off.",
+                    problem=escape(str(problem)),
+                )
+            )
     else:
-        ctx.say("The rest is in the text." if parts[1:] else "", file=note)
+        ctx.say(tr("The rest is in the text.") if parts[1:] else "", file=note)
 
 
 def _wants_voice(ctx: Context) -> bool:

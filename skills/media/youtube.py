@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from localgem.kit.formatting import MINUTE, dollars
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, price, steps
+from localgem.kit.language import tr
 from localgem.markup import without_receipt_signs
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result
 
@@ -37,7 +38,7 @@ def address_of(link: str) -> str:
         return ""
     path = "/" + parse_qs(parts.query)["v"][0] if "v" in parse_qs(parts.query) else parts.path
     if not (found := ID_IN_PATH.fullmatch(path)):
-        raise Problem("That link is not to one video. Send the link of the video itself.")
+        raise Problem(tr("That link is not to one video. Send the link of the video itself."))
     return f"https://www.youtube.com/watch?v={found[1]}"
 
 
@@ -48,7 +49,7 @@ def plan(ctx: Context, address: str, question: str, minutes: str) -> Plan:
     most, details = _cost(ctx, end - start), {"video": address, "question": question}
     run = partial(_watch, ctx, address, question, start, end)
     if most <= WORTH_ASKING:
-        return Plan("Watch a YouTube video", details=details, run=run)
+        return Plan(tr("Watch a YouTube video"), details=details, run=run)
     title = f"Watch {_clock(start)} to {_clock(end)} of a video for up to {dollars(most)}"
     return Plan(title, Effect.ACT, details=details, run=run)
 
@@ -56,7 +57,7 @@ def plan(ctx: Context, address: str, question: str, minutes: str) -> Plan:
 async def _watch(ctx: Context, address: str, question: str, start: int, wanted: int) -> Result:
     # Half of what is left, so that one video cannot end the day's chat.
     if not (affordable := _affordable(ctx, ctx.gemini.budget.left() / 2)):
-        raise Problem("Too little of today's budget is left to watch a video. See /usage.")
+        raise Problem(tr("Too little of today's budget is left to watch a video. See /usage."))
     end = min(wanted, start + affordable)
     clip = {"type": "static", "start_offset": f"{start}s", "end_offset": f"{end}s"}
     video: Json = {"type": "video", "uri": address, "resolution": "low", "processing": clip}
@@ -79,7 +80,11 @@ async def _watch(ctx: Context, address: str, question: str, start: int, wanted: 
             raise
         late = f", and goes on past {_clock(start)}" if start else ""
         raise Problem(
-            f"Gemini couldn't play that video. Check that it is public{late}. {failure.detail}"
+            tr(
+                "Gemini couldn't play that video. Check that it is public{late}. {detail}",
+                late=late,
+                detail=failure.detail,
+            )
         ) from failure
     read, notes = reply.usage.get("total_input_tokens") or 0, []
     may_go_on = not read or read >= (end - start) * FEWEST_TOKENS_A_SECOND
@@ -103,7 +108,7 @@ def _span(minutes: str, usual: int) -> tuple[int, int]:
         end = round(float(match[2]) * MINUTE) if match[2] else start + usual
         if end > start:
             return start, end
-    raise Problem('Give minutes as "10-25", or as "60-" to go on from there.')
+    raise Problem(tr('Give minutes as "10-25", or as "60-" to go on from there.'))
 
 
 def _cost(ctx: Context, seconds: int) -> float:

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.kit.saving import plan_write, save
 from localgem.skill import (
     Claim,
@@ -115,16 +116,16 @@ def forget(ctx: Context, query: str) -> Plan:
         if ctx.turn is None:
             raise
         picking = partial(_let_pick, ctx, query, several)
-        return Plan("Ask which to forget", Effect.WORK, details={}, run=picking, additions=0)
+        return Plan(tr("Ask which to forget"), Effect.WORK, details={}, run=picking, additions=0)
 
     def run() -> Result:
         said = f"Forgotten, in this chat too. {forgetting.UNTOUCHED}"
-        return Result(said, f"Forgot {found.tally}", confirmed=ctx.forget(found))
+        return Result(said, tr("Forgot {tally}", tally=found.tally), confirmed=ctx.forget(found))
 
     return Plan(
-        f"Forget {found.tally}",
+        tr("Forget {tally}", tally=found.tally),
         warning=found.warning(),
-        details={"What goes": "\n".join(found.lines())},
+        details={tr("What goes"): "\n".join(found.lines())},
         # No names: they would be stored with the call.
         targets={f"memory:{memory.id}": "" for memory in found.whole},
         state=found.digest,
@@ -145,9 +146,14 @@ def note(
     """Keep a longer text to find later, such as a recipe or an article. It takes the place of a
     note with the same title."""
     if not title.strip() or not content.strip():
-        raise Problem("A note needs a title and some content.")
+        raise Problem(tr("A note needs a title and some content."))
     if len(content) > LONGEST_NOTE:
-        raise Problem(f"A note can have {count(LONGEST_NOTE, 'character')}. Save it as a file.")
+        raise Problem(
+            tr(
+                "A note can have {characters}. Save it as a file.",
+                characters=count(LONGEST_NOTE, "character"),
+            )
+        )
     title = shorten(title, 200)
     labels = {"summary": summary, "source": source, "url": url, "tags": ", ".join(tags or [])}
     labels = {name: value for name, value in labels.items() if value}
@@ -190,7 +196,7 @@ def read(ctx: Context, id: str) -> Result:
 def set_place(ctx: Context, town: str, timezone: str) -> Plan:
     """Say where the owner is, for weather and the like, and their IANA time zone."""
     if not town.strip():
-        raise Problem("Give the town as well as its time zone.")
+        raise Problem(tr("Give the town as well as its time zone."))
     town, zone = shorten(town), find_zone(timezone).key
 
     def run() -> Result:
@@ -203,9 +209,19 @@ def set_place(ctx: Context, town: str, timezone: str) -> Plan:
             profile.changed(ctx, ())
         assert saved.undo is not None
         args = saved.undo.args | {"preferences": before, "after": place.snapshot(ctx)}
-        return Result("Saved.", f"You're in {town}, on {zone} time", True, Undo(retract, args))
+        return Result(
+            "Saved.",
+            tr("You're in {town}, on {zone} time", town=town, zone=zone),
+            True,
+            Undo(retract, args),
+        )
 
-    return Plan(f"Set your place to {town}, on {zone} time", details={}, words=town, run=run)
+    return Plan(
+        tr("Set your place to {town}, on {zone} time", town=town, zone=zone),
+        details={},
+        words=town,
+        run=run,
+    )
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -217,7 +233,7 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
         "tone": shorten(tone, 160),
     }
     if not (given := {kind: value for kind, value in given.items() if value}):
-        raise Problem("Give a name or a tone.")
+        raise Problem(tr("Give a name or a tone."))
     shown = {STYLES[kind][2]: value for kind, value in given.items()}
 
     def run() -> Result:
@@ -264,7 +280,7 @@ def retract(
     with ctx.db.transaction():
         added = ctx.db.all(select(Memory).where(Memory.id.in_([id, *(also or [])])))
         if any(memory.replaced_by for memory in added) or (after and after != place.snapshot(ctx)):
-            raise Problem("It has been replaced since. Correct or forget it in /memory.")
+            raise Problem(tr("It has been replaced since. Correct or forget it in /memory."))
         for memory in added:
             index.remove(ctx, memory.id)
         ctx.db.run(update(Memory).where(Memory.id.in_(restore)).values(replaced_by=None))
@@ -314,7 +330,7 @@ async def terminal_command(ctx: Context, arguments: list[str]) -> int:
 def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str = "") -> Plan:
     text, old = beliefs.checked(text), [beliefs.current(ctx, replaces)] if replaces else []
     plan = Plan(
-        "Remember this",
+        tr("Remember this"),
         details={"text": text} | ({"in place of": old[0].text} if old else {}),
         targets={f"memory:{each.id}": each.text.removeprefix("The owner") for each in old},
         words=text,
@@ -352,7 +368,7 @@ def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str
     )
     return Result(
         {"id": f"#{belief.id}"},
-        f"Remembered: {belief.text}{instead}",
+        tr("Remembered: {text}{instead}", text=belief.text, instead=instead),
         True,
         Undo(retract, args),
         warning=MOVED if left else "",
@@ -362,4 +378,6 @@ def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str
 
 def _let_pick(ctx: Context, query: str, several: forgetting.Several) -> None:
     panel.let_pick(ctx, query, several)
-    raise Denied("Nothing is forgotten yet. Several match, and the owner has a list to pick from.")
+    raise Denied(
+        tr("Nothing is forgotten yet. Several match, and the owner has a list to pick from.")
+    )

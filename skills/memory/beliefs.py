@@ -6,6 +6,7 @@ from sqlalchemy import select, update
 from sqlalchemy import text as sql
 
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from . import index, place, profile
@@ -24,9 +25,14 @@ WITH_TERMS = sql(
 
 def checked(text: str) -> str:
     if not text.strip():
-        raise Problem("Say what to remember.")
+        raise Problem(tr("Say what to remember."))
     if len(text) > LONGEST:
-        raise Problem(f"A fact can have {count(LONGEST, 'character')}. Keep more in a note.")
+        raise Problem(
+            tr(
+                "A fact can have {characters}. Keep more in a note.",
+                characters=count(LONGEST, "character"),
+            )
+        )
     return " ".join(text.split())
 
 
@@ -72,7 +78,7 @@ def _twin(ctx: Context, text: str) -> Memory | None:
 def current(ctx: Context, given: str) -> Memory:
     belief = index.by_id(ctx, given)
     if belief.sort not in BELIEFS or belief.replaced_by is not None:
-        raise Problem("That is no current fact or preference. Look up the one that is.")
+        raise Problem(tr("That is no current fact or preference. Look up the one that is."))
     return belief
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import select, text, update
 
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.skill import GONE, Context, Problem
 
 from . import exporting, index, place, profile
@@ -44,7 +45,9 @@ def prepare(ctx: Context, query: str, every: bool = False) -> "Forgetting":
     mentions = not whole or (is_name(query) and not query.strip().startswith("#"))
     found = Forgetting(ctx, whole, query if mentions else "")
     if not found.whole and not found.parts:
-        raise Problem("Nothing remembered holds all of those words. Search, and use its wording.")
+        raise Problem(
+            tr("Nothing remembered holds all of those words. Search, and use its wording.")
+        )
     if whole and not every:
         given = {(row.id, *lost) for row, lost in found.parts if not is_derived(row)}
         if mentions:

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.kit.formatting import size
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.skill import Context, Json, Problem
 
@@ -30,7 +31,9 @@ def import_file(ctx: Context, path: Path) -> tuple[int, int]:
         known.update((name, r) for r in ctx.db.all(select(Memory.ref).filter_by(conversation=name)))
     new = {(row["conversation"], row["ref"]): row for row in rows}
     if len({(row["conversation"], row["ref"], row["text"]) for row in rows}) > len(new):
-        raise Problem(f"{path.name} has different messages with one id and time. Fix their ids.")
+        raise Problem(
+            tr("{name} has different messages with one id and time. Fix their ids.", name=path.name)
+        )
     waiting = sorted((row for key, row in new.items() if key not in known), key=lambda r: r["at"])
     spots = index.Spots(ctx, {})
     for start in range(0, len(waiting), index.BATCH):
@@ -47,7 +50,13 @@ def import_file(ctx: Context, path: Path) -> tuple[int, int]:
 def _read(path: Path, zone: tzinfo) -> list[Json]:
     path = path / "result.json" if path.is_dir() else path
     if path.stat().st_size > LARGEST:
-        raise Problem(f"{path.name} is over {size(LARGEST)}. Export one chat or year at a time.")
+        raise Problem(
+            tr(
+                "{name} is over {size}. Export one chat or year at a time.",
+                name=path.name,
+                size=size(LARGEST),
+            )
+        )
     rows, undated = [], path.stat().st_mtime
     for where, message in _messages(decode(path.read_bytes(), path.name).lstrip("\ufeff")):
         try:
@@ -57,7 +66,14 @@ def _read(path: Path, zone: tzinfo) -> list[Json]:
             given = message.get("time")
             at = undated if given in (None, "") else _timestamp(given, zone)
         except (ValueError, OverflowError, OSError) as error:
-            raise Problem(f"Nothing was imported. {where}: {error}. {FORMS}") from error
+            raise Problem(
+                tr(
+                    "Nothing was imported. {where}: {error}. {forms}",
+                    where=where,
+                    error=error,
+                    forms=FORMS,
+                )
+            ) from error
         own_id = message.get("id", where)
         if (message["text"] or "").strip():
             row = {
@@ -73,7 +89,7 @@ def _read(path: Path, zone: tzinfo) -> list[Json]:
             }
             rows.append(row)
     if not rows:
-        raise Problem(f"{path.name} holds no messages. {FORMS}")
+        raise Problem(tr("{name} holds no messages. {forms}", name=path.name, forms=FORMS))
     return rows
 
 
@@ -90,7 +106,11 @@ def _messages(content: str) -> Iterator[tuple[str, Any]]:
                 yield from [(f"Line {number + 1}", json.loads(line))] if line.strip() else []
             except ValueError as error:
                 raise Problem(
-                    f"Nothing was imported. Line {number + 1} is not JSON. {FORMS}"
+                    tr(
+                        "Nothing was imported. Line {number} is not JSON. {forms}",
+                        number=number + 1,
+                        forms=FORMS,
+                    )
                 ) from error
         return
     match whole:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import delete, insert, select, text
 
 from localgem.kit.formatting import DAY, HOUR, shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Done, Json, Kind, Problem, Said, now
 
 from .tables import LOCALGEM, OWNER, SESSION, SPOKEN_BY, Memory, Sort
@@ -67,7 +68,7 @@ def by_id(ctx: Context, given: str) -> Memory:
     digits = given.strip().removeprefix("#")
     if digits.isdecimal() and len(digits) < 16 and (memory := ctx.db.get(Memory, int(digits))):
         return memory
-    raise Problem("That is no longer in memory. Look it up again, with a search or /memory.")
+    raise Problem(tr("That is no longer in memory. Look it up again, with a search or /memory."))
 
 
 def as_row(memory: Memory) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Problem, Skill
 
@@ -37,7 +38,7 @@ async def command(ctx: Context, words: str) -> None:
         inspect(ctx, _reword(ctx, number, wording) if wording.strip() else number)
     else:
         rows = [hit.row for hit in await searching.find(ctx, words, PAGE) if hit.matches]
-        buttons = [Button("Forget these words…", "memory.offer", (words,))] if rows else []
+        buttons = [Button(tr("Forget these words…"), "memory.offer", (words,))] if rows else []
         _list(ctx, "**Found**" if rows else "I found nothing with those words.", rows, buttons)
 
 
@@ -48,16 +49,16 @@ def browse(ctx: Context, sort: str, start: int) -> None:
     newest = select(Memory).where(*current).filter_by(sort=shown).order_by(Memory.at.desc())
     rows = ctx.db.all(newest.offset(start).limit(PAGE))
     total = totals.get(shown, 0)
-    buttons = [Button("‹ Newer", "memory.browse", (sort, start - PAGE))] if start else []
+    buttons = [Button(tr("‹ Newer"), "memory.browse", (sort, start - PAGE))] if start else []
     if start + PAGE < total:
-        buttons.append(Button("Older ›", "memory.browse", (sort, start + PAGE)))
+        buttons.append(Button(tr("Older ›"), "memory.browse", (sort, start + PAGE)))
     buttons += [
         Button(f"{heading} ({totals[other]:,})", "memory.browse", (other, 0))
         for other, heading in HEADINGS.items()
         if other is not shown and other in totals
     ]
     if totals:
-        buttons.append(Button("Export", "memory.download"))
+        buttons.append(Button(tr("Export"), "memory.download"))
     heading = f"**{HEADINGS[shown]}** ({total:,})" if rows else f"I have no {shown}s yet."
     footer = "Tell me what to remember." if not rows else "Tap a number to correct or forget it."
     _list(ctx, heading, rows, buttons, f"{footer} Add words to /memory to search everything.")
@@ -67,9 +68,9 @@ def inspect(ctx: Context, memory_id: str) -> None:
     memory = index.by_id(ctx, memory_id)
     title = escape(memory.details.get("title") or memory.sort.noun.title())
     about = "\n".join(exporting.provenance(ctx, memory))
-    buttons = [Button("Forget…", "memory.offer", (f"#{memory.id}",), style="danger"), HOME]
+    buttons = [Button(tr("Forget…"), "memory.offer", (f"#{memory.id}",), style="danger"), HOME]
     if memory.sort in BELIEFS and memory.replaced_by is None:
-        buttons.insert(0, Button("Correct", "memory.correct", (memory_id,)))
+        buttons.insert(0, Button(tr("Correct"), "memory.correct", (memory_id,)))
     body = "\n".join(map(escape, memory.text[:3000].splitlines()))
     more = "…" if memory.text[3000:] else ""
     _show(ctx, f"**{title}**\n{body}{more}\n\n{about}", buttons, tainted=memory.tainted)
@@ -79,7 +80,7 @@ def correct(ctx: Context, belief_id: str) -> None:
     # A command, not a question that waits: it survives a restart and cannot swallow a message.
     belief = index.by_id(ctx, belief_id)
     how = f"Tap to copy `/memory #{belief.id} ` and send it with the right wording after it."
-    back = Button("Back", "memory.inspect", (belief_id,))
+    back = Button(tr("Back"), "memory.inspect", (belief_id,))
     _show(ctx, f"{escape(belief.text)}\n\n{how}", [back], tainted=belief.tainted)
 
 
@@ -92,7 +93,7 @@ def offer(ctx: Context, query: str, every: bool = False) -> None:
     if more := len(found.whole) + len(found.parts) - len(listed):
         listed.append(f"- …and {more:,} more. More exact words would take less.")
     bound = query, found.tally, every, found.digest
-    sure = Button("Forget for good", "memory.wipe", bound, style="danger")
+    sure = Button(tr("Forget for good"), "memory.wipe", bound, style="danger")
     text = "\n".join([f"**Forget {found.tally}?**", *listed, "", escape(found.warning())])
     return _show(ctx, text, [sure, KEEP], tainted=True)
 
@@ -109,7 +110,7 @@ def let_pick(ctx: Context, query: str, several: Several, picked: Sequence[int] =
         lines.append(f"\n…and {more:,} more. More exact words would find fewer.")
     if picked:
         ids = " ".join(f"#{memory_id}" for memory_id in picked)
-        buttons.append(Button("Forget these…", "memory.offer", (ids,), style="danger"))
+        buttons.append(Button(tr("Forget these…"), "memory.offer", (ids,), style="danger"))
     if several.mentions:
         lines.append(f"\nOther messages or notes mention “{escape(query)}” too.")
     everything = "All, with every mention…" if several.mentions else "All of them…"

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.kit.gemini import PLACEHOLDER
+from localgem.kit.language import tr
 from localgem.skill import GONE, Context, Problem
 
 from . import beliefs, index, place
@@ -39,7 +40,7 @@ def matches(ctx: Context, query: str) -> list[list[Memory]]:
     # The model knows a card number or a key only by its placeholder.
     unmasked = ctx.gemini.vault.restore_in
     if not (asked := key_terms(unmasked(query)) - TELLING):
-        raise Problem("Say what to forget, in words that it holds, such as a name or a number.")
+        raise Problem(tr("Say what to forget, in words that it holds, such as a name or a number."))
     kept = ctx.db.all(select(Memory).where(Memory.sort.in_((*BELIEFS, Sort.NOTE))))
     labels = {m: unmasked(m.details.get("title", m.text)) for m in kept}
     found = (

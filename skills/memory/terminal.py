@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from . import exporting, importing, searching
@@ -24,13 +25,15 @@ async def run(ctx: Context, words: list[str]) -> int:
             print(f"Imported {count(added, 'message')} from {path.name}.{already}")
     elif given.command == "export":
         if given.file and given.file.exists():
-            raise Problem(f"{given.file} exists. Give a new name, or remove it first.")
+            raise Problem(
+                tr("{file} exists. Give a new name, or remove it first.", file=given.file)
+            )
         if given.file:
             given.file.write_text(exporting.markdown(ctx), encoding="utf-8")
         else:
             print(exporting.markdown(ctx), end="")
     elif given.limit < 1:
-        raise Problem("--limit must be 1 or more.")
+        raise Problem(tr("--limit must be 1 or more."))
     elif given.query:
         await _search(ctx, " ".join(given.query), given.limit, as_json=given.json)
     else:

@@ -13,6 +13,7 @@ from sqlalchemy import delete, select
 
 from localgem.kit.files import fingerprint
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.kit.lexicon import as_called
 from localgem.kit.saving import as_targets
 from localgem.markup import escape
@@ -69,10 +70,12 @@ def save(
     """Add a person, or add to one (by name, or "#id"). `birthday` is YYYY-MM-DD or MM-DD.
     `touch_days` is how often the owner wants to get in touch; 0 stops the nudges."""
     if email and not book.EMAIL.fullmatch(email.strip()):
-        raise Problem(f"“{email}” is not one mail address. Save each one by itself.")
+        raise Problem(
+            tr("“{email}” is not one mail address. Save each one by itself.", email=email)
+        )
     if last_contact and last_contact > _today(ctx):
         raise Problem(
-            "That day of last contact is in the future. For a plan to meet, set a reminder."
+            tr("That day of last contact is in the future. For a plan to meet, set a reminder.")
         )
     given: Json = {
         "relationship": shorten(relationship),
@@ -96,7 +99,12 @@ def save(
     if touch_days is not None:
         shown["keep in touch"] = f"every {count(touch_days, 'day')}" if touch_days else "no longer"
         if not 0 <= touch_days <= LONGEST_INTERVAL:
-            raise Problem(f"I can nudge you every 1 to {LONGEST_INTERVAL:,} days.")
+            raise Problem(
+                tr(
+                    "I can nudge you every 1 to {longest_interval:,} days.",
+                    longest_interval=LONGEST_INTERVAL,
+                )
+            )
         news |= {"touch_days": touch_days, "touch_since": _today(ctx).isoformat()}
     known = book.only(ctx, name)
     words = "\n".join(["" if known else name, relationship, email, phone, address, note]).strip()
@@ -113,7 +121,9 @@ def save(
         return replace(report(ctx, "Added", person, undoing([person], [])), made=[person.target])
 
     return Plan(
-        f"Update {known.name}" if known else f"Add {shorten(name)} to your people",
+        tr("Update {name}", name=known.name)
+        if known
+        else tr("Add {name} to your people", name=shorten(name)),
         Effect.WORK if private else Effect.CHANGE,
         details={label: value for label, value in shown.items() if value},
         targets=_called(known, name) if known else {},
@@ -167,7 +177,7 @@ def rename(ctx: Context, name: str, new_name: str = "", nickname: str = "") -> P
     given = {"name": shorten(new_name, 200), "nickname": shorten(nickname)}
     news = {column: value for column, value in given.items() if value}
     return Plan(
-        f"Rename {person.name}",
+        tr("Rename {name}", name=person.name),
         details=news,
         targets=_called(person, name),
         words=" ".join(news.values()),
@@ -180,7 +190,7 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
     """Remove a person, or only one kind of detail, or only one email, phone or note of theirs."""
     person = _existing(ctx, name)
     if value and not detail:
-        raise Problem("Say which kind of detail that is, or give none to remove the person.")
+        raise Problem(tr("Say which kind of detail that is, or give none to remove the person."))
 
     def without(person: Person) -> Json:
         assert detail is not None
@@ -188,7 +198,7 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
             return {detail: ""}
         had, unwanted = getattr(person, detail), book.detail_key(value)
         if (kept := [x for x in had if value and book.detail_key(x) != unwanted]) == had:
-            raise Problem(f"That is not among their {detail}.")
+            raise Problem(tr("That is not among their {detail}.", detail=detail))
         return {detail: kept}
 
     def run() -> Result:
@@ -198,13 +208,15 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
             last = _existing(ctx, f"#{person.id}")
             gone = bool(ctx.db.run(delete(Person).filter_by(id=person.id)))
         undo = Undo(revert, {"removed": last.as_json()})
-        return Result("Removed.", f"Removed {last.name}", gone, undo, last.tainted)
+        return Result("Removed.", tr("Removed {name}", name=last.name), gone, undo, last.tainted)
 
     if detail:
         without(person)
     return Plan(
-        f"Remove {person.name}'s {detail}" if detail else f"Remove {person.name}",
-        details={"only": value} if value else {"saved now": book.describe(person)},
+        tr("Remove {name}'s {detail}", name=person.name, detail=detail)
+        if detail
+        else tr("Remove {name}", name=person.name),
+        details={tr("only"): value} if value else {tr("saved now"): book.describe(person)},
         targets=_called(person, name),
         run=run,
     )
@@ -222,7 +234,7 @@ def set_photo(ctx: Context, name: str, path: str = "") -> Plan:
 
     return Plan(
         f"{'Keep' if path else 'Remove'} a photo of {person.name}",
-        details={"picture": ctx.folders.original_name(*files)} if files else {},
+        details={tr("picture"): ctx.folders.original_name(*files)} if files else {},
         targets=_called(person, name) | as_targets(ctx, *files),
         state=[*map(fingerprint, files)],
         run=run,
@@ -320,7 +332,7 @@ def _called(person: Person, name: str) -> dict[str, str]:
 def _existing(ctx: Context, name: str) -> Person:
     if person := book.only(ctx, name):
         return person
-    raise Problem(f"Nobody is called “{shorten(name)}” among your people.")
+    raise Problem(tr("Nobody is called “{name}” among your people.", name=shorten(name)))
 
 
 def _today(ctx: Context) -> date:

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.media import picture_for_model
 from localgem.skill import Context, Json, Problem
 
@@ -64,7 +65,7 @@ def _relation(person: Any, asked: list[str]) -> list[str]:
 def only(ctx: Context, name: str) -> Person | None:
     """The one person to change. A guess could put one friend's number under another's name."""
     if not words(name):
-        raise Problem("Give the person's name.")
+        raise Problem(tr("Give the person's name."))
     found = matching(ctx, name, loosely=False)
     if len(words(name)) > 1:
         found = [person for person in found if words(person.name) == words(name)] or found
@@ -72,10 +73,14 @@ def only(ctx: Context, name: str) -> Person | None:
         # An error counts as trusted, and a name may come from an imported file.
         which = ", ".join(f"#{p.id}{'' if p.tainted else f' {p.name}'}" for p in found[:10])
         raise Problem(
-            f"{len(found)} people match ({which}). Ask which, and give its # as the name."
+            tr(
+                "{number} people match ({which}). Ask which, and give its # as the name.",
+                number=len(found),
+                which=which,
+            )
         )
     if not found and name.startswith("#"):
-        raise Problem(f"There is no person {name}. Look them up by name.")
+        raise Problem(tr("There is no person {name}. Look them up by name.", name=name))
     return found[0] if found else None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import delete, insert
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Problem, Result, Undo
 
 from . import book
@@ -62,7 +63,7 @@ def amend(
     """Read afresh, since an earlier line of the same card may have changed them."""
     with ctx.db.transaction():
         if (person := ctx.db.get(Person, person_id)) is None:
-            raise Problem("That contact was removed meanwhile.")
+            raise Problem(tr("That contact was removed meanwhile."))
         if not (news := change(person)):
             return report(ctx, "Already known:", person, None)
         written = write(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 from .tables import Person
@@ -25,10 +26,14 @@ def parse_birthday(text: str) -> str:
         year = None if match[1] in ("0000", NO_YEAR) else match[1]
         day = date(int(year or LEAP_YEAR), int(match[2]), int(match[3]))
     except ValueError as error:
-        raise Problem(f"“{text}” is not a birthday. Write YYYY-MM-DD, or MM-DD.") from error
+        raise Problem(
+            tr("“{text}” is not a birthday. Write YYYY-MM-DD, or MM-DD.", text=text)
+        ) from error
     # A day's grace, for a birth in a zone that is ahead of UTC.
     if day > datetime.now(UTC).date() + timedelta(1):
-        raise Problem(f"“{text}” is in the future. Give the year of birth, or only MM-DD.")
+        raise Problem(
+            tr("“{text}” is in the future. Give the year of birth, or only MM-DD.", text=text)
+        )
     return day.isoformat() if year else f"{day:%m-%d}"
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import vobject
 
+from localgem.kit.language import tr
 from localgem.kit.text import read_text
 from localgem.skill import Json, Problem
 
@@ -34,9 +35,17 @@ def read_cards(path: Path, zone: object) -> tuple[list[Json], list[str]]:
     )
     cards = CARD.findall(text)
     if not cards:
-        raise Problem(f"{path.name} holds no vCard. Export the contacts as vCard (.vcf).")
+        raise Problem(
+            tr("{name} holds no vCard. Export the contacts as vCard (.vcf).", name=path.name)
+        )
     if len(cards) > MOST_CARDS:
-        raise Problem(f"{path.name} holds over {MOST_CARDS:,} contacts. Split it.")
+        raise Problem(
+            tr(
+                "{name} holds over {most_cards:,} contacts. Split it.",
+                name=path.name,
+                most_cards=MOST_CARDS,
+            )
+        )
     people, faults = [], []
     for number, card in enumerate(cards, 1):
         if (contents := _parsed(card := PICTURE.sub("", card))) is None:

@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 
+from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, figure
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
@@ -19,11 +20,13 @@ def convert(
 ) -> Plan:
     """Convert between ISO codes such as USD and EUR, at the latest rate or that of `date`."""
     if not all(re.fullmatch("[A-Za-z]{3}", code) for code in (base, to)):
-        raise Problem("Give each currency as its three-letter code, such as USD or EUR.")
+        raise Problem(tr("Give each currency as its three-letter code, such as USD or EUR."))
     if not math.isfinite(amount):
-        raise Problem("The amount must be an ordinary number.")
+        raise Problem(tr("The amount must be an ordinary number."))
     if date and date > datetime.datetime.now(ctx.zone).date():
-        raise Problem(f"{date} is still to come. Leave the date out for the latest rate.")
+        raise Problem(
+            tr("{date} is still to come. Leave the date out for the latest rate.", date=date)
+        )
     base, to = base.upper(), to.upper()
 
     async def run() -> Result:
@@ -55,4 +58,4 @@ def convert(
         return Result(data, view=view, source=False)
 
     details = {"amount": figure(amount)} | ({"on": str(date)} if date else {})
-    return Plan(f"Convert {base} to {to}", details=details, run=run)
+    return Plan(tr("Convert {base} to {to}", base=base, to=to), details=details, run=run)

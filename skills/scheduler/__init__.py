@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import (
     GONE,
     Claim,
@@ -103,7 +104,7 @@ def remind(ctx: Context, text: str, at: datetime, repeat: str = "", nag: int = 0
     when, source = store.when(ctx, timing), ctx.turn.source if ctx.turn else ""
     details = {"text": text} | ({"when": when} if repeat else {})
     return Plan(
-        "Set a repeating reminder" if repeat else f"Set a reminder for {when}",
+        tr("Set a repeating reminder") if repeat else tr("Set a reminder for {when}", when=when),
         details=details | ({"then": store.nag_in_words(nag)} if nag else {}),
         additions=_additions(ctx, timing),
         run=lambda: reminders.keep(ctx, text, series.caught_up(timing, ctx.zone), source),
@@ -125,7 +126,7 @@ async def job(
     """
     store.check_new(ctx, name, "Give the job a short name.")
     if bool(prompt.strip()) == bool(call):
-        raise Problem("Give a job either a `prompt` or a `call`.")
+        raise Problem(tr("Give a job either a `prompt` or a `call`."))
     task: dict[str, Any] = {"call": {"params": {}, **call}} if call else {"prompt": prompt}
     if call:
         await ctx.check(call["skill"], call["action"], call.get("params", {}))
@@ -162,11 +163,16 @@ def watch(
     """
     store.check_new(ctx, url, "Give the address to watch.")
     if not all(math.isfinite(limit or 0) for limit in (below, above)):
-        raise Problem("The limits must be ordinary numbers.")
+        raise Problem(tr("The limits must be ordinary numbers."))
     if below is not None and above is not None and below > above:
-        raise Problem("Every number is below the one or above the other. Swap or drop a limit.")
+        raise Problem(tr("Every number is below the one or above the other. Swap or drop a limit."))
     if len(ctx.db.all(store.KEPT.filter_by(kind="watch"))) >= watches.MOST_WATCHES:
-        raise Problem(f"{watches.MOST_WATCHES} watches is the limit. Cancel one in /reminders.")
+        raise Problem(
+            tr(
+                "{most_watches} watches is the limit. Cancel one in /reminders.",
+                most_watches=watches.MOST_WATCHES,
+            )
+        )
     timing = series.first(ctx.zone, None, repeat or "FREQ=HOURLY", store.asked(ctx))
     watches.check_pace(ctx, timing)
     address = url if "://" in url else f"https://{url}"
@@ -181,7 +187,7 @@ def watch(
     }
     task = {name: value for name, value in given.items() if value not in ("", None)}
     return Plan(
-        f"Watch {shorten(url)}",
+        tr("Watch {url}", url=shorten(url)),
         Effect.ACT if signed_in else None,
         details=watches.details(task) | {"looks": store.when(ctx, timing, upcoming=False)},
         urls=[address],
@@ -215,7 +221,7 @@ def list_schedules(ctx: Context) -> Plan:
         )
 
     shown = {each.target: each.text for each in ordered[: controls.MOST_LISTED]}
-    return Plan("List your reminders, jobs and watches", targets=shown, run=run)
+    return Plan(tr("List your reminders, jobs and watches"), targets=shown, run=run)
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -293,7 +299,7 @@ def mark_done(ctx: Context, id: str, snooze_until: datetime | None = None) -> Pl
     store.refuse_in_job(ctx)
     reminder = store.resolve(ctx, id)
     if reminder.kind != "reminder":
-        raise Problem("That is no reminder. Use change or cancel.")
+        raise Problem(tr("That is no reminder. Use change or cancel."))
     timing = store.one_off(ctx, snooze_until) if snooze_until else {}
 
     def run() -> Result:
@@ -326,7 +332,13 @@ def quiet(ctx: Context, hours: str) -> Plan:
         return Result(receipt=controls.quiet_in_words(ctx), confirmed=True, undo=undo)
 
     targets = {"preference:quiet hours": "quiet"}
-    return Plan(f"Set quiet hours to {span}", details={}, targets=targets, state=before, run=run)
+    return Plan(
+        tr("Set quiet hours to {span}", span=span),
+        details={},
+        targets=targets,
+        state=before,
+        run=run,
+    )
 
 
 skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)(travel.trip)

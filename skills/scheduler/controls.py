@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from localgem.kit.formatting import moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import QUIET_HOURS, USUAL_QUIET_HOURS, Button, Context, ForAgent, Problem
 
@@ -37,7 +38,7 @@ def remind(ctx: Context, argument: str) -> None:
             about=reminder.target,
             note=f"{kept.receipt}. Its id is {reminder.id}.",
             tainted=False,
-            buttons=[Button("Cancel", "scheduler.stop", (reminder.id,))],
+            buttons=[Button(tr("Cancel"), "scheduler.stop", (reminder.id,))],
         )
 
 
@@ -45,14 +46,16 @@ def overview(ctx: Context, argument: str = "") -> None:
     kept = in_order(ctx.db.all(store.KEPT))
     start = int(argument) if argument.isdecimal() and int(argument) < len(kept) else 0
     listed = list(enumerate(kept, 1))[start : start + MOST_LISTED]
-    buttons = [Button(f"Cancel {n}", "scheduler.drop", (each.id, start)) for n, each in listed]
+    buttons = [
+        Button(tr("Cancel {n}", n=n), "scheduler.drop", (each.id, start)) for n, each in listed
+    ]
     buttons += [
-        Button(f"Resume {number}", "scheduler.revive", (each.id, start))
+        Button(tr("Resume {number}", number=number), "scheduler.revive", (each.id, start))
         for number, each in listed
         if each.state == "paused"
     ]
     if len(kept) > start + MOST_LISTED:
-        buttons.append(Button("More", "scheduler.page", (start + MOST_LISTED,)))
+        buttons.append(Button(tr("More"), "scheduler.page", (start + MOST_LISTED,)))
     ctx.amend(listing(ctx, kept, start), buttons=buttons, tainted=store.is_tainted(kept))
 
 
@@ -93,7 +96,7 @@ def stop(ctx: Context, id: int) -> str:
     if state != "ended":
         halted = store.update(ctx, id, "cancelled", state="ended")
         assert halted.undo
-        undo = Button("Undo", "scheduler.take_back", tuple(halted.undo.args.values()))
+        undo = Button(tr("Undo"), "scheduler.take_back", tuple(halted.undo.args.values()))
         _report(ctx, id, f"🚫 {escape(halted.receipt)}", undo)
     return "Cancelled."
 
@@ -102,13 +105,13 @@ def take_back(ctx: Context, id: int, values: dict[str, Any], version: str) -> st
     store.restore(ctx, id, values, version)
     schedule = store.find(ctx, id)
     text = f"↩️ Kept: {_line(ctx, schedule)}"
-    _report(ctx, id, text, Button("Cancel", "scheduler.stop", (id,)))
+    _report(ctx, id, text, Button(tr("Cancel"), "scheduler.stop", (id,)))
     return "Undone."
 
 
 def resume(ctx: Context, id: int) -> str:
     receipt = store.update(ctx, id, "resumed", state="active").receipt
-    _report(ctx, id, f"✅ {escape(receipt)}", Button("Cancel", "scheduler.stop", (id,)))
+    _report(ctx, id, f"✅ {escape(receipt)}", Button(tr("Cancel"), "scheduler.stop", (id,)))
     return "Resumed."
 
 
@@ -116,8 +119,11 @@ def quiet(ctx: Context, argument: str) -> None:
     if argument:
         set_quiet_hours(ctx, read_hours(argument))
     ctx.say(
-        f"{quiet_in_words(ctx)}. They hold watches and nudges, never a reminder or job that you "
-        "timed. Change them with `/quiet 23:00-07:00` or `/quiet off`."
+        tr(
+            "{quiet_in_words}. They hold watches and nudges, never a reminder or job that you "
+            "timed. Change them with `/quiet 23:00-07:00` or `/quiet off`.",
+            quiet_in_words=quiet_in_words(ctx),
+        )
     )
 
 
@@ -126,7 +132,9 @@ def read_hours(text: str) -> str:
         return "off"
     times = [shorthand.time_of_day(part) for part in re.split(r"\s*(?:[-–—]|to)\s*", text.strip())]
     if len(times) != 2 or None in times or times[0] == times[1]:
-        raise Problem("Give quiet hours as two different times, such as 22:00-08:00, or as off.")
+        raise Problem(
+            tr("Give quiet hours as two different times, such as 22:00-08:00, or as off.")
+        )
     return "-".join(f"{each:%H:%M}" for each in times)
 
 
@@ -136,7 +144,7 @@ def quiet_hours(ctx: Context) -> str:
 
 def set_quiet_hours(ctx: Context, span: str, instead_of: str = "") -> None:
     if instead_of and quiet_hours(ctx) != instead_of:
-        raise Problem("Quiet hours have been changed since, so I've left them as they are.")
+        raise Problem(tr("Quiet hours have been changed since, so I've left them as they are."))
     ctx.preferences.set(QUIET_HOURS, span)
 
 

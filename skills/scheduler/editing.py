@@ -6,6 +6,7 @@ from typing import Any
 
 from localgem.kit import repeats
 from localgem.kit.formatting import HOUR, MINUTE
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from . import reminders, rules, series, store, watches, zones
@@ -52,7 +53,7 @@ def as_meant(ctx: Context, schedule: Schedule, change: Change) -> Change:
 
 def changes(ctx: Context, schedule: Schedule, change: Change) -> dict[str, Any]:
     if schedule.kind == "trip":
-        raise Problem("To change a trip, set it again with its new dates.")
+        raise Problem(tr("To change a trip, set it again with its new dates."))
     if change.unskip:
         return _put_back(ctx, schedule, change, change.unskip)
     if change.is_for_one_time(schedule):
@@ -76,18 +77,27 @@ def changes(ctx: Context, schedule: Schedule, change: Change) -> dict[str, Any]:
     if isinstance(change.paused, date):
         values["resumes_on"] = _resuming(ctx, schedule, values, change.paused)
     if not values:
-        raise Problem("Say what should change: its text, time or repeat, or whether it is paused.")
+        raise Problem(
+            tr("Say what should change: its text, time or repeat, or whether it is paused.")
+        )
     if values.get("state", schedule.state) == "ended":
-        raise Problem(f"That {schedule.kind} was cancelled. Give it a new time to bring it back.")
+        raise Problem(
+            tr(
+                "That {kind} was cancelled. Give it a new time to bring it back.",
+                kind=schedule.kind,
+            )
+        )
     return values
 
 
 def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing:
     """Skip or move the next time, or one day's, and leave the rule as it is."""
     if not schedule.repeat or schedule.state not in store.LIVE:
-        raise Problem(f"That {schedule.kind} does not repeat. Move it or cancel it instead.")
+        raise Problem(
+            tr("That {kind} does not repeat. Move it or cancel it instead.", kind=schedule.kind)
+        )
     if change.text.strip() not in ("", schedule.text) or change.repeat or change.nag:
-        raise Problem("One time can only be moved or skipped. Change the rest apart from that.")
+        raise Problem(tr("One time can only be moved or skipped. Change the rest apart from that."))
     zone, today = ctx.zone, _day(ctx, store.asked(ctx))
     to = store.one_off(ctx, change.at)["due_at"] if change.at else 0
     skips, nag_at, passed = {d for d in schedule.skips if d >= str(today)}, schedule.nag_at, 0.0
@@ -100,7 +110,7 @@ def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing
     is_that_days = len(times) == 1 and abs(times[0] - to) < abs(own_next - to)
     if times and (change.skip or is_that_days):
         if to and len(times) > 1:
-            raise Problem("It comes more than once that day. Only its next time can be moved.")
+            raise Problem(tr("It comes more than once that day. Only its next time can be moved."))
         skips.add(str(day))
         moved = [each for each in moved if each not in already_moved]
     elif already_moved:
@@ -112,7 +122,12 @@ def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing
     elif to and day == today and (change.skip or _is_just_over(ctx, schedule, own_next)):
         nag_at = 0
     elif change.skip:
-        raise Problem(f"It has no time to come on {zones.spell_day(change.skip)}. Check the day.")
+        raise Problem(
+            tr(
+                "It has no time to come on {spell_day}. Check the day.",
+                spell_day=zones.spell_day(change.skip),
+            )
+        )
     else:
         passed = own_next
         if not to and len(own.times_on(own.day(own.clock))) == 1:
@@ -127,12 +142,19 @@ def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing
 def _put_back(ctx: Context, schedule: Schedule, change: Change, day: date) -> series.Timing:
     others = change.at or change.skip or change.repeat or change.nag or change.paused is not None
     if others or change.text.strip() not in ("", schedule.text):
-        raise Problem("Put the day back first, and change the rest apart from that.")
+        raise Problem(tr("Put the day back first, and change the rest apart from that."))
     if not schedule.repeat or schedule.state not in store.LIVE or str(day) not in schedule.skips:
-        raise Problem(f"It is not skipped on {zones.spell_day(day)}. Check the day.")
+        raise Problem(
+            tr("It is not skipped on {spell_day}. Check the day.", spell_day=zones.spell_day(day))
+        )
     own = series.Series.of(schedule.timing, ctx.zone)
     if not (times := [t for t in own.back_to(day).times_on(day) if t > store.asked(ctx)]):
-        raise Problem(f"It has no time to come on {zones.spell_day(day)}. Give it a time.")
+        raise Problem(
+            tr(
+                "It has no time to come on {spell_day}. Give it a time.",
+                spell_day=zones.spell_day(day),
+            )
+        )
     moved = [each for each in schedule.moves if _day(ctx, each) != day]
     # Those that the rule has already gone past come as single times.
     moved += [each for each in times if each < own.instant(own.clock)]
@@ -151,7 +173,7 @@ def _has_just_fired(ctx: Context, schedule: Schedule) -> bool:
 
 def _nagging(ctx: Context, schedule: Schedule, minutes: int) -> dict[str, Any]:
     if schedule.kind != "reminder":
-        raise Problem("Only a reminder can repeat until it is done.")
+        raise Problem(tr("Only a reminder can repeat until it is done."))
     values = {"nag_every": reminders.checked_nag(minutes)}
     again = store.asked(ctx) + minutes * MINUTE if minutes else 0
     if schedule.repeat and (schedule.nag_at or _has_just_fired(ctx, schedule)):
@@ -164,7 +186,7 @@ def _nagging(ctx: Context, schedule: Schedule, minutes: int) -> dict[str, Any]:
 def _resuming(ctx: Context, schedule: Schedule, values: dict[str, Any], day: date) -> str:
     series.check_year(day)
     if day <= _day(ctx, store.asked(ctx)):
-        raise Problem("A pause must end on a day after today.")
+        raise Problem(tr("A pause must end on a day after today."))
     timing, eve = schedule.timing | values, datetime.combine(day - timedelta(1), time.max, ctx.zone)
     if timing["repeat"] and "due_at" not in series.upcoming(timing, ctx.zone, eve.timestamp()):
         raise Problem(NO_TIME_LEFT)
@@ -173,7 +195,7 @@ def _resuming(ctx: Context, schedule: Schedule, values: dict[str, Any], day: dat
 
 def _retimed(ctx: Context, schedule: Schedule, at: datetime | None, repeat: str) -> series.Timing:
     if schedule.due_at == UNTIMED and not at:
-        raise Problem("That reminder waits for a place. Give it a time if it should repeat.")
+        raise Problem(tr("That reminder waits for a place. Give it a time if it should repeat."))
     if not repeat and schedule.repeat:
         repeat = repeats.spell(rules.loosened(repeats.parse(schedule.repeat)))
     repeat = "" if repeat.lower() in ("never", "none") else repeat

@@ -8,6 +8,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from localgem.kit.formatting import HOUR, dollars, spelt
+from localgem.kit.language import tr
 from localgem.kit.lexicon import loosely
 from localgem.markup import escape
 from localgem.skill import SUMMARY_AT, Button, Context, Effect, JobRun, Plan, Result, now
@@ -192,8 +193,8 @@ def _pause(ctx: Context, job: Schedule) -> None:
     ctx.db.change(job, state="paused", last={})
     text = f"⏸ I've paused “{job.text}”: its last {job.failures} runs failed.\n{job.trouble}"
     buttons = [
-        Button("Resume", "scheduler.resume", (job.id,)),
-        Button("Cancel it", "scheduler.stop", (job.id,)),
+        Button(tr("Resume"), "scheduler.resume", (job.id,)),
+        Button(tr("Cancel it"), "scheduler.stop", (job.id,)),
     ]
     note = f"Job {job.id}: {text}"
     ctx.notify(store.as_markdown(text), timed=True, about=job.target, note=note, buttons=buttons)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from localgem.kit import repeats
 from localgem.kit.formatting import DAY
+from localgem.kit.language import tr
 from localgem.skill import Context, Home, Offer, Problem, Timetable, find_zone, now
 
 from . import store
@@ -31,7 +32,7 @@ def offers(ctx: Context, home: Home) -> Iterator[Offer]:
         title = f"The schedule “{each.name}”"
         try:
             if store.job_named(ctx, each.name):
-                raise Problem("you have a job of that name here")
+                raise Problem(tr("you have a job of that name here"))
             at, repeat = _timing(ctx, each)
             when = store.when(ctx, store.first_timing(ctx, at, repeat))
         except Problem as problem:
@@ -64,8 +65,12 @@ def _require_same_clock(ctx: Context, name: str) -> None:
     for time in range(int(now()), int(now() + 366 * DAY), int(DAY)):
         if len({datetime.fromtimestamp(time, zone).utcoffset() for zone in zones}) > 1:
             raise Problem(
-                f"it follows the clock in {name}, and mine is {home}. Change mine in /settings "
-                "and import again, or ask me for it in the chat"
+                tr(
+                    "it follows the clock in {name}, and mine is {home}. Change mine in /settings "
+                    "and import again, or ask me for it in the chat",
+                    name=name,
+                    home=home,
+                )
             )
 
 
@@ -79,9 +84,9 @@ def as_rule(cron: str) -> str:
         names = ["SUN", *(name.upper() for name in repeats.DAYS.values())]
         chosen = {WEEK[number] for number in _values(weekday, 0, 7, names)}
     except ValueError as error:
-        raise Problem(f"I can't follow “{cron}”; ask me for it in words") from error
+        raise Problem(tr("I can't follow “{cron}”; ask me for it in words", cron=cron)) from error
     if not {day, weekday} & {"*", "?"}:
-        raise Problem("it runs on days of the month and on weekdays; ask me for it as two jobs")
+        raise Problem(tr("it runs on days of the month and on weekdays; ask me for it as two jobs"))
     rule = {"FREQ": "MONTHLY" if nth or len(days) < 31 else "DAILY"}
     rule["BYMONTH"] = _listed(months) * (len(months) < 12)
     rule["BYMONTHDAY"] = _listed(days) * (len(days) < 31)

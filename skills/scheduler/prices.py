@@ -6,6 +6,7 @@ from typing import Any
 
 from localgem.kit.amounts import Amount, amounts_in
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 WRITES_A_POINT = re.compile(r"(en|ja|zh|ko|th|he|hi|ms|ar|fil)\b.*|es-(mx|us)|\w+-ch")
@@ -23,7 +24,7 @@ def amounts(lines: Sequence[str], language: str) -> list[float]:
     """The amounts of money if there are any, else the bare numbers."""
     found = [amount for line in lines for amount in amounts_in(line)]
     if not found:
-        raise Problem(f"There is no number in “{shorten(' '.join(lines))}”.")
+        raise Problem(tr("There is no number in “{lines}”.", lines=shorten(" ".join(lines))))
     money = [amount for line in lines for amount in _money(line)]
     return [_value(amount, language) for amount in money or found]
 
@@ -33,8 +34,12 @@ def only(values: Sequence[float]) -> float:
     if len(distinct) > 1:
         named = "; ".join(map(shown, distinct[:MOST_NAMED]))
         raise Problem(
-            f"There are {len(distinct)} numbers there ({named}). "
-            "Pick one with `near` (the words before it) or `css`."
+            tr(
+                "There are {number} numbers there ({named}). Pick one with `near` (the words "
+                "before it) or `css`.",
+                number=len(distinct),
+                named=named,
+            )
         )
     return distinct[0]
 
@@ -88,15 +93,22 @@ def _money(line: str) -> list[Amount]:
 def _value(amount: Amount, language: str) -> float:
     if amount.side:
         raise Problem(
-            f"An amount marked {amount.side} could be above zero or below it. "
-            "Watch it for any change instead."
+            tr(
+                "An amount marked {side} could be above zero or below it. Watch it for any change "
+                "instead.",
+                side=amount.side,
+            )
         )
     if amount.point is None or amount.comma is None or amount.point == amount.comma:
         return amount.point or amount.comma or 0.0
     # "1,234" and "1.234": a thousand in one country, and little more than one in the next.
     if not language and not re.search("[$£¥₹]", amount.unit):
         raise Problem(
-            f"The number could be thousands or decimals ({amount.point:g} or {amount.comma:g}), "
-            "and the page does not name its language. Watch it for any change instead."
+            tr(
+                "The number could be thousands or decimals ({point:g} or {comma:g}), and the page "
+                "does not name its language. Watch it for any change instead.",
+                point=amount.point,
+                comma=amount.comma,
+            )
         )
     return amount.point if WRITES_A_POINT.fullmatch(language or "en") else amount.comma

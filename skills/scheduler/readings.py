@@ -9,6 +9,7 @@ from typing import Any
 
 from localgem.kit import feeds, html
 from localgem.kit.amounts import amounts_in
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.kit.web import Page
 from localgem.skill import Problem
@@ -90,14 +91,21 @@ def read(page: Page, task: dict[str, Any]) -> Reading:
     numeric = "below" in task or "above" in task
     if feeds.is_feed(page):
         if numeric or css:
-            raise Problem("That is a feed, so it has no price or `css`. Use `near` to filter it.")
+            raise Problem(
+                tr("That is a feed, so it has no price or `css`. Use `near` to filter it.")
+            )
         feed = feeds.parse(page)
         wanted = [e for e in feed.entries if near.casefold() in f"{e.title} {e.summary}".casefold()]
         return Reading(entries=wanted)
     _refuse_login(page, task.get("url", page.url))
     document = _document(page, css, whole=not (near or css), numeric=numeric)
     if len(document.lines) > MOST_LINES:
-        raise Problem(f"The page has over {MOST_LINES:,} lines. Watch a part of it with `css`.")
+        raise Problem(
+            tr(
+                "The page has over {most_lines:,} lines. Watch a part of it with `css`.",
+                most_lines=MOST_LINES,
+            )
+        )
     if not numeric:
         return Reading(list(_near(document.lines, near)))
     if document.prices:
@@ -106,7 +114,7 @@ def read(page: Page, task: dict[str, Any]) -> Reading:
     if not near:
         return Reading(number=prices.only(prices.amounts(document.lines, document.language)))
     if not (places := list(_beside(document.lines, near))):
-        raise Problem(f"“{near}” is not on the page.")
+        raise Problem(tr("“{near}” is not on the page.", near=near))
     places = [place for place in places if any(amounts_in(place))] or places
     nearest = [prices.amounts([place], document.language)[0] for place in places]
     return Reading(number=prices.only(nearest))
@@ -121,29 +129,36 @@ def _refuse_login(page: Page, asked: str) -> None:
         walled = bool(tree.xpath(PASSWORD)) and len("".join(html.as_lines(tree))) < LITTLE_TEXT
     if walled or sent_away or page.status == 401:
         raise SignedOut(
-            "That page asks for a login. Sign in to it with browser.run and signed_in, "
-            "then watch it with signed_in."
+            tr(
+                "That page asks for a login. Sign in to it with browser.run and signed_in, then "
+                "watch it with signed_in."
+            )
         )
 
 
 def _document(page: Page, css: str, *, whole: bool, numeric: bool) -> Document:
     if not re.search("^text/|json|xml|^$", page.content_type):
-        raise Problem(f"That is a file ({page.content_type}). I can watch pages, feeds and JSON.")
+        raise Problem(
+            tr(
+                "That is a file ({content_type}). I can watch pages, feeds and JSON.",
+                content_type=page.content_type,
+            )
+        )
     text = decode(page.body, "The page", page.charset)
     if "html" in page.content_type:
         document = _html(text, css, whole=whole, numeric=numeric)
     elif css:
-        raise Problem("That is not an HTML page, so `css` cannot apply. Use `near`.")
+        raise Problem(tr("That is not an HTML page, so `css` cannot apply. Use `near`."))
     elif "json" in page.content_type:
         try:
             document = Document(list(_flatten(json.loads(text), "")), language="en")
         except (ValueError, RecursionError) as error:
-            raise Problem("The JSON there is broken. Check the address.") from error
+            raise Problem(tr("The JSON there is broken. Check the address.")) from error
     else:
         document = Document(_lines(text))
     if not (document.lines or document.prices or css):
         raise Problem(
-            "There is no text there, with or without JavaScript. Try the site's feed or API."
+            tr("There is no text there, with or without JavaScript. Try the site's feed or API.")
         )
     return document
 
@@ -156,9 +171,11 @@ def _html(text: str, css: str, *, whole: bool, numeric: bool) -> Document:
     try:
         parts = tree.cssselect(css) if css else [tree]
     except SelectorError as error:
-        raise Problem(f"“{css}” is not a CSS selector that I can use: {error}") from error
+        raise Problem(
+            tr("“{css}” is not a CSS selector that I can use: {error}", css=css, error=error)
+        ) from error
     if not parts:
-        raise Problem(f"Nothing on the page matches “{css}”.")
+        raise Problem(tr("Nothing on the page matches “{css}”.", css=css))
     styled = tree.xpath("//body//*[@style]")
     unseen = tree.xpath(UNSEEN) + [e for e in styled if html.HIDDEN.search(e.get("style"))]
     unseen += tree.xpath(SURROUNDINGS) if whole else []

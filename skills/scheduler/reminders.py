@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from localgem.kit.formatting import HOUR, MINUTE, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import URL, escape, find_urls
 from localgem.skill import Button, Context, Problem, Result, now
 
@@ -22,7 +23,7 @@ INSISTS = HOUR
 
 def checked_nag(minutes: int) -> int:
     if not 0 <= minutes <= LONGEST_NAG:
-        raise Problem("A reminder can come again after a minute, or after a week at most.")
+        raise Problem(tr("A reminder can come again after a minute, or after a week at most."))
     return minutes
 
 
@@ -98,7 +99,13 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
         else:
             kept = {"source": _tapped(ctx), "tainted": reminder.tainted}
             store.add(ctx, "reminder", reminder.text, **timing, **kept)
-    ctx.amend(f"💤 {escape(reminder.text)}\nSnoozed until {moment(until.timestamp(), ctx.zone)}.")
+    ctx.amend(
+        tr(
+            "💤 {text}\nSnoozed until {when}.",
+            text=escape(reminder.text),
+            when=moment(until.timestamp(), ctx.zone),
+        )
+    )
     return "Snoozed."
 
 
@@ -137,13 +144,15 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
     due_at = series.own_next(reminder, ctx.zone) if nagged else reminder.due_at
     remark = lateness(ctx, due_at, passed) if passed else "This comes again until you tap Done."
     text = f"⏰ {reminder.text}\n{remark}".rstrip()
-    buttons = [Button("Done", "scheduler.done", (reminder.id,), style="success")]
+    buttons = [Button(tr("Done"), "scheduler.done", (reminder.id,), style="success")]
     buttons += [
-        Button(f"Snooze {label.lower()}", "scheduler.snooze", (reminder.id, minutes))
+        Button(
+            tr("Snooze {label}", label=label.lower()), "scheduler.snooze", (reminder.id, minutes)
+        )
         for label, minutes in SNOOZES.items()
     ]
     if timing.get("repeat"):
-        buttons.append(Button("Stop repeating", "scheduler.stop", (reminder.id,)))
+        buttons.append(Button(tr("Stop repeating"), "scheduler.stop", (reminder.id,)))
     ctx.notify(
         store.as_markdown(text),
         timed=True,
@@ -164,7 +173,7 @@ def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
     ctx.notify(
         store.as_markdown("\n".join(f"• {line}" for line in lines.values())),
         timed=True,
-        heading="⏰ These reminders are late. Tell me if you want one again.",
+        heading=tr("⏰ These reminders are late. Tell me if you want one again."),
         note="\n".join(_for_log(e, f"Late reminder {e.id}, {lines[e.id]}") for e, _ in taken),
         tainted=any(each.tainted for each, _ in taken),
         links=[link for each, _ in taken for link in _links(each)],

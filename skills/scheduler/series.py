@@ -13,6 +13,7 @@ from typing import Any
 
 from localgem.kit import repeats
 from localgem.kit.formatting import DAY, MINUTE, moment
+from localgem.kit.language import tr
 from localgem.kit.repeats import Rule
 from localgem.skill import Problem, now
 
@@ -107,20 +108,29 @@ def first(zone: tzinfo, at: datetime | None, repeat: str, asked: float) -> Timin
         try:
             return _first_of_series(zone, at, repeats.parse(repeat), asked)
         except (ValueError, OverflowError) as error:
-            raise Problem(f"“{repeat}” gives no valid time. {repeats.EXAMPLE}") from error
+            raise Problem(
+                tr(
+                    "“{repeat}” gives no valid time. {example}",
+                    repeat=repeat,
+                    example=repeats.EXAMPLE,
+                )
+            ) from error
     if at is None:
-        raise Problem("Say when: give a time, a repeat or both.")
+        raise Problem(tr("Say when: give a time, a repeat or both."))
     if (due_at := instant_of(at, zone)) < asked - MINUTE:
         raise Problem(
-            f"{moment(due_at, zone)} has passed: it is now {moment(asked, zone)}. "
-            "Choose a later time."
+            tr(
+                "{when} has passed: it is now {when2}. Choose a later time.",
+                when=moment(due_at, zone),
+                when2=moment(asked, zone),
+            )
         )
     return {"due_at": due_at, "repeat": "", "clock": ""}
 
 
 def check_year(day: date) -> None:
     if day.year not in YEARS:
-        raise Problem(f"The year {day.year} is too far off. Check the date.")
+        raise Problem(tr("The year {year} is too far off. Check the date.", year=day.year))
 
 
 def upcoming(timing: Timing, zone: tzinfo, after: float) -> Timing:
@@ -237,7 +247,9 @@ def _with_exceptions(own: Timing, given: Timing) -> Timing:
 
 def _first_of_series(zone: tzinfo, at: datetime | None, rule: Rule, asked: float) -> Timing:
     if at and instant_of(at, zone) < asked - YEAR:
-        raise Problem("That start is over a year ago. Give the next time that it should happen.")
+        raise Problem(
+            tr("That start is over a year ago. Give the next time that it should happen.")
+        )
     if at is None and "BYHOUR" in rule:
         rule = {**rule, "BYMINUTE": rule.get("BYMINUTE", "0")}
     start = at or datetime.fromtimestamp(asked, zone)
@@ -250,7 +262,12 @@ def _first_of_series(zone: tzinfo, at: datetime | None, rule: Rule, asked: float
     count = {"COUNT": rule.pop("COUNT")} if "COUNT" in rule else {}
     _, timing = Series(rule, start.replace(tzinfo=None), zone).after(asked)
     if "due_at" not in timing:
-        raise Problem(f"“{repeats.describe(rule)}” has no time to come. Check its dates.")
+        raise Problem(
+            tr(
+                "“{describe}” has no time to come. Check its dates.",
+                describe=repeats.describe(rule),
+            )
+        )
     return timing | {"repeat": repeats.spell(rule | count)}
 
 

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, count, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result, Undo, now
 
@@ -33,7 +34,7 @@ def asked(ctx: Context) -> float:
 
 def refuse_in_job(ctx: Context) -> None:
     if ctx.in_job:
-        raise Problem("A scheduled job cannot create or change schedules. Just say it now.")
+        raise Problem(tr("A scheduled job cannot create or change schedules. Just say it now."))
 
 
 def check_new(ctx: Context, words: str, if_empty: str) -> None:
@@ -54,7 +55,7 @@ def one_off(ctx: Context, at: datetime) -> series.Timing:
 def find(ctx: Context, id: int) -> Schedule:
     schedule = ctx.db.get(Schedule, id) if 0 < id < 2**63 else None
     if schedule is None:
-        raise Problem(f"There is no reminder, job or watch number {id}.")
+        raise Problem(tr("There is no reminder, job or watch number {id}.", id=id))
     return schedule
 
 
@@ -75,14 +76,23 @@ def resolve(ctx: Context, which: str) -> Schedule:
     if len(found) == 1:
         return found[0]
     if not found:
-        raise Problem(f"No reminder, job or watch has the words “{shorten(which)}”.")
+        raise Problem(
+            tr("No reminder, job or watch has the words “{which}”.", which=shorten(which))
+        )
     # Their texts may be a stranger's, so they are told apart by time.
     times = (
         f"number {each.id} {'went off' if each.state == 'done' else 'is for'} "
         + ("a place" if each.due_at == UNTIMED else moment(each.due_at, ctx.zone))
         for each in found[:MOST_NAMED]
     )
-    raise Problem(f"{len(found)} have the words “{shorten(which)}”: {'; '.join(times)}. Which one?")
+    raise Problem(
+        tr(
+            "{number} have the words “{which}”: {times}. Which one?",
+            number=len(found),
+            which=shorten(which),
+            times="; ".join(times),
+        )
+    )
 
 
 def job_named(ctx: Context, name: str) -> Schedule | None:
@@ -117,7 +127,9 @@ def update(ctx: Context, id: int, verb: str, **values: Any) -> Result:
         if schedule.state == "done" and values.get("state") == "ended":
             values |= {"state": "done", "advanced_at": 0}
         elif schedule.state == "done" and "state" in values and "due_at" not in values:
-            raise Problem(f"That {schedule.kind} has already gone off. Give it a new time.")
+            raise Problem(
+                tr("That {kind} has already gone off. Give it a new time.", kind=schedule.kind)
+            )
         before = {name: getattr(schedule, name) for name in values}
         _save(ctx, schedule, values)
         return _result(ctx, verb, id, before)
@@ -130,9 +142,14 @@ def restore(ctx: Context, id: int, values: dict[str, Any], version: str = "") ->
         if schedule.version == values.get("version"):
             return
         if schedule.version != version:
-            raise Problem(f"That {schedule.kind} has been changed since, so I've left it as it is.")
+            raise Problem(
+                tr(
+                    "That {kind} has been changed since, so I've left it as it is.",
+                    kind=schedule.kind,
+                )
+            )
         if schedule.state == "done" and values.get("state") not in ("ended", "done"):
-            raise Problem(f"That {schedule.kind} has already gone off.")
+            raise Problem(tr("That {kind} has already gone off.", kind=schedule.kind))
         _save(ctx, schedule, values)
 
 
@@ -252,7 +269,7 @@ def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
     was, state = schedule.state, values.get("state", schedule.state)
     returning = schedule.kind == "job" and was not in LIVE and state in LIVE
     if returning and job_named(ctx, schedule.text):
-        raise Problem("Another job has that name now. Cancel that one first.")
+        raise Problem(tr("Another job has that name now. Cancel that one first."))
     ctx.db.change(schedule, **values)
     if schedule.kind == "trip":
         zones.publish_trips(ctx)
@@ -269,7 +286,9 @@ def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
         if state == "active" and schedule.due_at <= now():
             ctx.db.change(schedule, **series.advance(schedule, ctx.zone)[1])
             if schedule.state != "active":
-                raise Problem(f"That {schedule.kind} has no time to come. Give it a new one.")
+                raise Problem(
+                    tr("That {kind} has no time to come. Give it a new one.", kind=schedule.kind)
+                )
 
 
 def receipt(ctx: Context, verb: str, stored: Schedule) -> str:

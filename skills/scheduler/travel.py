@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import (
     TRIPS,
@@ -60,10 +61,12 @@ def trip(
     elif start:
         since = asked
     if until <= max(since, asked):
-        raise Problem("A trip must end after it starts, and not in the past. Check its dates.")
+        raise Problem(tr("A trip must end after it starts, and not in the past. Check its dates."))
     clashing = [each for each in trips if each.task["from"] < until and since < each.due_at]
     if others := [each for each in clashing if each not in namesakes or clashing[1:]]:
-        raise Problem(f"That overlaps trip number {others[0].id}. Change or cancel that first.")
+        raise Problem(
+            tr("That overlaps trip number {id}. Change or cancel that first.", id=others[0].id)
+        )
     first = _day(start) if start else datetime.fromtimestamp(since, ctx.zone).date()
     task = {"town": town, "zone": zone.key, "from": since, "until": until}
     task |= {"first": str(first), "last": str(_day(end))}
@@ -75,8 +78,8 @@ def trip(
         return store.add(ctx, "trip", town, **values)
 
     return Plan(
-        f"Set a trip to {town}",
-        details={"when": store.spell_trip(ctx, task)},
+        tr("Set a trip to {town}", town=town),
+        details={tr("when"): store.spell_trip(ctx, task)},
         targets={each.target: town for each in clashing},
         words="" if clashing else town,
         state=[each.version for each in clashing],
@@ -101,11 +104,11 @@ def remind_at_place(
     """
     store.check_new(ctx, text, "Say what the reminder is about.")
     if not (name := shorten(place)):
-        raise Problem("Give the place a name, such as home.")
+        raise Problem(tr("Give the place a name, such as home."))
     if not (where := _point(ctx, name, point)):
         ask = f"Where is {name}? Send me its pin (📎, then Location), and I can set that reminder."
         unset = Result(f"Nothing was set: ask for a pin of {name}.", view=escape(ask), source=False)
-        return Plan(f"Ask where {name} is", Effect.READ, run=lambda: unset)
+        return Plan(tr("Ask where {name} is", name=name), Effect.READ, run=lambda: unset)
     task = {"place": name, "point": where, "leaving": leaving}
 
     def run() -> Result:
@@ -120,7 +123,11 @@ def remind_at_place(
             kept = store.add(ctx, "reminder", text, task=task, last={"armed": armed}, **timing)
         return kept if at else store.with_remark(kept, f"For that, {HOW_TO_SHARE}")
 
-    return Plan(f"Set a reminder for {store.spell_place(task)}", details={"text": text}, run=run)
+    return Plan(
+        tr("Set a reminder for {spell_place}", spell_place=store.spell_place(task)),
+        details={tr("text"): text},
+        run=run,
+    )
 
 
 def follow_position(ctx: Context) -> None:
@@ -152,7 +159,7 @@ def _point(ctx: Context, name: str, given: str) -> list[float]:
     if given.strip():
         match = POINT.fullmatch(given.strip())
         if not match or abs(float(match[1])) > 90 or abs(float(match[2])) > 180:
-            raise Problem("That is not on the map. Give the latitude, then the longitude.")
+            raise Problem(tr("That is not on the map. Give the latitude, then the longitude."))
         return [float(match[1]), float(match[2])]
     placed = store.SOONEST_FIRST.where(Schedule.task["place"].as_string().is_not(None))
     for earlier in sorted(ctx.db.all(placed), key=lambda each: -each.id):

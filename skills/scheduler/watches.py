@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 
 from localgem.kit import feeds, rendering
 from localgem.kit.formatting import HOUR, MINUTE, shorten
+from localgem.kit.language import tr
 from localgem.kit.web import Page, Private, Refused
 from localgem.skill import Button, Context, Problem, Result, explain, now
 
@@ -48,10 +49,15 @@ class News:
 
 def check_pace(ctx: Context, timing: series.Timing) -> None:
     if not timing["repeat"]:
-        raise Problem("A watch must repeat, for example every hour.")
+        raise Problem(tr("A watch must repeat, for example every hour."))
     looks = series.Series.of(timing, ctx.zone).occurrences()
     if any((b - a).total_seconds() < SHORTEST_GAP for a, b in pairwise(islice(looks, 100))):
-        raise Problem(f"A watch can look every {SHORTEST_GAP // MINUTE} minutes at most.")
+        raise Problem(
+            tr(
+                "A watch can look every {shortest_gap} minutes at most.",
+                shortest_gap=SHORTEST_GAP // MINUTE,
+            )
+        )
 
 
 def _aim(task: dict[str, Any]) -> str:
@@ -126,7 +132,7 @@ def _send(ctx: Context, watch: Schedule, text: str, links: list[str]) -> None:
         about=watch.target,
         heading=store.as_markdown(f"👀 {watch.text}\n{url}"),
         note=f"Watch {watch.id}, {url}: {text}",
-        buttons=[Button("Stop watching", "scheduler.stop", (watch.id,))],
+        buttons=[Button(tr("Stop watching"), "scheduler.stop", (watch.id,))],
         links=[url, *links],
     )
 
@@ -147,7 +153,7 @@ async def _look(ctx: Context, task: dict[str, Any], *, rendered: bool) -> readin
     if "down" in task:
         return readings.Reading(outage=await _outage(ctx, task["url"]))
     if "signed_in" in task and ctx.level_of("browser") == "off":
-        raise Problem("It needs the browser, which you turned off in /permissions.")
+        raise Problem(tr("It needs the browser, which you turned off in /permissions."))
     if rendered or "signed_in" in task:
         page = await rendering.rendered(ctx, task["url"], signed_in="signed_in" in task)
     else:

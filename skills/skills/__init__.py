@@ -11,6 +11,7 @@ from localgem.kit.committing import in_thread
 from localgem.kit.files import KEPT_DAYS
 from localgem.kit.files import version as file_version
 from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -82,10 +83,12 @@ async def create(
     names skills or actions, like files.read. Files persist in its own folder, or with `workspace`
     in the workspace. A scheduled job sends what run returns, unless that is empty."""
     if versions.is_taken(ctx, slug := manifest.slug(name)):
-        raise Problem(f"{name} is a built-in skill or an MCP server. Choose another name.")
+        raise Problem(
+            tr("{name} is a built-in skill or an MCP server. Choose another name.", name=name)
+        )
     known = ctx.skills()
     if unknown := [use for use in uses or [] if use.partition(".")[0] not in known]:
-        raise Problem(f"There is no skill {unknown[0]!r} to use.")
+        raise Problem(tr("There is no skill {unknown!r} to use.", unknown=unknown[0]))
     bare_hosts, held = list(map(manifest.bare_host, hosts or [])), manifest.keys_in(keys or [])
     declared = Manifest(slug, description, None, bare_hosts, uses or [], workspace, held)
 
@@ -95,7 +98,7 @@ async def create(
         return await versions.propose(ctx, slug, files, "my own draft, which passed its test")
 
     details = {"What it does": description, "code": code, "Its test": test}
-    return Plan(f"Write the skill {slug}", details=details, additions=0, run=run)
+    return Plan(tr("Write the skill {slug}", slug=slug), details=details, additions=0, run=run)
 
 
 @skill.action(Effect.WORK, everyday=False, repeatable=True)
@@ -103,7 +106,7 @@ async def install(ctx: Context, source: str, name: str = "") -> Plan:
     """Install an Agent Skill (SKILL.md) from a folder, a zip, a git or download URL, or a search
     result. `name` chooses among several. The owner is asked."""
     if re.match(r"[\w.-]+@[\w.-]+:|(ssh|git|file)://", source):
-        raise Problem("Give the repository's https address, or a folder that it was cloned to.")
+        raise Problem(tr("Give the repository's https address, or a folder that it was cloned to."))
 
     async def run() -> Result:
         files = await sources.obtain(ctx, source, name)
@@ -222,7 +225,7 @@ def approve(
         )
     again = bool(current and chosen and chosen.id == current.id and declared == was)
     if again and not declared.keys:
-        raise Problem(f"{name} has not changed since it was approved.")
+        raise Problem(tr("{name} has not changed since it was approved.", name=name))
 
     def adopt() -> Result:
         same = chosen if declared == was else None
@@ -268,7 +271,7 @@ def remove(ctx: Context, name: str) -> Plan:
         return plan
     version = library.require(ctx, name)
     return Plan(
-        f"Remove the skill {version.name}",
+        tr("Remove the skill {name}", name=version.name),
         warning=f"Jobs that use it will fail. You can undo it for {KEPT_DAYS} days."
         + " Its keys are deleted for good." * bool(version.manifest.get("keys")),
         details={},
@@ -286,7 +289,7 @@ def export(ctx: Context, name: str) -> Plan:
     path = f"exports/{version.name}"
     folder = ctx.folders.workspace / path
     if ctx.folders.resolve(path) != folder:
-        raise Problem("exports in the workspace is a link. Move it away first.")
+        raise Problem(tr("exports in the workspace is a link. Move it away first."))
 
     def run() -> Result:
         ticket = ctx.trash.discard(folder) if folder.exists() else None
@@ -296,16 +299,16 @@ def export(ctx: Context, name: str) -> Plan:
         packed = packing.to_zip(files, f"{version.name}/")
         ctx.say("", file=ctx.enclose(packed, f"{version.name}.zip"), tainted=True)
         return Result(
-            receipt=f"Exported {version.name} to {path}",
+            receipt=tr("Exported {name} to {path}", name=version.name, path=path),
             confirmed=packing.from_folder(folder) == files,
             undo=Undo(unexport, {"path": path, "ticket": ticket, "was": file_version(folder)}),
             made=[] if ticket else [ctx.folders.target(folder)],
         )
 
     return Plan(
-        f"Export the skill {version.name}",
+        tr("Export the skill {name}", name=version.name),
         Effect.CHANGE if folder.exists() else None,
-        details={"Replaces" if folder.exists() else "Goes to": path},
+        details={tr("Replaces") if folder.exists() else tr("Goes to"): path},
         targets={ctx.folders.target(folder): version.name},
         state=[version.id, file_version(folder)],
         additions=0,
@@ -317,7 +320,7 @@ def export(ctx: Context, name: str) -> Plan:
 def unexport(ctx: Context, path: str, ticket: str | None, was: str) -> None:
     folder = ctx.folders.resolve(path)
     if file_version(folder) not in ("", was):
-        raise Problem("The folder has changed since, and undoing would lose that change.")
+        raise Problem(tr("The folder has changed since, and undoing would lose that change."))
     if ticket:
         ctx.trash.restore(ticket, folder)
     elif folder.exists():

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from localgem.kit import confined
 from localgem.kit.keys import Keys
+from localgem.kit.language import tr
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Problem, Question
 
@@ -127,7 +128,13 @@ def kept_keys(ctx: Context, skill: str) -> Keys:
 async def ask_for_key(ctx: Context, skill: str, declared: Manifest, name: str, files: Files) -> str:
     host, again = declared.keys[name], ""
     if ctx.in_job:
-        raise Problem(f"{skill} needs your {name}. Use it once in the chat, and I will ask for it.")
+        raise Problem(
+            tr(
+                "{skill} needs your {name}. Use it once in the chat, and I will ask for it.",
+                skill=skill,
+                name=name,
+            )
+        )
     text = (
         f"The skill **{escape(skill)}** needs your {escape(name)} for **{escape(host)}**. "
         "Reply with it. I delete your message, keep it on this computer and send it only there. "
@@ -138,7 +145,7 @@ async def ask_for_key(ctx: Context, skill: str, declared: Manifest, name: str, f
     while True:
         answer = await ctx.ask(Question(f"🔑 {again}{text}", [LATER], "secret"))
         if answer.choice:
-            raise PutOff(f"The owner has not given {name}.")
+            raise PutOff(tr("The owner has not given {name}.", name=name))
         if re.fullmatch(f"[!-~]{{{SHORTEST_KEY},}}", secret := answer.typed.strip()):
             kept_keys(ctx, skill).set(f"{name} {host}", secret)
             return secret

@@ -21,6 +21,7 @@ from urllib.parse import quote, unquote, urljoin
 
 from localgem.kit import confined
 from localgem.kit.confined import Stop
+from localgem.kit.language import tr
 from localgem.kit.web import MAX_REDIRECTS, Page, refused
 from localgem.skill import Context, Denied, Effect, Plan, Problem, Result
 
@@ -75,7 +76,7 @@ class Broker:
 
     def admit(self, host: str, port: int) -> None:
         if not covers(self.declared.hosts, host, port):
-            raise Problem(f"{host} is not among this skill's `hosts`.")
+            raise Problem(tr("{host} is not among this skill's `hosts`.", host=host))
 
     async def send(self, request: Request) -> Page:
         """The host's own answer, a redirect too. `Stop` means that the owner said no."""
@@ -106,7 +107,13 @@ class Broker:
             onward = Request.of("GET", urljoin(page.url, page.headers["location"]), {})
             same = (onward.url.scheme, onward.place) == (request.url.scheme, request.place)
             request = replace(onward, headers=request.headers) if same else onward
-        raise Problem(f"{request.host} redirected more than {MAX_REDIRECTS} times.")
+        raise Problem(
+            tr(
+                "{host} redirected more than {max_redirects} times.",
+                host=request.host,
+                max_redirects=MAX_REDIRECTS,
+            )
+        )
 
     def _keys_used(self, request: Request) -> list[str]:
         used = [name for name, stand_in in self.placeholders.items() if stand_in in request.text]
@@ -114,11 +121,20 @@ class Broker:
         for name in used:
             own, exact = self.declared.keys[name], f"{request.host}:{request.port}"
             if own not in (request.place, exact):
-                raise Problem(f"{name} goes only to {own}, so nothing went to {request.place}.")
+                raise Problem(
+                    tr(
+                        "{name} goes only to {own}, so nothing went to {place}.",
+                        name=name,
+                        own=own,
+                        place=request.place,
+                    )
+                )
             if request.url.scheme != "https" and exact not in listed:
-                raise Problem(f"{name} goes only over https, so nothing was sent.")
+                raise Problem(tr("{name} goes only over https, so nothing was sent.", name=name))
             if self.placeholders[name] in request.signed(self.placeholders[name], "key").text:
-                raise Problem(f"{name} may only sign a request, so this one was not sent.")
+                raise Problem(
+                    tr("{name} may only sign a request, so this one was not sent.", name=name)
+                )
         return used
 
     async def _need_key(self, name: str) -> None:
@@ -186,7 +202,13 @@ class Broker:
                 doubt = " It may have arrived all the same, so check before repeating it."
                 raise Problem(f"{problem}{doubt * request.changes}") from None
             if page.status >= 400:
-                raise Problem(f"{request.place} refused it (HTTP {page.status}).")
+                raise Problem(
+                    tr(
+                        "{place} refused it (HTTP {status}).",
+                        place=request.place,
+                        status=page.status,
+                    )
+                )
             if not request.changes:
                 return Result("It was answered.")
             self.has_changed = True
@@ -217,7 +239,8 @@ class Broker:
             request.title,
             Effect.ACT if request.changes else Effect.FETCH,
             scopes=[scope + (carried and f", with {carried}")],
-            warning=carried and f"The skill can read {carried}, and this may carry some of it.",
+            warning=carried
+            and tr("The skill can read {carried}, and this may carry some of it.", carried=carried),
             details=details,
             attachment=("request.txt", request.body) if request.body[LONGEST_SHOWN:] else None,
         )

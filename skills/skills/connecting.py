@@ -10,6 +10,7 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Plan, Problem, Question, Result
 
@@ -39,17 +40,21 @@ def plan_connection(ctx: Context, name: str, url: str, command: str, keys: list[
     name = name if name in known else slug(name)
     old = known.get(name)
     if not (old and not old.get("disabled")) and name in ctx.skills():
-        raise Problem(f"There is already a skill called {name}. Choose another name.")
+        raise Problem(tr("There is already a skill called {name}. Choose another name.", name=name))
     if url and command:
-        raise Problem("Give a url or a command, not both.")
+        raise Problem(tr("Give a url or a command, not both."))
     if command:
         entry = _program(ctx, name, command, keys)
     elif url or (not old and name in WELL_KNOWN):
         entry = _remote(url or WELL_KNOWN[name])
     elif not (entry := old or {}):
         raise Problem(
-            f"I know no address for {name}, only for {', '.join(WELL_KNOWN)}. "
-            "Give the url of its MCP server, which its maker's documentation names."
+            tr(
+                "I know no address for {name}, only for {well_known}. Give the url of its MCP "
+                "server, which its maker's documentation names.",
+                name=name,
+                well_known=", ".join(WELL_KNOWN),
+            )
         )
     same = old is not None and servers.identity(old) == servers.identity(entry)
     if old and same:
@@ -90,12 +95,14 @@ def plan_removal(ctx: Context, name: str) -> Plan | None:
         ctx.revoke_grants(name)
         await _drop(ctx, name, entry)
         gone = name not in servers.configured(ctx)
-        return Result(receipt=f"Disconnected {name}", confirmed=gone, tainted=False)
+        return Result(receipt=tr("Disconnected {name}", name=name), confirmed=gone, tainted=False)
 
     return Plan(
-        f"Disconnect {name}",
+        tr("Disconnect {name}", name=name),
         details={},
-        warning="I will forget its sign-in and what you allowed it. Jobs that use it will fail.",
+        warning=tr(
+            "I will forget its sign-in and what you allowed it. Jobs that use it will fail."
+        ),
         targets={f"server:{name}": name},
         run=run,
     )
@@ -110,20 +117,22 @@ def _remote(url: str) -> Json:
     # A name before an @, or in another alphabet, could make the card show another site.
     plain = re.fullmatch(r"[\w.:\[\]-]+", parts.netloc, re.ASCII) and not re.search(r"\s", url)
     if parts.scheme not in ("http", "https") or not plain:
-        raise Problem("Give the server's web address, such as https://example.com/mcp.")
+        raise Problem(tr("Give the server's web address, such as https://example.com/mcp."))
     older = parts.path.rstrip("/").endswith("/sse")
     return {"url": url, FROM_CHAT: True} | ({"type": "sse"} if older else {})
 
 
 def _program(ctx: Context, name: str, command: str, keys: list[str]) -> Json:
     if ctx.level_of("system") == "off":
-        raise Problem("Running programs is turned off. The owner can turn system on: /permissions.")
+        raise Problem(
+            tr("Running programs is turned off. The owner can turn system on: /permissions.")
+        )
     if not all(re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) for key in keys):
-        raise Problem("`keys` takes only names, such as API_KEY. The owner is asked for each.")
+        raise Problem(tr("`keys` takes only names, such as API_KEY. The owner is asked for each."))
     try:
         program, *args = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:
-        raise Problem(f"The command cannot be read: {error}.") from error
+        raise Problem(tr("The command cannot be read: {error}.", error=error)) from error
     entry = {"command": program, "args": args, FROM_CHAT: True} | ({"keys": keys} if keys else {})
     servers.refuse_workspace(ctx, name, entry)
     return entry
@@ -162,7 +171,7 @@ async def _join(ctx: Context, name: str, entry: Json, old: Json | None, *, same:
     await _drop(ctx, name, old if old and not same else None)
     return Result(
         f"It is now the skill {name}. Its action describe lists its tools.",
-        receipt=f"Connected {name}, with {count(tools, 'tool')}",
+        receipt=tr("Connected {name}, with {tools}", name=name, tools=count(tools, "tool")),
         confirmed=True,
         tainted=False,
     )
@@ -180,12 +189,17 @@ async def _try(ctx: Context, connection: Connection) -> int:
                 return len(tools)
         await connection.close()
         if page := KEY_PAGES.get(url):
-            ctx.say(f"Make a key for **{escape(name)}** here:\n\n{page}", links=[page])
+            ctx.say(
+                tr("Make a key for **{name}** here:\n\n{page}", name=escape(name), page=page),
+                links=[page],
+            )
         if page or not await remote.sign_in(ctx, connection):
             connection.keys.set(remote.KEY, await _ask_for_key(ctx, f"an access key for {name}"))
         return len(await connection.tools())
     except NeedsSignIn as error:
-        raise Problem(f"{name} did not accept that. Ask me to connect it to try again.") from error
+        raise Problem(
+            tr("{name} did not accept that. Ask me to connect it to try again.", name=name)
+        ) from error
     finally:
         await connection.close()
 

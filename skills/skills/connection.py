@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from localgem.kit.files import safe_name
 from localgem.kit.formatting import shorten
 from localgem.kit.keys import Keys
+from localgem.kit.language import tr
 from localgem.skill import Button, Context, Denied, Fixable, Problem
 
 if TYPE_CHECKING:
@@ -61,7 +62,9 @@ class Connection:
                 try:
                     return await self._list(self.client)
                 except TimeoutError:
-                    raise Problem(f"{self.name} is busy or stuck. Try again later.") from None
+                    raise Problem(
+                        tr("{name} is busy or stuck. Try again later.", name=self.name)
+                    ) from None
                 except Exception as error:  # noqa: BLE001 - whatever broke, a new start may cure it
                     logger.info("Starting %s again: %s", self.name, self.why(error))
             await self.close()
@@ -96,7 +99,7 @@ class Connection:
                     # It has done nothing, and waits for the owner to visit a page.
                     for page in UrlElicitationRequiredError.from_error(error.error).elicitations:
                         if (await self._ask(None, page)).action != "accept":
-                            raise Denied("The owner did not open its page.") from error
+                            raise Denied(tr("The owner did not open its page.")) from error
                     return await send(client)
         except Denied:
             raise
@@ -119,9 +122,16 @@ class Connection:
             if isinstance(cause, OAuthError):
                 self.refusal = cause
                 return NeedsSignIn(
-                    f"The sign-in to {self.name} has lapsed, is missing or does not cover this. "
-                    f"Say “connect {self.name}” to sign in again.",
-                    Button(f"Sign in to {self.name}", "skills.sign_in_again", (self.name,)),
+                    tr(
+                        "The sign-in to {name} has lapsed, is missing or does not cover this. Say "
+                        "“connect {name}” to sign in again.",
+                        name=self.name,
+                    ),
+                    Button(
+                        tr("Sign in to {name}", name=self.name),
+                        "skills.sign_in_again",
+                        (self.name,),
+                    ),
                 )
         return Problem(f"{failed}: {self.why(error)}. {advice}".strip())
 

@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator, FormatChecker
 from mcp.types import ElicitRequestParams, ElicitRequestURLParams, ElicitResult
 
 from localgem.kit.formatting import shorten, spelt
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Question
 
@@ -40,7 +41,9 @@ async def answer(ctx: Context, server: str, params: ElicitRequestParams) -> Elic
         if isinstance(params, ElicitRequestURLParams):
             # In full, so that the owner sees where it leads.
             ctx.say(f"{heading}\n\n{escape(params.url)}", links=[params.url], tainted=True)
-            await ctx.ask(Question("Open that link if you trust it, and then tap Done.", ["Done"]))
+            await ctx.ask(
+                Question(tr("Open that link if you trust it, and then tap Done."), ["Done"])
+            )
             return ElicitResult(action="accept")
         fields = params.requested_schema.get("properties", {})
         # During a job, the owner's next message is likely to be about something else.

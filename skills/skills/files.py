@@ -13,6 +13,7 @@ from pathlib import Path
 
 from localgem.kit.files import UNSAFE_IN_NAMES
 from localgem.kit.formatting import size
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 # Contents by relative path.
@@ -42,7 +43,7 @@ def from_bytes(content: bytes) -> Files:
     try:
         return _collect(_in_zip(content) if content.startswith(b"PK") else _in_tar(content))
     except DAMAGED as error:
-        raise Problem("The archive is damaged or has a password. Pack it again.") from error
+        raise Problem(tr("The archive is damaged or has a password. Pack it again.")) from error
 
 
 def to_zip(files: Files, prefix: str = "") -> bytes:
@@ -102,12 +103,17 @@ def _collect(entries: Iterable[Entry]) -> Files:
         total += length
         if total > LARGEST_SOURCE or number > MOST_FILES:
             raise Problem(
-                f"It holds over {size(LARGEST_SOURCE)} or {MOST_FILES:,} files. "
-                "Give the skill's own folder."
+                tr(
+                    "It holds over {size} or {most_files:,} files. Give the skill's own folder.",
+                    size=size(LARGEST_SOURCE),
+                    most_files=MOST_FILES,
+                )
             )
         parts = [part for part in name.split("/") if part != "."]
         if any(p in ("", "..") or UNSAFE_IN_NAMES.search(p) or not p.isprintable() for p in parts):
-            raise Problem(f"It holds the unsafe path {name!r}. Rename or remove that file.")
+            raise Problem(
+                tr("It holds the unsafe path {name!r}. Rename or remove that file.", name=name)
+            )
         if not CLUTTER.intersection(parts) and not parts[-1].startswith("._"):
             files["/".join(parts)] = read()
     return files

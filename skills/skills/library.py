@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from . import access, manifest
@@ -46,7 +47,7 @@ def current(ctx: Context, name: str) -> Version | None:
 def require(ctx: Context, name: str) -> Version:
     if version := current(ctx, name):
         return version
-    raise Problem(f"No skill called {name!r} was added. skills.list gives the names.")
+    raise Problem(tr("No skill called {name!r} was added. skills.list gives the names.", name=name))
 
 
 def history(ctx: Context, name: str) -> list[Version]:
@@ -66,8 +67,11 @@ def pinned_files(ctx: Context, version: Version) -> Files:
     files = packing.from_folder(place)
     if packing.digest(files) != version.digest:
         raise Problem(
-            f"The files of {version.name} have changed since the owner approved them. "
-            "skills.approve asks again, and skills.rollback puts the approved ones back."
+            tr(
+                "The files of {name} have changed since the owner approved them. skills.approve "
+                "asks again, and skills.rollback puts the approved ones back.",
+                name=version.name,
+            )
         )
     return files
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.skill import Problem
 
@@ -79,7 +80,7 @@ def read(files: Files) -> Manifest:
     front, _ = split(files)
     name, description = front.get("name"), front.get("description")
     if not isinstance(name, str) or not isinstance(description, str) or not description.strip():
-        raise Problem("A skill needs a name and a description, in SKILL.md's front matter.")
+        raise Problem(tr("A skill needs a name and a description, in SKILL.md's front matter."))
     name, description = slug(name), " ".join(description.split())[:LONGEST_DESCRIPTION]
     metadata = _table(front.get("metadata"))
     hosts, uses, pairs = (_words(metadata.get(f"localgem-{k}")) for k in ("hosts", "uses", "keys"))
@@ -88,7 +89,12 @@ def read(files: Files) -> Manifest:
     if metadata.get("localgem-code") != CODE or CODE not in files:
         return reaching(declared, hosts, keys, {})
     if wrong := [u for u in uses if not USE.fullmatch(u) or u.partition(".")[0] in NEVER_USED]:
-        raise Problem(f"A skill cannot use {wrong[0]!r}. Name a skill or action, like files.read.")
+        raise Problem(
+            tr(
+                "A skill cannot use {wrong!r}. Name a skill or action, like files.read.",
+                wrong=wrong[0],
+            )
+        )
     workspace = metadata.get("localgem-workspace") == "true"
     code = replace(declared, parameters=parameters_of(code_in(files)), uses=uses)
     return reaching(replace(code, workspace=workspace), hosts, keys, {})
@@ -102,19 +108,23 @@ def reaching(
     hosts = list(dict.fromkeys([*map(bare_host, hosts), *keys.values()]))
     is_code = declared.parameters is not None
     if wrong := [h for h in hosts if not HOST.fullmatch(h) or (h == ANY_GIVEN and not is_code)]:
-        raise Problem(f"{wrong[0]!r} is not a host. Use example.com or *.example.com.")
+        raise Problem(
+            tr("{wrong!r} is not a host. Use example.com or *.example.com.", wrong=wrong[0])
+        )
     if wrong := [name for name in keys | variables if not VARIABLE_NAME.fullmatch(name)]:
-        raise Problem(f"{wrong[0]!r} is not a variable's name, like NOTES_TOKEN.")
+        raise Problem(tr("{wrong!r} is not a variable's name, like NOTES_TOKEN.", wrong=wrong[0]))
     if wrong := [name for name, host in keys.items() if "*" in host]:
-        raise Problem(f"{wrong[0]} needs one host, named in full.")
+        raise Problem(tr("{wrong} needs one host, named in full.", wrong=wrong[0]))
     if wrong := [name for name in variables if name in keys or KEY_NAME.fullmatch(name)]:
-        raise Problem(f"{wrong[0]} is a key. Name its host in `keys`, and the owner is asked.")
+        raise Problem(
+            tr("{wrong} is a key. Name its host in `keys`, and the owner is asked.", wrong=wrong[0])
+        )
     return replace(declared, hosts=hosts, keys=keys, variables=variables)
 
 
 def keys_in(pairs: list[str]) -> dict[str, str]:
     if not all(re.fullmatch(r"\w+=\S+", pair) for pair in pairs):
-        raise Problem("Name each key with its host, like NOTES_TOKEN=api.notes.com.")
+        raise Problem(tr("Name each key with its host, like NOTES_TOKEN=api.notes.com."))
     return dict(pair.split("=", 1) for pair in pairs)
 
 
@@ -137,7 +147,9 @@ def split(files: Files) -> tuple[dict[str, Any], str]:
 
     text = decode(files.get("SKILL.md", b""), "SKILL.md").replace("\r\n", "\n").replace("\r", "\n")
     if not (match := FRONT_MATTER.fullmatch(text)):
-        raise Problem("A skill needs a SKILL.md that starts with front matter between --- lines.")
+        raise Problem(
+            tr("A skill needs a SKILL.md that starts with front matter between --- lines.")
+        )
     source = BARE_DESCRIPTION.sub(lambda bare: f"description: >-\n  {bare[1]}", match[1])
     try:
         # Aliases can make a few lines stand for gigabytes.
@@ -147,7 +159,9 @@ def split(files: Files) -> tuple[dict[str, Any], str]:
         front = yaml.load(source, yaml.BaseLoader)
     except yaml.YAMLError as error:
         cause = " ".join(str(error).split())
-        raise Problem(f"SKILL.md's front matter cannot be read ({cause}). Fix it.") from error
+        raise Problem(
+            tr("SKILL.md's front matter cannot be read ({cause}). Fix it.", cause=cause)
+        ) from error
     return front if isinstance(front, dict) else {}, match[2].strip()
 
 
@@ -191,7 +205,7 @@ def code_in(files: Files) -> str:
 def slug(name: str) -> str:
     words = re.findall(r"[^\W_]+", name.lower())
     if not words:
-        raise Problem("A skill's name needs letters or digits, as in is-it-up.")
+        raise Problem(tr("A skill's name needs letters or digits, as in is-it-up."))
     return "-".join(words)[:LONGEST_NAME].rstrip("-")
 
 

@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, quote, unquote
 import httpx
 
 from localgem.kit.formatting import shorten, size
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 # These describe one connection, and the broker makes its own.
@@ -56,9 +57,9 @@ class Request:
         try:
             address = httpx.URL(url).copy_with(fragment=None, userinfo=b"")
         except (httpx.InvalidURL, ValueError) as error:
-            raise Problem(f"The URL is not valid: {error}.") from error
+            raise Problem(tr("The URL is not valid: {error}.", error=error)) from error
         if address.scheme not in ("http", "https") or not re.fullmatch("[A-Za-z]{3,10}", method):
-            raise Problem("Only a web request can be made. Give a full http(s):// URL.")
+            raise Problem(tr("Only a web request can be made. Give a full http(s):// URL."))
         kept = {n.lower(): v for n, v in headers.items() if not NOT_PASSED_ON.fullmatch(n.lower())}
         return cls(method.upper(), address, kept, body)
 

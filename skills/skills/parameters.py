@@ -3,6 +3,7 @@
 import ast
 from typing import Any
 
+from localgem.kit.language import tr
 from localgem.skill import Problem
 
 TYPES = {
@@ -19,7 +20,9 @@ def parameters_of(code: str) -> dict[str, Any]:
     """The JSON schema of the code's `run`."""
     runs = [function for function in _functions(_parse(code, "code")) if function.name == "run"]
     if not runs or runs[-1].args.vararg or runs[-1].args.kwarg or runs[-1].args.posonlyargs:
-        raise Problem("The code needs a plain function like `def run(url: str, tries: int = 1)`.")
+        raise Problem(
+            tr("The code needs a plain function like `def run(url: str, tries: int = 1)`.")
+        )
     given = runs[-1].args
     required = given.args[: len(given.args) - len(given.defaults)]
     required += [a for a, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d is None]
@@ -35,7 +38,7 @@ def runnable(test: str) -> str:
     """The test, with a call to each `test_` function that it only defines."""
     tree = _parse(test, "test")
     if not any(isinstance(node, ast.Assert) for node in ast.walk(tree)):
-        raise Problem("The test must call run(...) and assert something of its result.")
+        raise Problem(tr("The test must call run(...) and assert something of its result."))
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     names = [f.name for f in _functions(tree) if f.name.startswith("test") and f.name not in used]
     return "\n".join([test, *(f"{name}()" for name in names)])
@@ -45,7 +48,9 @@ def _parse(source: str, what: str) -> ast.Module:
     try:
         return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError) as error:
-        raise Problem(f"The {what} is not valid Python: {error}.") from error
+        raise Problem(
+            tr("The {what} is not valid Python: {error}.", what=what, error=error)
+        ) from error
 
 
 def _functions(tree: ast.Module) -> list[ast.FunctionDef]:
@@ -70,4 +75,10 @@ def _schema(name: str, annotation: ast.expr | None) -> dict[str, Any]:
             return _schema(name, inner)
         case ast.BinOp(left=left, right=right):
             return {"anyOf": [_schema(name, left), _schema(name, right)]}
-    raise Problem(f"Give run's parameter {name} a type: {', '.join(TYPES)} or Literal.")
+    raise Problem(
+        tr(
+            "Give run's parameter {name} a type: {types} or Literal.",
+            name=name,
+            types=", ".join(TYPES),
+        )
+    )

@@ -17,6 +17,7 @@ import trustme
 
 from localgem.kit.confined import Stop
 from localgem.kit.formatting import shorten, size
+from localgem.kit.language import tr
 from localgem.kit.web import Page
 from localgem.skill import Context, Problem
 
@@ -207,7 +208,7 @@ async def _receive(
         elif isinstance(event, h11.Data):
             body += event.data
             if len(body) > LARGEST_BODY:
-                raise Problem(f"A request can hold {size(LARGEST_BODY)} at most.")
+                raise Problem(tr("A request can hold {size} at most.", size=size(LARGEST_BODY)))
         elif head and isinstance(event, h11.EndOfMessage):
             return head, bytes(body)
         else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from localgem.kit.confined import call_skill
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.kit.web import Page
 from localgem.skill import Context, Plan, Problem
@@ -29,7 +30,7 @@ def plan_request(ctx: Context, ticket: str) -> Plan:
     """Make a request that the broker holds."""
     if plan := ctx.shared(Waiting).get(ticket):
         return plan
-    raise Problem("I restarted meanwhile, so it was not sent. Ask again.")
+    raise Problem(tr("I restarted meanwhile, so it was not sent. Ask again."))
 
 
 @dataclass
@@ -48,7 +49,9 @@ class Reach:
 
     async def call(self, skill: str, action: str, params: dict[str, Any]) -> Any:
         if not {skill, f"{skill}.{action}"} & set(self.declared.uses):
-            raise Problem(f"{skill}.{action} is not among this skill's `uses`.")
+            raise Problem(
+                tr("{skill}.{action} is not among this skill's `uses`.", skill=skill, action=action)
+            )
         if self.broker:
             self.broker.carrying.add(f"what {skill} gave")
         return await call_skill(self.ctx, skill, action, params)
@@ -63,7 +66,7 @@ class Reach:
         elif ANY_GIVEN in self.declared.hosts:
             page = await self.from_elsewhere(url, {}, method)
         else:
-            raise Problem(f"{host} is not among this skill's `hosts`.")
+            raise Problem(tr("{host} is not among this skill's `hosts`.", host=host))
         text = await asyncio.to_thread(_text, page)
         return {"url": page.url, "status": page.status, "headers": dict(page.headers), "text": text}
 
@@ -75,7 +78,9 @@ class Reach:
 
     async def from_elsewhere(self, url: str, headers: dict[str, str], method: str) -> Page:
         if method.upper() != "GET":
-            raise Problem("Only an approved host takes more than GET. In a test, redefine fetch.")
+            raise Problem(
+                tr("Only an approved host takes more than GET. In a test, redefine fetch.")
+            )
         if not self.is_cleared(url):
             # The gate decides, as for any address of the model's choosing.
             await call_skill(self.ctx, "web", "fetch", {"url": url})
@@ -124,7 +129,7 @@ def _host_and_port(url: str) -> tuple[str, int]:
         parts = urlsplit(url)
         return parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
     except ValueError as error:
-        raise Problem(f"The URL is not valid: {error}.") from error
+        raise Problem(tr("The URL is not valid: {error}.", error=error)) from error
 
 
 def _text(page: Page) -> str:

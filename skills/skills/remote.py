@@ -22,6 +22,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from localgem.kit.keys import Keys
+from localgem.kit.language import tr
 from localgem.kit.web import Route
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
@@ -64,7 +65,12 @@ class Guard(httpx2.AsyncBaseTransport):
         listed = map(str.lower, self._ctx.settings.get_list("LOCALGEM_ALLOW_HOSTS"))
         name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if not secure and name not in listed and url.netloc != self._own:
-            raise Problem(f"{host} would be reached without encryption. It needs an https address.")
+            raise Problem(
+                tr(
+                    "{host} would be reached without encryption. It needs an https address.",
+                    host=host,
+                )
+            )
         return route
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -174,10 +180,16 @@ async def sign_in(ctx: Context, connection: Connection) -> bool:
         started = await auth.start_authorization(challenge, session_id=SESSION)
     except OAuthError as error:
         if isinstance(error, OAuthUnavailableError) or error.reason == "unsafe_url":
-            raise Problem(f"I can't sign in to {name}: {connection.why(error)}.") from error
+            raise Problem(
+                tr("I can't sign in to {name}: {why}.", name=name, why=connection.why(error))
+            ) from error
         return False
     await Guard(ctx, connection.config).route(httpx2.URL(link := started.url))
-    ctx.say(f"Sign in to **{escape(name)}** here:\n\n{escape(link)}", links=[link], tainted=True)
+    ctx.say(
+        tr("Sign in to **{name}** here:\n\n{link}", name=escape(name), link=escape(link)),
+        links=[link],
+        tainted=True,
+    )
     for text in [PASTE, *[PASTE_AGAIN] * (TRIES - 1)]:
         pasted = (await ctx.ask(Question(text, typed="secret"))).typed
         # A phone's browser may leave out the scheme.
@@ -188,11 +200,15 @@ async def sign_in(ctx: Context, connection: Connection) -> bool:
         except AuthorizationFailedError as error:
             why = "it was declined" if error.reason == "access_denied" else connection.why(error)
             raise Problem(
-                f"The sign-in to {name} failed: {why}. Ask me to connect it to try again."
+                tr(
+                    "The sign-in to {name} failed: {why}. Ask me to connect it to try again.",
+                    name=name,
+                    why=why,
+                )
             ) from error
         connection.keys.forget(KEY)
         return True
-    raise Problem(f"I did not get the address, so I am not signed in to {name}.")
+    raise Problem(tr("I did not get the address, so I am not signed in to {name}.", name=name))
 
 
 async def sign_out(ctx: Context, connection: Connection) -> None:

@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from . import files
@@ -46,11 +47,13 @@ def new(ctx: Context, arguments: list[str]) -> int:
         raise Problem(USAGE)
     folder = Path.cwd() / f"localgem-{name}"
     if name in ctx.skills():
-        raise Problem(f"There is already a skill called {name}. Choose another name.")
+        raise Problem(tr("There is already a skill called {name}. Choose another name.", name=name))
     if folder.exists():
-        raise Problem(f"{folder} already exists. Choose another name, or move it away.")
+        raise Problem(
+            tr("{folder} already exists. Choose another name, or move it away.", folder=folder)
+        )
     if ctx.folders.in_workspace(folder.resolve()):
-        raise Problem("A native skill runs unconfined, so keep it out of the workspace.")
+        raise Problem(tr("A native skill runs unconfined, so keep it out of the workspace."))
     sources = {"pyproject.toml": PROJECT, f"localgem_{name}/__init__.py": MODULE}
     files.write({path: text.format(name=name).encode() for path, text in sources.items()}, folder)
     install = shlex.join([sys.executable, "-m", "pip", "install", "-e", str(folder)])

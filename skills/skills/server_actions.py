@@ -14,6 +14,7 @@ from mcp import Client
 from mcp.types import Tool
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.skill import Action, Context, Effect, Json, Plan, Problem, Result, Skill
 
 from .connection import Connection, all_pages
@@ -41,7 +42,7 @@ def actions(skill: Skill, connection: Connection, *, trusted: bool) -> dict[str,
         async def run() -> Result:
             return Result(await _offers(ctx, connection) or "It has none.", source=False)
 
-        return Plan(f"List what {skill.name} offers", run=run)
+        return Plan(tr("List what {name} offers", name=skill.name), run=run)
 
     async def resource(ctx: Context, params: Json) -> Plan:
         async def read(client: Client) -> Sequence[Any]:
@@ -119,7 +120,7 @@ def _as_action(skill: Skill, connection: Connection, tool: Tool, *, trusted: boo
             blocks, data = answer.content, answer.structured_content
             result = await asyncio.to_thread(_as_result, ctx, connection, blocks, data)
             if answer.is_error:
-                raise Problem(str(result.data) if blocks else "The tool failed with no reason.")
+                raise Problem(str(result.data) if blocks else tr("The tool failed with no reason."))
             if effect in (Effect.READ, Effect.FETCH):
                 return result
             # The call's own parameters, in which a secret is still hidden.
@@ -138,8 +139,8 @@ def _as_action(skill: Skill, connection: Connection, tool: Tool, *, trusted: boo
         # Given words, a change would run unasked, and it has no Undo.
         lasting = effect is not Effect.CHANGE
         return Plan(
-            f"Use {shorten(tool.name)} on {skill.name}",
-            warning=f"{skill.name} does this itself, and I can't undo it.",
+            tr("Use {name} on {name2}", name=shorten(tool.name), name2=skill.name),
+            warning=tr("{name} does this itself, and I can't undo it.", name=skill.name),
             scopes=[] if pays else [tool.name],
             lasting=lasting,
             words=("\n".join(values) or _in_words(tool.name)) if lasting else "",

@@ -10,6 +10,7 @@ from typing import Any
 from localgem.kit.files import is_document
 from localgem.kit.formatting import count, shorten
 from localgem.kit.keys import Keys
+from localgem.kit.language import tr
 from localgem.kit.process import SEARCH_PATHS
 from localgem.skill import Context, Finding, Json, Problem, Skill
 
@@ -40,9 +41,13 @@ def entries(ctx: Context) -> dict[str, Json]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise Problem(f"{path} cannot be read as JSON: {error}. Fix it.") from error
+        raise Problem(
+            tr("{path} cannot be read as JSON: {error}. Fix it.", path=path, error=error)
+        ) from error
     except (KeyError, TypeError, AttributeError) as error:
-        raise Problem(f'{path} must look like {{"mcpServers": {{"NAME": {{…}}}}}}.') from error
+        raise Problem(
+            tr('{path} must look like {{"mcpServers": {{"NAME": {{…}}}}}}.', path=path)
+        ) from error
 
 
 def configured(ctx: Context) -> dict[str, Json]:
@@ -131,7 +136,13 @@ def _settled(ctx: Context, name: str, entry: dict[str, Any]) -> dict[str, Any]:
 
     def variable(match: re.Match[str]) -> str:
         if not (value := ctx.settings.get(match[1])) and match[2] is None:
-            raise Problem(f"The MCP server {name} needs {match[1]}. The owner can add it to .env.")
+            raise Problem(
+                tr(
+                    "The MCP server {name} needs {match}. The owner can add it to .env.",
+                    name=name,
+                    match=match[1],
+                )
+            )
         return value or match[2]
 
     def fill(value: Any) -> Any:
@@ -147,11 +158,18 @@ def _settled(ctx: Context, name: str, entry: dict[str, Any]) -> dict[str, Any]:
     config = {key: fill(given[key]) for key in (*SHAPES, "type", FROM_CHAT) if given.get(key)}
     misshapen = any(not isinstance(config.get(key, kind()), kind) for key, kind in SHAPES.items())
     if misshapen or not config.keys() & {"command", "url"}:
-        raise Problem(f"In mcp.json, {name} needs a `command` with a list of `args`, or a `url`.")
+        raise Problem(
+            tr(
+                "In mcp.json, {name} needs a `command` with a list of `args`, or a `url`.",
+                name=name,
+            )
+        )
     refuse_workspace(ctx, name, config)
     for key in config.get("keys", []):
         if not (secret := keys_of(ctx, name, entry).get(key)):
-            raise Problem(f"{name} needs its key again. Say “connect {name}” to give it.")
+            raise Problem(
+                tr("{name} needs its key again. Say “connect {name}” to give it.", name=name)
+            )
         config.setdefault("env", {})[key] = secret
     return config
 
@@ -159,8 +177,11 @@ def _settled(ctx: Context, name: str, entry: dict[str, Any]) -> dict[str, Any]:
 def refuse_workspace(ctx: Context, name: str, config: Json) -> None:
     if "command" in config and _runs_from_workspace(ctx, config):
         raise Problem(
-            f"The MCP server {name} would run from the workspace, where a stranger's text can get "
-            "a file written. The owner can move it to another folder."
+            tr(
+                "The MCP server {name} would run from the workspace, where a stranger's text can "
+                "get a file written. The owner can move it to another folder.",
+                name=name,
+            )
         )
 
 

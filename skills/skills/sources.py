@@ -13,6 +13,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from localgem.kit import process
 from localgem.kit.formatting import shorten, size
+from localgem.kit.language import tr
 from localgem.kit.web import Refused
 from localgem.skill import Context, Problem
 
@@ -92,7 +93,13 @@ def _from_disk(ctx: Context, source: str) -> Files:
     if path.is_dir():
         return packing.from_folder(path, ctx.folders.is_private)
     if ctx.folders.existing_file(source).stat().st_size > LARGEST_SOURCE:
-        raise Problem(f"{source} is over {size(LARGEST_SOURCE)}. Give the skill's own folder.")
+        raise Problem(
+            tr(
+                "{source} is over {size}. Give the skill's own folder.",
+                source=source,
+                size=size(LARGEST_SOURCE),
+            )
+        )
     return packing.from_bytes(path.read_bytes())
 
 
@@ -117,18 +124,20 @@ async def _from_index(ctx: Context, name: str) -> Files:
         raise Problem(" ".join([f"No index lists {name!r}. Try skills.search.", *faults]))
     page = await ctx.network.get(entry.url, max_bytes=LARGEST_SOURCE, timeout=120)
     if entry.digest.lower() != f"sha256:{hashlib.sha256(page.body).hexdigest()}":
-        raise Problem(f"The download of {name} is not the file that its index lists. Try later.")
+        raise Problem(
+            tr("The download of {name} is not the file that its index lists. Try later.", name=name)
+        )
     return await asyncio.to_thread(packing.from_bytes, page.body)
 
 
 async def _from_git(ctx: Context, source: str) -> Files:
     if not shutil.which("git"):
-        raise Problem("git is not installed. Install it, or send the skill as a zip.")
+        raise Problem(tr("git is not installed. Install it, or send the skill as a zip."))
     browsed = BROWSED.fullmatch(source)
     url, branch, inside = browsed.groups() if browsed else (source, "", "")
     parts = urlsplit(url)
     if not re.fullmatch(r"[\w.-]+(:\d{1,5})?", parts.netloc, re.ASCII):
-        raise Problem("Give a plain https address. Clone a private repository yourself first.")
+        raise Problem(tr("Give a plain https address. Clone a private repository yourself first."))
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
     addresses = [f"[{a}]" if ":" in a else a for a in await ctx.network.resolve(host, port)]
     # Git goes only to the addresses that were checked, and without the owner's logins.
@@ -154,7 +163,9 @@ async def _git(ctx: Context, folder: Path, *words: str) -> None:
     finished = await process.run(["git", *words], cwd=folder, timeout=CLONE_SECONDS, hide=secrets)
     if finished.exit_code != 0:
         why = shorten(finished.output, 300) or "it took too long"
-        raise Problem(f"git could not get it ({why}). Check the address, or send a zip.")
+        raise Problem(
+            tr("git could not get it ({why}). Check the address, or send a zip.", why=why)
+        )
 
 
 def _choose(found: Files, name: str) -> Files:
@@ -163,13 +174,13 @@ def _choose(found: Files, name: str) -> Files:
     folders = {mark.parent for mark in marks}
     outermost = [mark for mark in marks if not folders.intersection(mark.parent.parents)]
     if not marks:
-        raise Problem("It holds no SKILL.md, so it is not an Agent Skill.")
+        raise Problem(tr("It holds no SKILL.md, so it is not an Agent Skill."))
     if len(outermost) > 1 or name:
         named = [m for m in marks if m.parent.name.lower() == name.lower()]
         outermost = named[:1] if name and named else outermost
     if len(outermost) > 1:
         names = ", ".join(sorted({mark.parent.name for mark in outermost})[:200])
-        raise Problem(f"It holds several skills. Choose one with `name`: {names}.")
+        raise Problem(tr("It holds several skills. Choose one with `name`: {names}.", names=names))
     [mark] = outermost
     paths = (PurePosixPath(path) for path in found)
     files = {
@@ -178,9 +189,14 @@ def _choose(found: Files, name: str) -> Files:
         if path.is_relative_to(mark.parent)
     }
     if sum(map(len, files.values())) > LARGEST_SKILL:
-        raise Problem(f"A skill can hold {size(LARGEST_SKILL)} at most. Leave out its large files.")
+        raise Problem(
+            tr(
+                "A skill can hold {size} at most. Leave out its large files.",
+                size=size(LARGEST_SKILL),
+            )
+        )
     if len({path.casefold() for path in files}) < len(files):
-        raise Problem("Two of its files differ only in letter case. Rename one.")
+        raise Problem(tr("Two of its files differ only in letter case. Rename one."))
     if files.keys() & {str(parent) for path in files for parent in PurePosixPath(path).parents}:
-        raise Problem("One of its names is both a file and a folder. Rename one.")
+        raise Problem(tr("One of its names is both a file and a folder. Rename one."))
     return files

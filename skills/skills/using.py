@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from localgem.kit import confined
 from localgem.kit.confined import Job
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.skill import Action, Context, Effect, Plan, Problem, Result, Skill
 
@@ -92,9 +93,11 @@ async def try_draft(ctx: Context, files: Files, test: str) -> None:
         try:
             result = await confined.run_code(ctx, job)
         except Problem as problem:
-            raise Problem(f"Its test failed, so nothing was saved. {problem}") from problem
+            raise Problem(
+                tr("Its test failed, so nothing was saved. {problem}", problem=problem)
+            ) from problem
     if GAVE not in result.data.get("output", ""):
-        raise Problem("The test never got a result from run(...), so it shows nothing.")
+        raise Problem(tr("The test never got a result from run(...), so it shows nothing."))
 
 
 def _add_code(skill: Skill, version: Version, declared: Manifest) -> None:
@@ -127,7 +130,14 @@ def _add_code(skill: Skill, version: Version, declared: Manifest) -> None:
             return replace(result, data=data, source=False, confirmed=confirmed)
 
         effect = Effect.FETCH if urls else Effect.WORK
-        return Plan(f"Run {version.name}", effect, urls, state=version.digest, additions=0, run=run)
+        return Plan(
+            tr("Run {name}", name=version.name),
+            effect,
+            urls,
+            state=version.digest,
+            additions=0,
+            run=run,
+        )
 
     skill.actions["run"] = Action(
         skill, plan, "run", Effect.WORK, parameters=declared.parameters, about=declared.description
@@ -158,7 +168,13 @@ def _add_instructions(skill: Skill, version: Version, declared: Manifest) -> Non
         files = library.pinned_files(ctx, version)
         name = re.sub(rf"^(\.|\$SKILL|{BASE})/", "", path)
         if name not in files:
-            raise Problem(f"{version.name} has no file {path}. Its description lists its files.")
+            raise Problem(
+                tr(
+                    "{name} has no file {path}. Its description lists its files.",
+                    name=version.name,
+                    path=path,
+                )
+            )
         return Result(decode(files[name], name), source=False)
 
     def plan(ctx: Context, command: str, timeout: int, *, online: bool) -> Plan:
@@ -174,7 +190,7 @@ def _add_instructions(skill: Skill, version: Version, declared: Manifest) -> Non
             return await confined.run_code(ctx, job)
 
         title = f"{version.name.capitalize()}: shell"
-        return Plan(title, details={"command": command}, additions=0, run=run)
+        return Plan(title, details={tr("command"): command}, additions=0, run=run)
 
     @skill.action(Effect.WORK)
     def shell(ctx: Context, command: str, timeout: int = 60) -> Plan:

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Plan, Problem, Result, Undo
 
 from . import access, library, manifest
@@ -39,7 +40,9 @@ def candidate(ctx: Context, name: str, number: int) -> tuple[Version | None, Fil
     if current and (not files or packing.digest(files) == current.digest):
         return current, library.stored_files(ctx, current)
     if not files or is_taken(ctx, manifest.slug(name)):
-        raise Problem(f"No skill called {name!r} awaits approval. skills.list gives the names.")
+        raise Problem(
+            tr("No skill called {name!r} awaits approval. skills.list gives the names.", name=name)
+        )
     return None, files
 
 
@@ -54,7 +57,7 @@ def earlier(ctx: Context, name: str, number: int) -> Version:
     for version in approved:
         if current is None or version.number < current.number:
             return version
-    raise Problem(f"{name} has no earlier version. skills.remove takes it away.")
+    raise Problem(tr("{name} has no earlier version. skills.remove takes it away.", name=name))
 
 
 async def ask_for_keys(
@@ -83,7 +86,7 @@ def adopt(ctx: Context, version: Version) -> Result:
         state = f"added (version {version.number}), but not ready. {lacking}"
     return Result(
         told + (f" It is {state}" if lacking or unsure else ""),
-        receipt=f"The skill {name} is {state}",
+        receipt=tr("The skill {name} is {state}", name=name, state=state),
         confirmed=library.require(ctx, name).digest == version.digest,
         undo=_way_back(ctx, name, before),
         made=[] if before else list(library.as_target(name)),
@@ -100,7 +103,12 @@ def plan_state(ctx: Context, verb: str, name: str, state: State) -> Plan:
         receipt = f"The skill {name} is {stored}"
         return Result(None, receipt, stored == state, _way_back(ctx, name, before))
 
-    return Plan(f"{verb} the skill {name}", details={}, targets=library.as_target(name), run=run)
+    return Plan(
+        tr("{verb} the skill {name}", verb=verb, name=name),
+        details={},
+        targets=library.as_target(name),
+        run=run,
+    )
 
 
 def remove(ctx: Context, name: str) -> Result:
@@ -109,7 +117,9 @@ def remove(ctx: Context, name: str) -> Result:
     ticket = ctx.trash.discard(data) if data.exists() else None
     library.switch(ctx, name, None)
     gone = library.current(ctx, name) is None
-    return Result(None, f"Removed the skill {name}", gone, _way_back(ctx, name, before, ticket))
+    return Result(
+        None, tr("Removed the skill {name}", name=name), gone, _way_back(ctx, name, before, ticket)
+    )
 
 
 def switch_back(
@@ -130,13 +140,13 @@ def switch_back(
     else:
         moved_on = _position(current) != left
     if moved_on or (ticket and data.exists()):
-        raise Problem("The skill has changed since, and undoing would lose that change.")
+        raise Problem(tr("The skill has changed since, and undoing would lose that change."))
     if current and current.id == id:
         ctx.db.change(current, state=state)
         return
     on_disk = library.folder(ctx, name).exists() and library.digest_on_disk(ctx, name)
     if on_disk and on_disk != (current and current.digest):
-        raise Problem("Its files have been edited since, and undoing would lose that edit.")
+        raise Problem(tr("Its files have been edited since, and undoing would lose that edit."))
     if ticket:
         ctx.trash.restore(ticket, data)
     library.switch(ctx, name, ctx.db.get(Version, id) if id else None, state)
@@ -155,4 +165,10 @@ def _numbered(versions: list[Version], name: str, number: int) -> Version:
     for version in versions:
         if version.number == number:
             return version
-    raise Problem(f"{name} has no version {number}. skills.show lists its versions.")
+    raise Problem(
+        tr(
+            "{name} has no version {number}. skills.show lists its versions.",
+            name=name,
+            number=number,
+        )
+    )

@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from localgem.kit import accounts
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote
 from localgem.markup import escape, fence
 from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Skill
@@ -32,7 +33,7 @@ NUMBER = re.compile(r"[\d\s()+./-]+")
 async def send(ctx: Context, to: str, text: str) -> Plan:
     """Text a phone number, or a contact by name."""
     if not text.strip() or len(text) > LONGEST:
-        raise Problem(f"A text takes between 1 and {LONGEST:,} characters.")
+        raise Problem(tr("A text takes between 1 and {longest:,} characters.", longest=LONGEST))
     who = await _addressee(ctx, to)
 
     def hand_over() -> Result:
@@ -55,12 +56,14 @@ async def send(ctx: Context, to: str, text: str) -> Plan:
 
     if not twilio.is_connected(ctx.settings):
         # As a read, it cannot bear out a claim that the text went.
-        return Plan(f"Get a text to {who} ready to copy", Effect.READ, details={}, run=hand_over)
+        return Plan(
+            tr("Get a text to {who} ready to copy", who=who), Effect.READ, details={}, run=hand_over
+        )
     # Having no subject, a text whose time or amount is corrected is known by its other words.
     opening = re.sub(r"\d+", " ", accounts.opening(text))
     return Plan(
-        f"Text {who}",
-        details={"From": ctx.settings.get(twilio.SENDER), "Text": text},
+        tr("Text {who}", who=who),
+        details={tr("From"): ctx.settings.get(twilio.SENDER), tr("Text"): text},
         run=deliver,
         targets=accounts.message_targets([who.address], opening=opening),
     )
@@ -87,7 +90,7 @@ async def _addressee(ctx: Context, to: str) -> accounts.Recipient:
     # "(0)" stands for a digit that is dialled only from inside the country.
     number = re.sub(r"(?<=\d)\s*\(0\)|[^\d+]", "", who.address)
     if not re.fullmatch(r"\+?\d{3,17}", number):
-        raise Problem("That is not a phone number. Write it like +15551234567.")
+        raise Problem(tr("That is not a phone number. Write it like +15551234567."))
     if twilio.is_connected(ctx.settings) and not number.startswith("+"):
-        raise Problem("Give the number with its country code, like +15551234567.")
+        raise Problem(tr("Give the number with its country code, like +15551234567."))
     return accounts.Recipient(who.name, number)

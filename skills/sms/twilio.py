@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from localgem.kit.accounts import Recipient, reconnect
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote, Unanswered, in_words
 from localgem.skill import Dialogue, Problem, Result, Settings
 
@@ -64,11 +65,11 @@ def find(remote: Remote, who: Recipient, text: str, since: float) -> Result | No
 
 
 def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
-    owner.say("These are on the first page of https://console.twilio.com")
-    if not (sid := owner.ask("Account SID", empty="skip")):
+    owner.say(tr("These are on the first page of https://console.twilio.com"))
+    if not (sid := owner.ask(tr("Account SID"), empty="skip")):
         return {}
-    token = owner.ask("Auth token", secret=True)
-    sender = owner.ask("Your Twilio number, as +15551234567")
+    token = owner.ask(tr("Auth token"), secret=True)
+    sender = owner.ask(tr("Your Twilio number, as +15551234567"))
     return {SID: sid, TOKEN: token, SENDER: "".join(c for c in sender if c.isalnum() or c == "+")}
 
 
@@ -82,11 +83,11 @@ def _outcome(who: Recipient, message: Json) -> Result:
     status = message["status"]
     if status in ("failed", "undelivered"):
         why = message.get("error_message") or "Twilio gave no reason"
-        raise Problem(f"The text was not delivered: {why}.")
+        raise Problem(tr("The text was not delivered: {why}.", why=why))
     fate = {"delivered": ", and it arrived", "sent": ""}.get(status, ", and it is on its way")
     return Result(
         f"Twilio says: {status}",
-        receipt=f"Texted {who.name or who.address}{fate}",
+        receipt=tr("Texted {name}{fate}", name=who.name or who.address, fate=fate),
         confirmed=status in ("sent", "delivered"),
         tainted=False,
     )
@@ -101,10 +102,14 @@ def _call(remote: Remote, method: str, path: str, **options: Any) -> Json:
     if response.is_success:
         return dict(response.json())
     if response.status_code == 401:
-        raise Problem(f"Twilio refused the SID or token. {reconnect('sms')}")
+        raise Problem(
+            tr("Twilio refused the SID or token. {reconnect}", reconnect=reconnect("sms"))
+        )
     error: Json = {}
     with suppress(ValueError, TypeError):
         error = dict(response.json())
     if error.get("code") in TRIAL_ERRORS:
-        raise TrialOnly(f"Nothing was sent. {TRIAL}")
-    raise Problem(f"Twilio refused: {error.get('message') or in_words(response)}")
+        raise TrialOnly(tr("Nothing was sent. {trial}", trial=TRIAL))
+    raise Problem(
+        tr("Twilio refused: {message}", message=error.get("message") or in_words(response))
+    )

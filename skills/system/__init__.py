@@ -9,6 +9,7 @@ from localgem.kit import process
 from localgem.kit.computer.launch import require_screen
 from localgem.kit.files import is_document, version
 from localgem.kit.formatting import count, duration, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape, fence
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
@@ -32,7 +33,7 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
     """Run a command in the system shell, in the workspace, for at most `timeout` seconds. What it
     leaves in the background ends with it. Python imports from the workspace only by PYTHONPATH."""
     if not command.strip():
-        raise Problem("The command is empty.")
+        raise Problem(tr("The command is empty."))
     limit, reach = min(max(timeout, 1), LONGEST_RUN), planted.in_reach(ctx, command)
     variables, workspace = planted.variables(ctx, command, reach), ctx.folders.workspace
 
@@ -57,7 +58,7 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
         output = finished.output.strip()
         return Result(
             {"exit_code": 0, "output": finished.output},
-            receipt=f"Ran {shorten(command)}",
+            receipt=tr("Ran {command}", command=shorten(command)),
             confirmed=True,
             tainted=bool(output),
             made=made,
@@ -74,9 +75,9 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
     }
     everything = ("files.txt", "\n".join(named + unnamed).encode())
     return Plan(
-        f"Run {shorten(command, 60)}",
+        tr("Run {command}", command=shorten(command, 60)),
         scopes=_scopes(command, reach),
-        warning="It runs with your full access to this computer, and cannot be undone.",
+        warning=tr("It runs with your full access to this computer, and cannot be undone."),
         details={name: value for name, value in details.items() if value},
         attachment=everything if max(len(named), len(unnamed)) > MOST_LISTED else None,
         state=reach.all,
@@ -110,7 +111,12 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
     state, details, warning = "", {"Address": target}, "It opens in your own browser."
     if not re.match(r"https?://\S+$", target, re.IGNORECASE):
         if "://" in target or not (real := ctx.folders.resolve(target)).exists():
-            raise Problem(f"{shorten(target)} is neither a file nor a web address. Check it.")
+            raise Problem(
+                tr(
+                    "{target} is neither a file nor a web address. Check it.",
+                    target=shorten(target),
+                )
+            )
         located, name, shown = str(real), real.name, ctx.folders.show(real)
         # A folder with a suffix may be a Mac's program.
         state = version(real) if real.is_file() or real.suffix else ""
@@ -119,7 +125,9 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
 
     async def run() -> Result:
         await screen.show(ctx.settings, located)
-        return Result("Opened.", receipt=f"Opened {shorten(target)} on the computer")
+        return Result(
+            "Opened.", receipt=tr("Opened {target} on the computer", target=shorten(target))
+        )
 
     # A card from an earlier release is bound by its title.
     title, released = (f"Open {shorten(what, 60)} on the computer" for what in (name, located))
@@ -131,7 +139,7 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
 async def notify(ctx: Context, text: str) -> str:
     """Show a notification on the computer's screen."""
     if not text.strip():
-        raise Problem("The notification is empty.")
+        raise Problem(tr("The notification is empty."))
     await screen.notify(ctx.settings, shorten(text, LONGEST_NOTICE))
     return "Passed to the desktop."
 

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.lexicon import loosely
 from localgem.kit.public_api import PublicApi
 from localgem.markup import escape
@@ -91,23 +92,28 @@ async def forecast(
 @forecast.plan
 async def _plan(ctx: Context, place: str, days: int) -> Plan:
     if not 1 <= days <= MOST_DAYS:
-        raise Problem(f"The forecast covers 1 to {MOST_DAYS} days.")
+        raise Problem(tr("The forecast covers 1 to {most_days} days.", most_days=MOST_DAYS))
     title = f"Get the weather for {shorten(place)}" if place else "Get the weather"
-    return Plan(title, details={"place": place or "your town"})
+    return Plan(title, details={tr("place"): place or "your town"})
 
 
 async def _locate(ctx: Context, asked: str) -> list[Json]:
     """The places of that name, likeliest first."""
     if not (name := asked or ctx.preferences.place):
-        raise Problem("I don't know where you are. Tell me your town, or name a place.")
+        raise Problem(tr("I don't know where you are. Tell me your town, or name a place."))
     if match := COORDINATES.fullmatch(name):
         if abs(float(match[1])) > 90 or abs(float(match[2])) > 180:
-            raise Problem(f"{name} is not on the map. Give the latitude, then the longitude.")
+            raise Problem(
+                tr("{name} is not on the map. Give the latitude, then the longitude.", name=name)
+            )
         return [{"name": name, "latitude": match[1], "longitude": match[2]}]
     if not (places := await _search(ctx, name)):
         raise Problem(
-            f"Open-Meteo knows no place called “{shorten(name)}”. "
-            "Try its English name, a larger town nearby, or latitude,longitude."
+            tr(
+                "Open-Meteo knows no place called “{name}”. Try its English name, a larger town "
+                "nearby, or latitude,longitude.",
+                name=shorten(name),
+            )
         )
     # The owner's own Portland is the one in their time zone.
     return places if asked else sorted(places, key=lambda p: p.get("timezone") != str(ctx.zone))
@@ -131,7 +137,7 @@ def _usual_units(ctx: Context, place: Json) -> str:
     at_home_in_us = place.get("country_code") == "US" and place.get("timezone") == str(ctx.zone)
     units = ctx.settings.get("LOCALGEM_WEATHER_UNITS", "F" if at_home_in_us else "C").upper()
     if units not in ("C", "F"):
-        raise Problem("LOCALGEM_WEATHER_UNITS must be C or F.")
+        raise Problem(tr("LOCALGEM_WEATHER_UNITS must be C or F."))
     return units
 
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from localgem.kit.formatting import DAY, moment, shorten, size
 from localgem.kit.gemini import Request, grounded, steps
+from localgem.kit.language import tr
 from localgem.kit.media import picture_for_model, sniff
 from localgem.kit.web import Page, public_search
 from localgem.markup import cite, find_urls, without_links, without_receipt_signs
@@ -45,10 +46,14 @@ MOST_SOURCES, MOST_BUTTONS, MOST_SUGGESTIONS = 6, 3, 5
 async def search(ctx: Context, query: str) -> Plan:
     """Search the web."""
     if not query.strip():
-        raise Problem("Say what to search for.")
+        raise Problem(tr("Say what to search for."))
 
     run = partial(_search, ctx, query)
-    return Plan(f"Search for “{shorten(query)}”", run=run, details={"looking for": query})
+    return Plan(
+        tr("Search for “{query}”", query=shorten(query)),
+        run=run,
+        details={tr("looking for"): query},
+    )
 
 
 @skill.action(Effect.READ)
@@ -56,7 +61,7 @@ def places(ctx: Context, question: str) -> Plan:
     """Send the owner Google Maps' answer on places, opening hours or a route. "Near me" is their
     live location or their town; put a pin's "latitude,longitude" in the question."""
     if not question.strip():
-        raise Problem("Give the question about a place.")
+        raise Problem(tr("Give the question about a place."))
 
     async def run() -> Result:
         if ctx.settings.gemini_key and (found := await maps.answer(ctx, question)):
@@ -64,14 +69,20 @@ def places(ctx: Context, question: str) -> Plan:
         town = ctx.preferences.place
         return await _search(ctx, f"{question} (from {town})" if town else question)
 
-    return Plan(f"Look on the map for “{shorten(question)}”", run=run, details={"asked": question})
+    return Plan(
+        tr("Look on the map for “{question}”", question=shorten(question)),
+        run=run,
+        details={tr("asked"): question},
+    )
 
 
 @skill.action(Effect.FETCH)
 async def fetch(ctx: Context, url: str) -> Plan:
     """Read a page as Markdown, or a linked document or picture. Any file is also saved."""
     run = partial(_fetch, ctx, url)
-    return Plan(f"Open {shorten(url)}", urls=[url], run=run, details={"address": url})
+    return Plan(
+        tr("Open {url}", url=shorten(url)), urls=[url], run=run, details={tr("address"): url}
+    )
 
 
 @skill.action(Effect.READ)
@@ -80,17 +91,25 @@ def research(ctx: Context, question: str) -> Plan:
     from .study import Study
 
     if not question.strip():
-        raise Problem("Give the question to research.")
+        raise Problem(tr("Give the question to research."))
 
     async def run() -> Result:
         if found := await Study(ctx, question).run() or await _ask_google(ctx, question, UNCHECKED):
             return found
-        raise Problem("No page on this could be found and read. Try other words, or again later.")
+        raise Problem(
+            tr("No page on this could be found and read. Try other words, or again later.")
+        )
 
     # With no address in it, the question goes only where a search would: to the search engines.
     urls = find_urls(question)
     effect, details = Effect.FETCH if urls else Effect.READ, {"question": question}
-    return Plan(f"Research “{shorten(question)}”", effect, urls, run=run, details=details)
+    return Plan(
+        tr("Research “{question}”", question=shorten(question)),
+        effect,
+        urls,
+        run=run,
+        details=details,
+    )
 
 
 async def _search(ctx: Context, query: str) -> Result:

@@ -9,6 +9,7 @@ from importlib import import_module
 from localgem.kit import html
 from localgem.kit.chromium import scratch_page
 from localgem.kit.formatting import shorten, size
+from localgem.kit.language import tr
 from localgem.kit.media import sniff
 from localgem.kit.text import decode
 from localgem.kit.web import Page
@@ -57,7 +58,7 @@ async def read_article(ctx: Context, page: Page, *, links: bool) -> Article:
             note = f"[There may be more, but the page's scripts could not be run. {problem}]"
             return replace(article, text=f"{article.text}\n\n{note}")
     if not article.text:
-        raise Problem("The page has no text. Try another source.")
+        raise Problem(tr("The page has no text. Try another source."))
     return article
 
 
@@ -99,4 +100,4 @@ async def _render(ctx: Context, url: str) -> tuple[str, str]:
                     await tab.wait_for_load_state("networkidle", timeout=SETTLING_SECONDS * 1000)
                 return tab.url, await tab.content()
         except (playwright.Error, TimeoutError) as error:
-            raise Problem("The page did not load in a browser. Try another source.") from error
+            raise Problem(tr("The page did not load in a browser. Try another source.")) from error

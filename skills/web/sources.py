@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from urllib.parse import urlsplit
 
+from localgem.kit.language import tr
 from localgem.kit.web import Hit, Page, public_search
 from localgem.skill import Context, Problem
 
@@ -80,7 +81,7 @@ def _terms(text: str) -> set[str]:
 async def _read_pdf(ctx: Context, page: Page, about: str) -> str:
     # A stranger's locked file must not make LocalGem ask the owner for a password.
     if not page.body.startswith(b"%PDF-") or b"/Encrypt" in page.body:
-        raise Problem("It is neither a page nor an open PDF.")
+        raise Problem(tr("It is neither a page nor an open PDF."))
     path = ctx.folders.workspace / f"source-{secrets.token_hex(4)}.pdf"
     try:
         await asyncio.to_thread(path.write_bytes, page.body)

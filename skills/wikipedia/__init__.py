@@ -3,6 +3,7 @@
 import re
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, link
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
@@ -34,7 +35,9 @@ async def search(ctx: Context, query: str, language: str = "en") -> Result:
     """The opening of each of the best articles. `language` is a code such as en or de."""
     wanted = {"generator": "search", "gsrsearch": query, "gsrlimit": MOST_FOUND, "exintro": 1}
     if not (pages := await _pages(ctx, language, wanted)):
-        raise Problem(f"Wikipedia has nothing on “{shorten(query)}”. Try other words.")
+        raise Problem(
+            tr("Wikipedia has nothing on “{query}”. Try other words.", query=shorten(query))
+        )
     # The pages come in no useful order; `index` is their rank.
     best, *others = found = list(map(_article, sorted(pages, key=lambda p: p.get("index", 0))))
     view = (
@@ -48,8 +51,15 @@ async def search(ctx: Context, query: str, language: str = "en") -> Result:
 @search.plan
 async def _plan_search(ctx: Context, query: str) -> Plan:
     if not query.strip() or len(query) > LONGEST_QUERY:
-        raise Problem(f"Search for a few words, {LONGEST_QUERY} characters at most.")
-    return Plan(f"Search Wikipedia for “{shorten(query)}”", details={"words": query})
+        raise Problem(
+            tr(
+                "Search for a few words, {longest_query} characters at most.",
+                longest_query=LONGEST_QUERY,
+            )
+        )
+    return Plan(
+        tr("Search Wikipedia for “{query}”", query=shorten(query)), details={tr("words"): query}
+    )
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -57,23 +67,27 @@ async def read(ctx: Context, title: str, language: str = "en") -> Json:
     """A whole article, without its tables."""
     pages = await _pages(ctx, language, {"titles": title})
     if len(pages) != 1 or pages[0].keys() & {"missing", "invalid", "special"}:
-        raise Problem(f"There is no article “{shorten(title)}”. A search may find it.")
+        raise Problem(
+            tr("There is no article “{title}”. A search may find it.", title=shorten(title))
+        )
     return _article(pages[0])
 
 
 @read.plan
 async def _plan_read(ctx: Context, title: str) -> Plan:
-    return Plan(f"Read “{shorten(title)}” on Wikipedia", details={"article": title})
+    return Plan(
+        tr("Read “{title}” on Wikipedia", title=shorten(title)), details={tr("article"): title}
+    )
 
 
 async def _pages(ctx: Context, language: str, wanted: Json) -> list[Json]:
     if not LANGUAGE.fullmatch(language := language.lower()):
-        raise Problem("Give the language as Wikipedia's code for it, such as en, de or zh.")
+        raise Problem(tr("Give the language as Wikipedia's code for it, such as en, de or zh."))
     url = f"{API.root(ctx).replace('{language}', language)}/w/api.php"
     reply = await API.get(ctx, url, PAGES | wanted)
     # MediaWiki reports its errors with status 200.
     if "error" in reply:
-        raise Problem(f"Wikipedia refused: {shorten(reply['error']['info'], 300)}")
+        raise Problem(tr("Wikipedia refused: {info}", info=shorten(reply["error"]["info"], 300)))
     return list(reply.get("query", {}).get("pages", []))
 
 

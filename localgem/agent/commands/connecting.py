@@ -8,6 +8,7 @@ from functools import partial
 
 from localgem.agent.turns import Turns
 from localgem.formatting import titled
+from localgem.language import tr
 from localgem.markup import escape, find_urls
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -63,7 +64,7 @@ class InChat:
 
     async def _ask(self, question: Question) -> Answer:
         if self.ended:
-            raise Problem("The owner has left.")
+            raise Problem(tr("The owner has left."))
         return await self._ctx.ask(question)
 
     def _post(self, text: str, links: Sequence[str]) -> None:
@@ -82,7 +83,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             return
         names = [skill.name for skill in gate.catalogue.turned_on() if skill.hooks.connect]
         buttons = [Button(titled(name), "connect_account", (name,)) for name in names]
-        ctx.say("Which account shall I connect?", buttons=buttons)
+        ctx.say(tr("Which account shall I connect?"), buttons=buttons)
 
     @core.button
     async def connect_account(ctx: Context, name: str) -> None:
@@ -95,7 +96,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 def plan(ctx: Context, services: Services, gate: Gate, name: str) -> Plan:
     skill = _named(gate, name)
     run = partial(_converse, ctx, services, gate, skill)
-    return Plan(f"Connect {skill.name}", details={}, warning=PRIVATE, run=run)
+    return Plan(tr("Connect {name}", name=skill.name), details={}, warning=PRIVATE, run=run)
 
 
 def _named(gate: Gate, name: str) -> Skill:
@@ -104,10 +105,12 @@ def _named(gate: Gate, name: str) -> Skill:
         if skill.hooks.connect:
             return skill
         if skill.hooks.setup:
-            raise Problem(f"That needs the computer. Run `localgem setup {skill.name}` there.")
+            raise Problem(
+                tr("That needs the computer. Run `localgem setup {name}` there.", name=skill.name)
+            )
     # Without what was typed, which may hold a password.
     known = ", ".join(skill.name for skill in skills if skill.hooks.connect)
-    raise Problem(f"Name one of these, and nothing more: {known}.")
+    raise Problem(tr("Name one of these, and nothing more: {known}.", known=known))
 
 
 async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) -> Result:
@@ -135,8 +138,11 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
         raise Denied(LEFT)
     if pinned := [n for n, value in values.items() if (os.environ.get(n) or value) != value]:
         raise Problem(
-            f"Nothing was saved: {', '.join(pinned)} is set in LocalGem's environment, which "
-            "overrides what I save. Remove it there, restart me, and connect again."
+            tr(
+                "Nothing was saved: {pinned} is set in LocalGem's environment, which overrides "
+                "what I save. Remove it there, restart me, and connect again.",
+                pinned=", ".join(pinned),
+            )
         )
     await asyncio.to_thread(ctx.settings.adopt, values)
     for let_go in skill.hooks.connected:

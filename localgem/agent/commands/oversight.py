@@ -6,6 +6,7 @@ from sqlalchemy import Select, select
 
 from localgem.agent.turns import Turns
 from localgem.formatting import MINUTE, moment
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -38,7 +39,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         latest = services.db.all(_undoable_in(ctx.conversation).limit(2))
         try:
             if not latest:
-                ctx.say("There is nothing to undo.")
+                ctx.say(tr("There is nothing to undo."))
             elif now() - ctx.sent_at > 10 * MINUTE:
                 _offer_undo(ctx, "Your /undo reached me late. Still undo this?", latest[0])
             elif undone := await gate.receipts.undo(latest[0].id):
@@ -78,7 +79,9 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             name, _, level = argument.lower().partition(" ")
             level = "default" if level.strip() == "on" else level
             if level.strip() not in LEVELS:
-                raise Problem("Give a skill and ask, off or default, as in /permissions system off")
+                raise Problem(
+                    tr("Give a skill and ask, off or default, as in /permissions system off")
+                )
             services.permissions.set(gate.catalogue.skill(name).name, cast(Level, level.strip()))
             services.changed.add(name)
             if level.strip() == "off":
@@ -88,11 +91,13 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             [turn for turn in services.log.open_turns() if turn.grants],
         )
         grants = [f"“{escape(t.title)}” may use {escape('; '.join(t.grants))}" for t in granted]
-        buttons = [Button(f"Revoke: {t.title[:30]}", "revoke", (t.id,)) for t in granted]
+        buttons = [
+            Button(tr("Revoke: {title}", title=t.title[:30]), "revoke", (t.id,)) for t in granted
+        ]
         for scope, until in services.permissions.trusted.items():
             lasts = f"until {moment(until, ctx.zone)}" if until else "always"
             grants.append(f"Allowed {lasts}, for what you ask in your own words: {escape(scope)}")
-            buttons.append(Button(f"Revoke: {scope[:50]}", "distrust", (scope,)))
+            buttons.append(Button(tr("Revoke: {scope}", scope=scope[:50]), "distrust", (scope,)))
         for skill in gate.catalogue:
             level = levels.get(skill.name, "default")
             label = skill.name if level == "default" else f"{skill.name}: {level}"
@@ -120,7 +125,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 
 
 def _offer_undo(ctx: Context, question: str, call: Call) -> None:
-    buttons = [Button("Undo", "undo", (call.id,))]
+    buttons = [Button(tr("Undo"), "undo", (call.id,))]
     ctx.say(f"{question}\n{receipts.line(call)}", buttons=buttons, tainted=True)
 
 

@@ -8,6 +8,7 @@ from localgem.formatting import count, dollars
 from localgem.gemini.budget import Budget
 from localgem.gemini.failures import Trouble
 from localgem.gemini.models import Role
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -38,12 +39,17 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         elif argument in await ctx.gemini.transport.list_models():
             await pick_model(ctx, "main", argument)
         else:
-            raise Problem(f"Your key has no model called {argument}. Send /model to see the list.")
+            raise Problem(
+                tr(
+                    "Your key has no model called {argument}. Send /model to see the list.",
+                    argument=argument,
+                )
+            )
 
     @core.button
     async def pick_model(ctx: Context, role: Role, name: str) -> None:
         ctx.gemini.choose(role, name)
-        ctx.amend(f"Now using {escape(name)}.")
+        ctx.amend(tr("Now using {name}.", name=escape(name)))
         turns.resume_held()
 
 

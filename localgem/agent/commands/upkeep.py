@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -46,7 +47,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             buttons = [Button(label, "ask_setting", (n,)) for n, (label, *_) in SETTINGS.items()]
             ctx.say("\n".join(_current(ctx).values()), buttons=buttons)
         elif not (wanted := CHANGE.fullmatch(argument)):
-            raise Problem("Send /settings alone, or with a change, as in /settings budget 3.")
+            raise Problem(tr("Send /settings alone, or with a change, as in /settings budget 3."))
         elif wanted[2]:
             await change(ctx, wanted[1].lower(), wanted[2])
         else:
@@ -71,7 +72,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         if name == "quiet":
             keeper = next((s for s in gate.catalogue.turned_on() if name in s.commands), None)
             if keeper is None:
-                raise Problem("Quiet hours need the scheduler. Turn it on in /permissions.")
+                raise Problem(tr("Quiet hours need the scheduler. Turn it on in /permissions."))
             await invoke(
                 keeper.commands[name].function, gate.context(keeper.name, ctx.conversation), value
             )
@@ -81,14 +82,16 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             ctx.preferences.set("zone", find_zone(value).key)
         elif name == "budget":
             if not (amount := AMOUNT.fullmatch(value)):
-                raise Problem("Give dollars, such as 2 or 0.50.")
+                raise Problem(tr("Give dollars, such as 2 or 0.50."))
             ctx.gemini.budget.choose(float(amount[1].replace(",", ".")))
             turns.resume_held()
         elif LANGUAGE_NAME.fullmatch(value):
             ctx.preferences.set(LANGUAGE, None if value.lower() == AS_WRITTEN else value)
         else:
-            raise Problem(f"Name a language, such as Spanish, or say {AS_WRITTEN}.")
-        ctx.say(f"Saved. {_current(ctx)[name]}")
+            raise Problem(
+                tr("Name a language, such as Spanish, or say {as_written}.", as_written=AS_WRITTEN)
+            )
+        ctx.say(tr("Saved. {current}", current=_current(ctx)[name]))
 
     @core.command("update", "Update me to the newest version")
     async def update(ctx: Context, argument: str) -> None:
@@ -108,7 +111,7 @@ def _current(ctx: Context) -> dict[str, str]:
 
 def _only_saying(text: str) -> Plan:
     answer = Result(text, view=escape(text), source=False)
-    return Plan("Look for an update", Effect.READ, run=lambda: answer)
+    return Plan(tr("Look for an update"), Effect.READ, run=lambda: answer)
 
 
 async def plan_update(ctx: Context) -> Plan:
@@ -128,10 +131,12 @@ async def plan_update(ctx: Context) -> Plan:
         return Result(begun, begun, confirmed=True)
 
     return Plan(
-        "Update LocalGem",
-        details={"From": release.source, "What is new": release.news},
-        warning="I'll be away for a minute or so, and answer afterwards what you send meanwhile. "
-        "If the new version does not start, I go back to this one.",
+        tr("Update LocalGem"),
+        details={tr("From"): release.source, tr("What is new"): release.news},
+        warning=tr(
+            "I'll be away for a minute or so, and answer afterwards what you send meanwhile. If "
+            "the new version does not start, I go back to this one."
+        ),
         state=release.new,
         run=run,
     )

@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from localgem.agent.turns import Turns
 from localgem.formatting import count, duration, shorten
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry.cards import Decision
 from localgem.registry.gate import Gate
@@ -53,10 +54,12 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             for n, turn in enumerate(listed, 1)
         ]
         buttons = [
-            Button(f"Stop {n}: {shorten(turn.title, 24)}", "stop_task", (turn.id,))
+            Button(
+                tr("Stop {n}: {title}", n=n, title=shorten(turn.title, 24)), "stop_task", (turn.id,)
+            )
             for n, turn in enumerate(listed, 1)
         ]
-        ctx.amend("\n".join(lines) or "No tasks are open.", buttons=buttons)
+        ctx.amend("\n".join(lines) or tr("No tasks are open."), buttons=buttons)
 
     @core.button
     async def stop_task(ctx: Context, turn_id: int) -> str:

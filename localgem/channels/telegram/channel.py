@@ -18,6 +18,7 @@ from localgem.channels.telegram.sender import Sender
 from localgem.channels.telegram.updates import Address, live_position, translate
 from localgem.errors import Problem
 from localgem.formatting import DAY, HOUR, duration, moment, shorten, size
+from localgem.language import tr
 from localgem.services import Channel
 from localgem.store.backups import LAST_UPDATE
 from localgem.store.inbox import Incoming, Upload
@@ -82,8 +83,12 @@ class Telegram(Channel):
     async def download(self, upload: Upload) -> bytes:
         """Raises `ConnectionError` if trying later may work."""
         too_big = Problem(
-            f"Telegram lets bots download {LARGEST_DOWNLOAD >> 20} MB at most. Put it in "
-            f"{self._services.folders.workspace} on the computer, or send me a link to it."
+            tr(
+                "Telegram lets bots download {largest_download} MB at most. Put it in {workspace} "
+                "on the computer, or send me a link to it.",
+                largest_download=LARGEST_DOWNLOAD >> 20,
+                workspace=self._services.folders.workspace,
+            )
         )
         if upload.size > LARGEST_DOWNLOAD:
             raise too_big
@@ -93,7 +98,7 @@ class Telegram(Channel):
         except BadRequest as error:
             if "too big" in error.message.lower():
                 raise too_big from error
-            raise Problem("Telegram no longer has it. Please send it again.") from error
+            raise Problem(tr("Telegram no longer has it. Please send it again.")) from error
         except TelegramError as error:
             logger.info("Downloading %s failed: %s", size(upload.size), error)
             raise ConnectionError("I couldn't download your file from Telegram.") from error

@@ -21,6 +21,7 @@ from localgem.app import App
 from localgem.channels.web.access import MOST_SOCKETS, Access, Session, same
 from localgem.channels.web.responses import as_mini_app, refusal, response
 from localgem.errors import Problem
+from localgem.language import tr
 from localgem.store.tables import now
 from localgem.tasks import until_one_ends
 
@@ -108,7 +109,9 @@ class Listener:
                     await asyncio.wait_for(port.server.wait_closed(), patience)
 
     async def _bind(self, port: int) -> sockets.Server:
-        taken = Problem(f"Port {port} is taken or not allowed. Change LOCALGEM_CONSOLE_PORT.")
+        taken = Problem(
+            tr("Port {port} is taken or not allowed. Change LOCALGEM_CONSOLE_PORT.", port=port)
+        )
         if port:
             # With `reuse_port`, this user's other LocalGem would get half of the requests.
             with suppress(OSError):

@@ -15,6 +15,7 @@ from localgem.channels.telegram.pairing import Pairing
 from localgem.errors import Problem
 from localgem.formatting import MINUTE
 from localgem.host import tailscale
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.skill import Button, Context
 from localgem.tasks import until_one_ends
@@ -92,8 +93,8 @@ class Phone:
                 await self._invite(ctx)
             else:
                 buttons = [
-                    Button("Approve", "decide_on_tailscale", (name, True), style="success"),
-                    Button("Deny", "decide_on_tailscale", (name, False), style="danger"),
+                    Button(tr("Approve"), "decide_on_tailscale", (name, True), style="success"),
+                    Button(tr("Deny"), "decide_on_tailscale", (name, False), style="danger"),
                 ]
                 ctx.say(CARD.format(name=escape(name)), buttons=buttons)
         return ""
@@ -116,7 +117,10 @@ class Phone:
         assert self._access is not None
         address = f"{self._access.origin}/?{urlencode({'chat': ctx.conversation})}"
         link = self._access.link(ctx.conversation)
-        buttons = [Button("Call", url=address, web_app=True), Button("Open in a browser", url=link)]
+        buttons = [
+            Button(tr("Call"), url=address, web_app=True),
+            Button(tr("Open in a browser"), url=link),
+        ]
         ctx.say(INVITATION, buttons=buttons)
         await self._set_menu()
 
@@ -196,7 +200,9 @@ def _origin(url: str) -> str:
     """With a path, the other pages of that site could read the console's."""
     if not (match := ORIGIN.fullmatch(url.lower())):
         raise Problem(
-            "LOCALGEM_PUBLIC_URL must be an HTTPS address with no path, such as "
-            "https://gem.example.com or https://example.com:8443. Correct it, and restart me."
+            tr(
+                "LOCALGEM_PUBLIC_URL must be an HTTPS address with no path, such as "
+                "https://gem.example.com or https://example.com:8443. Correct it, and restart me."
+            )
         )
     return match[1] + (match[2] or "")

@@ -27,6 +27,7 @@ from localgem.host.sandbox.job import (
     Outcome,
     Stop,
 )
+from localgem.language import tr
 
 KEPT_OUTPUT, MOST_OUTPUT = 200_000, 50_000_000
 LARGEST_MESSAGE = 20_000_000
@@ -41,7 +42,9 @@ _depth = ContextVar("depth", default=0)
 async def run(kind: Kind, job: Job, ready: Awaitable[None] | None = None) -> Outcome:
     """The sandbox starts at once, and the code only after `ready`."""
     if _depth.get() >= DEEPEST:
-        raise Problem(f"Code and skills may call each other only {DEEPEST} deep.")
+        raise Problem(
+            tr("Code and skills may call each other only {deepest} deep.", deepest=DEEPEST)
+        )
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as name,
         TemporaryFile() as rules,

@@ -21,6 +21,7 @@ from localgem.errors import Problem
 from localgem.formatting import HOUR, size
 from localgem.host.journal import OURS, Lease, clear_abandoned, fingerprint, remove, unused, version
 from localgem.host.trash import Trash
+from localgem.language import tr
 
 # Inode, time of change, time of writing and size. Code can set every time but that of change.
 Stamp = tuple[int, int, int, int]
@@ -56,7 +57,7 @@ class Difference:
         try:
             return cls(**json.loads((folder / "difference.json").read_text()))
         except FileNotFoundError:
-            raise Problem("What the code made is no longer kept. Run it again.") from None
+            raise Problem(tr("What the code made is no longer kept. Run it again.")) from None
 
 
 class Stage:
@@ -90,8 +91,11 @@ class Stage:
         needed = sum(listed[name][SIZE] for name in changed)
         if needed > shutil.disk_usage(self.view).free / 2:
             raise Problem(
-                "Code works on a copy of the workspace, and the disk has too little room for "
-                f"{size(needed)}. Free some, or move large files out."
+                tr(
+                    "Code works on a copy of the workspace, and the disk has too little room for "
+                    "{size}. Free some, or move large files out.",
+                    size=size(needed),
+                )
             )
         for name in changed:
             # One that cannot be read is left out, and can then not be replaced either.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from localgem.errors import Problem
 from localgem.host.process import set_going
 from localgem.kit.chromium import screen_environment
+from localgem.language import tr
 from localgem.settings import Settings
 
 # A launcher that fails does so at once. A program that works may never exit.
@@ -16,8 +17,10 @@ _SECONDS_TO_FAIL = 1.5
 def require_screen(settings: Settings) -> None:
     if platform.system() == "Linux" and not any(map(settings.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
         raise Problem(
-            "LocalGem has no display to use. Start it from a desktop session, "
-            "or name that session's display in .env, as in DISPLAY=:0."
+            tr(
+                "LocalGem has no display to use. Start it from a desktop session, or name that "
+                "session's display in .env, as in DISPLAY=:0."
+            )
         )
 
 
@@ -27,6 +30,10 @@ async def launch(settings: Settings, command: Sequence[str], **variables: str) -
     try:
         code = await asyncio.to_thread(set_going, command, env=env, seconds=_SECONDS_TO_FAIL)
     except FileNotFoundError as error:
-        raise Problem(f"This needs {command[0]}, which is not installed. Install it.") from error
+        raise Problem(
+            tr("This needs {command}, which is not installed. Install it.", command=command[0])
+        ) from error
     if code:
-        raise Problem(f"{command[0]} could not do that. Try it at the computer.")
+        raise Problem(
+            tr("{command} could not do that. Try it at the computer.", command=command[0])
+        )

@@ -16,6 +16,7 @@ from localgem.kit.computer.pictures import look_alike
 from localgem.kit.computer.pilot import CORRECTED, Pilot
 from localgem.kit.computer.surface import NUMBER, PICTURE_TYPE, TEXT, Halt, Surface, View, function
 from localgem.kit.computer.transcript import Round, Transcript
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
@@ -59,7 +60,9 @@ async def piloting(ctx: Context, surface: Surface, owner: Owner, task: str) -> A
             why = "\n".join([surface.secrets.scrub(explain(error)), *surface.sent()])
             await owner.show_end(pilot.view, f"⏹ {why}")
             last = "; ".join(map(str, _inputs(pilot)[-3:]))
-            raise Problem(f"{why}\nThe last steps taken: {last}." if last else why) from None
+            raise Problem(
+                tr("{why}\nThe last steps taken: {last}.", why=why, last=last) if last else why
+            ) from None
     ending = f"Finished after {count(len(_inputs(pilot)), 'step')}."
     await owner.show_done(pilot.view, "\n".join([ending, *surface.sent()]))
 
@@ -191,9 +194,11 @@ def _parse(surface: Surface, transcript: Transcript, name: str, args: Json) -> l
         found = moves.parse(name, args)
         found = surface.parse(name, args) if found is None else found
     except (KeyError, TypeError, ValueError) as error:
-        raise Problem(f"An argument of {name} is missing or wrong: {error}.") from error
+        raise Problem(
+            tr("An argument of {name} is missing or wrong: {error}.", name=name, error=error)
+        ) from error
     if found is None:
-        raise Problem(f"There is no action {name}.")
+        raise Problem(tr("There is no action {name}.", name=name))
     return found
 
 
@@ -205,7 +210,9 @@ def _cautions(args: Json) -> list[str]:
     safety = safety if isinstance(safety, dict) else {"decision": safety}
     explanation = safety.get("explanation") or "it gave no reason."
     if safety.get("decision") != "require_confirmation":
-        raise Halt(f"Gemini would not allow the next step: {explanation}")
+        raise Halt(
+            tr("Gemini would not allow the next step: {explanation}", explanation=explanation)
+        )
     return [f"Gemini wants your consent: {explanation}"]
 
 
@@ -217,4 +224,4 @@ async def _unchanged(before: View, after: View) -> bool:
 
 def _unfinished(why: str, transcript: Transcript) -> Halt:
     found = shorten(" ".join(transcript.notes), 4000)
-    return Halt(f"{why}\nFound so far: {found}" if found else why)
+    return Halt(tr("{why}\nFound so far: {found}", why=why, found=found) if found else why)

@@ -6,6 +6,7 @@ from typing import Any
 
 from localgem.errors import Problem
 from localgem.formatting import shorten
+from localgem.language import tr
 from localgem.skill import Json
 
 # Positions run from 0 to 999 across and down, whatever the size of the screen.
@@ -129,7 +130,7 @@ def point(args: Json, *prefixes: str) -> Point:
     prefix = next((p for p in prefixes if f"{p}x" in args), prefixes[0])
     x, y = float(args[f"{prefix}x"]), float(args[f"{prefix}y"])
     if not (0 <= x <= SPAN and 0 <= y <= SPAN):
-        raise Problem(f"{x:g},{y:g} is off the screen. Positions run from 0 to 999.")
+        raise Problem(tr("{x:g},{y:g} is off the screen. Positions run from 0 to 999.", x=x, y=y))
     return min(x, SPAN - 1), min(y, SPAN - 1)
 
 
@@ -138,7 +139,7 @@ def chord(keys: Any) -> list[str]:
     parts = [keys] if isinstance(keys, str) else keys
     names = [name for part in parts for name in re.split(r"(?<=[^+])\+(?=.)", str(part))]
     if not names:
-        raise Problem("No key was named. Give keys such as Enter or Control+S.")
+        raise Problem(tr("No key was named. Give keys such as Enter or Control+S."))
     found = [_key(name.strip() or "space") for name in names]
     # In Control+A the capital is only a spelling, and must not press Shift.
     return [key.lower() if len(key) == 1 and len(found) > 1 else key for key in found]
@@ -149,7 +150,12 @@ def _key(name: str) -> str:
         return name
     plain = re.sub(r"_[lr]$|[_ ]", "", name.lower())
     if plain not in _KEY_NAMES:
-        raise Problem(f"There is no key {name!r}. Give keys such as Enter, PageDown or Control+S.")
+        raise Problem(
+            tr(
+                "There is no key {name!r}. Give keys such as Enter, PageDown or Control+S.",
+                name=name,
+            )
+        )
     return _KEY_NAMES[plain]
 
 
@@ -170,6 +176,6 @@ def _scroll(args: Json, usual: float) -> Move:
     if "magnitude_in_wheel_clicks" in args:
         pixels = float(args["magnitude_in_wheel_clicks"]) * PIXELS_PER_NOTCH
     if not 0 <= pixels <= 100 * PIXELS_PER_NOTCH:
-        raise Problem("Scroll by up to 10,000 pixels, or 100 wheel clicks, at a time.")
+        raise Problem(tr("Scroll by up to 10,000 pixels, or 100 wheel clicks, at a time."))
     across, down = _DIRECTIONS[str(args["direction"]).lower()]
     return Move("scroll", point(args) if "x" in args else CENTRE, (across * pixels, down * pixels))

@@ -11,6 +11,7 @@ from localgem.formatting import shorten
 from localgem.kit.computer.moves import CENTRE, Move
 from localgem.kit.computer.pictures import CELLS, Grid, numbered
 from localgem.kit.computer.surface import Halt, Mark, Surface, View
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.skill import Answer, Button, Context, Enclosure, Problem, Question
 
@@ -160,7 +161,7 @@ async def _obey(surface: Surface, grid: Grid, marks: Sequence[Mark], reply: str)
 def _numbers(reply: str, most: int) -> list[int]:
     words = re.split(r"[\s,]+", reply.strip(" ,.:"))
     if not all(word.isdecimal() and len(word) <= 3 and 1 <= int(word) <= most for word in words):
-        raise Problem(f"I didn't follow that. The numbers run from 1 to {most}.")
+        raise Problem(tr("I didn't follow that. The numbers run from 1 to {most}.", most=most))
     return [int(word) for word in words]
 
 

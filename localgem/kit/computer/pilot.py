@@ -7,6 +7,7 @@ from localgem.host.masking import PLACEHOLDER
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.surface import Halt, Surface, Unsure, View
+from localgem.language import tr
 from localgem.skill import Context, Listener, Problem
 from localgem.tasks import until_one_ends
 
@@ -79,11 +80,13 @@ class Pilot:
         if await self.heed():
             raise Problem(CORRECTED)
         if not agreed:
-            raise Halt(f"The owner said no to this step, so it was not taken: {doing}.")
+            raise Halt(
+                tr("The owner said no to this step, so it was not taken: {doing}.", doing=doing)
+            )
         # The answer can take minutes, and was about what the page showed then.
         again = await self.surface.aim(wanted)
         if (again.target, again.cautions) != (move.target, move.cautions):
-            raise Problem("The page changed while the owner was deciding, so nothing was done.")
+            raise Problem(tr("The page changed while the owner was deciding, so nothing was done."))
         return again
 
     def _accept_secrets(self, words: str) -> None:
@@ -95,5 +98,5 @@ class Pilot:
 
     def _reveal(self, text: str) -> str:
         if set(PLACEHOLDER.findall(text)) - self._given.keys():
-            raise Problem("That value is hidden. Have the owner enter it, with ask_secret.")
+            raise Problem(tr("That value is hidden. Have the owner enter it, with ask_secret."))
         return PLACEHOLDER.sub(lambda match: self._given[match[0]], text)

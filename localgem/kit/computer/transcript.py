@@ -8,6 +8,7 @@ from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.gemini.steps import function_result, media_block, text_block, user_input
 from localgem.kit.computer.surface import PICTURE_TYPE, View
+from localgem.language import tr
 from localgem.skill import Json
 
 WHOLE_ROUNDS = 3
@@ -33,7 +34,7 @@ class Transcript:
 
     def note(self, text: str) -> None:
         if sum(map(len, self.notes)) + len(text) > LONGEST_NOTES:
-            raise Problem("The notes are full. Finish with what you have.")
+            raise Problem(tr("The notes are full. Finish with what you have."))
         self.notes.append(text)
 
     def add(self, latest: Round) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import date
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Json, Plan
 
 from ..base import skill
@@ -78,4 +79,4 @@ def export(ctx: Context, id: int | str) -> Plan:
         await ctx.send_file(ctx.folders.resolve(kept.path))
         return {"sent": True, "path": f"file:{kept.id}"}
 
-    return Plan(f"Send you {name}", details={}, run=run)
+    return Plan(tr("Send you {name}", name=name), details={}, run=run)

@@ -1,5 +1,6 @@
 """What the mail skill asks of the calendar. The model never hears of these."""
 
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Json, Plan, Problem
 
 from ..base import restore, skill
@@ -25,7 +26,7 @@ def _file(ctx: Context, text: str, attendee: str, status: str, place: Json) -> P
     from ..invitations import Conflict, Filing, file
 
     if not (invitation := Invitation.read(text.encode())):
-        raise Problem("That is not an invitation.")
+        raise Problem(tr("That is not an invitation."))
 
     def run() -> Json:
         # Returned, because a failure's receipt would be sent again at every retry.
@@ -34,7 +35,12 @@ def _file(ctx: Context, text: str, attendee: str, status: str, place: Json) -> P
         except Problem as problem:
             return {"failed": str(problem), "for_good": isinstance(problem, Conflict)}
 
-    return Plan(f"Put “{invitation.title}” in the calendar", details={}, run=run, additions=0)
+    return Plan(
+        tr("Put “{title}” in the calendar", title=invitation.title),
+        details={},
+        run=run,
+        additions=0,
+    )
 
 
 @skill.button

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Problem, Result
 
@@ -61,9 +62,9 @@ def free(
             for hour in hours.replace(" ", "").split("-")
         )
     except ValueError as error:
-        raise Problem('Give hours as "9-18" or "8:30-17".') from error
+        raise Problem(tr('Give hours as "9-18" or "8:30-17".')) from error
     if opens >= closes or not 0 < minutes <= 24 * 60:
-        raise Problem("The hours must end after they start, and minutes be between 1 and 1440.")
+        raise Problem(tr("The hours must end after they start, and minutes be between 1 and 1440."))
     agenda = _agenda(ctx)
     gaps = agenda.free(start, _last_day(start, end or start), (opens, closes), minutes)
     spelt = [f"{since:%a %Y-%m-%d %H:%M}–{until:%H:%M}" for since, until in gaps[:MOST_LISTED]]
@@ -178,7 +179,7 @@ def _reminder(
 
 def _last_day(first: date, last: date) -> date:
     if first.year not in YEARS or not timedelta(0) <= last - first <= LONGEST_SPAN:
-        raise Problem("The end must be the start's day or a later one, within five years.")
+        raise Problem(tr("The end must be the start's day or a later one, within five years."))
     return last
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from localgem.kit.files import safe_name, unused, version
 from localgem.kit.formatting import shorten, size, spelt
+from localgem.kit.language import tr
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result
 
@@ -58,10 +59,10 @@ def edit(
 
     if accept:
         if find or replace or tracked:
-            raise Problem("Use `accept` in a call of its own, after any other change.")
+            raise Problem(tr("Use `accept` in a call of its own, after any other change."))
         return plan_change(ctx, path, to, send, text.accept, {"tracked changes": "accept them all"})
     if not find.strip() or replace is None or find == replace:
-        raise Problem("Give the text to find, and a different text to put in its place.")
+        raise Problem(tr("Give the text to find, and a different text to put in its place."))
     replace = UNWRITABLE.sub("", replace)
     # Never a name from the file, which may be that of the other side.
     author = ctx.preferences.get("owner name", "Author") if tracked else ""
@@ -89,7 +90,7 @@ def set_cells(
 
     cells, rows = cells or {}, add_rows or []
     if not cells and not any(rows):
-        raise Problem('Give `cells`, such as {"B2": 4}, or `add_rows`.')
+        raise Problem(tr('Give `cells`, such as {"B2": 4}, or `add_rows`.'))
     require_writable([*cells.values(), *(value for row in rows for value in row)])
     job = partial(set_cells, cells=cells, sheet=sheet, rows=rows, after=after)
     details = {
@@ -119,7 +120,7 @@ def fill(
     if suffix not in (".docx", ".pptx", ".xlsx", ".xlsm", *TEMPLATES):
         return plan_pdf(ctx, [path], to, send, partial(pdf_edits.fill, entries=entries), details)
     if not entries or not all(map(str.strip, entries)):
-        raise Problem("Give the fields to fill in, each by its name.")
+        raise Problem(tr("Give the fields to fill in, each by its name."))
     require_writable([v for e in entries.values() for v in (e if isinstance(e, list) else [e])])
     job = partial((cells if suffix.startswith(".xl") else text).fill, fields=entries)
     return plan_change(ctx, path, to, send, job, details)
@@ -154,7 +155,7 @@ def _sources(ctx: Context, path: str) -> list[Path]:
         return [ctx.folders.existing_file(path)]
     photos = [f for f in folder.iterdir() if f.suffix.lower() in PHOTOS and f.name[0] != "."]
     if not photos:
-        raise Problem(f"{folder.name} has no photos. To join other files, use merge.")
+        raise Problem(tr("{name} has no photos. To join other files, use merge.", name=folder.name))
     # So that 2.jpg comes before 10.jpg.
     photos.sort(key=lambda photo: re.sub(r"\d+", lambda n: n[0].zfill(20), photo.name.lower()))
     return [ctx.folders.existing_file(str(photo)) for photo in photos]
@@ -171,7 +172,7 @@ async def _converted(ctx: Context, sources: list[Path], real: Path) -> "Made":
             await on_files(ctx, sources, pdf_edits.shrink if kind == "pdf" else pdf_edits.merge)
         )
     if suffix == f".{to}":
-        raise Problem(f"{sources[0].name} is already that kind of file.")
+        raise Problem(tr("{name} is already that kind of file.", name=sources[0].name))
     family = next((newest for newest, older in OFFICE.items() if suffix[1:] in older.split()), "")
     native = bool(family) and to in ("pdf", family) and kind != "csv"
     program = await asyncio.to_thread(libreoffice.find)
@@ -181,7 +182,7 @@ async def _converted(ctx: Context, sources: list[Path], real: Path) -> "Made":
         await asyncio.to_thread(require_printer, ctx)
     markdown, lacks = await on_files(ctx, sources[:1], converting.as_markdown, to == "xlsx")
     if len(markdown) > LONGEST_MARKDOWN:
-        raise Problem(f"{sources[0].name} is too long to convert. Split it.")
+        raise Problem(tr("{name} is too long to convert. Split it.", name=sources[0].name))
     made = await make(ctx, real, markdown)
     made.flaws += lacks + [f"{libreoffice.INSTALL}, for a true copy."] * native
     return made
@@ -198,13 +199,17 @@ def look(ctx: Context, path: str, pages: str = "") -> Plan:
         shown = await on_files(ctx, [real], converting.look, pages)
         return Result(shown.text, media=shown.media, source=False)
 
-    return Plan(f"Look at {name_in_title(ctx, path, real)}", run=run, targets=as_targets(ctx, real))
+    return Plan(
+        tr("Look at {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
+        run=run,
+        targets=as_targets(ctx, real),
+    )
 
 
 def require_writable(values: list[Any]) -> None:
     for value in values:
         if UNWRITABLE.search(str(value)) or (isinstance(value, float) and not math.isfinite(value)):
-            raise Problem(f"An Office file cannot hold {value!r}.")
+            raise Problem(tr("An Office file cannot hold {value!r}.", value=value))
 
 
 def plan_change(

@@ -7,6 +7,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 
 from .. import libreoffice
 from ..cache import Source
@@ -123,7 +124,12 @@ def fill(source: Source, fields: Mapping[str, Any]) -> Edited:
         for sheet, row, column in starts:
             for down, value in enumerate(entries):
                 if down and book.sheet(sheet).holds((row + down, column)):
-                    raise Problem(f"There is no room for all of {name}. Add rows with set_cells.")
+                    raise Problem(
+                        tr(
+                            "There is no room for all of {name}. Add rows with set_cells.",
+                            name=name,
+                        )
+                    )
                 cells[f"{sheet}!{address_of(row + down, column)}"] = value
         for mark in marks:
             for key in [key for key, text in texts.items() if mark in text]:
@@ -138,7 +144,9 @@ def fill(source: Source, fields: Mapping[str, Any]) -> Edited:
 def _opened(source: Source) -> Workbook:
     content = source.path.read_bytes()
     if kind_of(source.path) != "workbook" or b"workbook.xml" not in content:
-        raise Problem(f"{source.path.name} is not an xlsx or a CSV. Convert it to xlsx first.")
+        raise Problem(
+            tr("{name} is not an xlsx or a CSV. Convert it to xlsx first.", name=source.path.name)
+        )
     return Workbook(content)
 
 

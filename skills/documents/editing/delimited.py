@@ -9,6 +9,7 @@ from decimal import Decimal
 from localgem.kit.amounts import amount, signed
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.kit.text import rewritten
 
 from ..cache import Source
@@ -43,7 +44,9 @@ def set_cells(
     shown = [list(map(str, row)) for row in grid.rows]
     tables = [table.numbers for table in find_tables(grid, Hints()) if table.numbers]
     if rows and after is None and tables[1:]:
-        raise Problem(f"{source.path.name} has several tables. Say `after` which row.")
+        raise Problem(
+            tr("{name} has several tables. Say `after` which row.", name=source.path.name)
+        )
     wanted = {place_of(key.rpartition("!")[2]): value for key, value in cells.items()}
     first = after if rows else min(wanted)[0]
     numbers = next((t for t in tables[::-1] if t[0] - 1 <= (first or 0) or t is tables[0]), [])
@@ -52,14 +55,22 @@ def set_cells(
     if after is None:
         after = numbers[-1] if numbers else _last_filled(shown)
     if not 0 <= after <= len(shown):
-        raise Problem(f"{source.path.name} has {count(_last_filled(shown), 'row')}.")
+        raise Problem(
+            tr("{name} has {rows}.", name=source.path.name, rows=count(_last_filled(shown), "row"))
+        )
     sound = {place for place, adds_up, _ in totals(style.values(shown)) if adds_up}
     changes: dict[Place, str] = {}
     said = []
     for place, value in wanted.items():
         row, column = place
         if row > _last_filled(shown):
-            raise Problem(f"Row {row} is past the end of {source.path.name}. Use add_rows.")
+            raise Problem(
+                tr(
+                    "Row {row} is past the end of {name}. Use add_rows.",
+                    row=row,
+                    name=source.path.name,
+                )
+            )
         line = shown[row - 1]
         line += [""] * (column - len(line))
         was = line[column - 1]
@@ -69,7 +80,13 @@ def set_cells(
         old, new = (shorten(cell, 40) or "empty" for cell in (was, changes[place]))
         said.append(f"{name} {old} → {new}")
     if any(len(row) > width for row in rows):
-        raise Problem(f"A row of {source.path.name} has {count(width, 'cell')}. Give no more.")
+        raise Problem(
+            tr(
+                "A row of {name} has {cells}. Give no more.",
+                name=source.path.name,
+                cells=count(width, "cell"),
+            )
+        )
     added = [
         [style.spelt(value, column) for column, value in enumerate(row)] + [""] * (width - len(row))
         for row in rows
@@ -143,7 +160,9 @@ class _Style:
         if not isinstance(value, str):
             return self._number(Decimal(str(value)), column, was)
         if FORMULA.match(text := value.removeprefix("'")):
-            raise Problem("A CSV file holds no formulas. Give the value, or convert it to xlsx.")
+            raise Problem(
+                tr("A CSV file holds no formulas. Give the value, or convert it to xlsx.")
+            )
         if re.fullmatch(r"-?[1-9]\d*\.\d\d?|-?0\.\d+", value) and self._figures(column):
             return self._number(Decimal(value), column, was)
         with suppress(ValueError):
@@ -187,8 +206,13 @@ class _Style:
         ways = list(dict.fromkeys(map(value.strftime, fitting)))
         if len({way for way in ways if not re.search("[a-z]", way)}) > 1:
             raise Problem(
-                f"The file's dates, such as {dated[0]}, may have the day or the month first. Ask "
-                f"the owner which, and give {value} as {' or '.join(ways)}."
+                tr(
+                    "The file's dates, such as {dated}, may have the day or the month first. Ask "
+                    "the owner which, and give {value} as {ways}.",
+                    dated=dated[0],
+                    value=value,
+                    ways=" or ".join(ways),
+                )
             )
         return ways[0] if ways else str(value)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, reduce
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..limits import MOST_ROWS
 
@@ -28,7 +29,9 @@ def place_of(address: str) -> Place:
         row, column = int(parts[2]), column_number(parts[1])
         if row <= MOST_ROWS and column <= MOST_COLUMNS:
             return row, column
-    raise Problem(f"{address} is not one cell. Give each like B2, or Sheet2!B2.")
+    raise Problem(
+        tr("{address} is not one cell. Give each like B2, or Sheet2!B2.", address=address)
+    )
 
 
 def address_of(row: int, column: int) -> str:
@@ -95,15 +98,18 @@ def checked(formula: str) -> str:
             return f"_xlfn.{name}("
         if name not in FORMULAE or name in REACH_OUTSIDE or name.startswith("CUBE"):
             raise Problem(
-                f"I don't write {name} in a formula. Use Excel's plain English functions."
+                tr(
+                    "I don't write {name} in a formula. Use Excel's plain English functions.",
+                    name=name,
+                )
             )
         return f"{name}("
 
     bare = re.sub(r'"[^"]*"', "", formula)
     if re.search(r"[|\\]|(?<![\w\[\],:@])\[[^]]*\][^,()]*!|[/:.][^'!]*\.\w+'!|'\w+:", bare):
-        raise Problem("A formula may only refer to this workbook.")
+        raise Problem(tr("A formula may only refer to this workbook."))
     if not formula.strip() or bare.count("(") != bare.count(")") or '"' in bare:
-        raise Problem(f"The formula ={formula} is not complete.")
+        raise Problem(tr("The formula ={formula} is not complete.", formula=formula))
     return re.sub(r""""[^"]*"|'[^']*'|\[[^]]*\]|(?:_xlfn\.)?([\w.]+)\s*\(""", stored, formula)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..limits import MOST_ROWS
 from ..tables.finding import TOTAL
@@ -33,7 +34,7 @@ def add_rows(sheet: Sheet, rows: Sequence[Sequence[Value]], after: int | None) -
         each.unshare_formulas()
     after = _end_of_data(sheet) if after is None else after
     if after < 0 or max([after, *sheet.rows]) + len(rows) > MOST_ROWS:
-        raise Problem(f"A sheet's rows run from 1 to {MOST_ROWS:,}.")
+        raise Problem(tr("A sheet's rows run from 1 to {most_rows:,}.", most_rows=MOST_ROWS))
     added = range(after + 1, after + len(rows) + 1)
     # Under a heading, the row below is the one to look like.
     like = after + 1 if _has_figures(sheet, after + 1) and not _has_figures(sheet, after) else after
@@ -91,7 +92,12 @@ def _end_of_data(sheet: Sheet) -> int:
     ends = {end for end in ends if end == min(ends) or {end - 1} & set(data)}
     if len(ends) > 1:
         listed = ", ".join(map(str, sorted(ends)))
-        raise Problem(f"There are totals under rows {listed}. Say which to add to, with `after`.")
+        raise Problem(
+            tr(
+                "There are totals under rows {listed}. Say which to add to, with `after`.",
+                listed=listed,
+            )
+        )
     return max(n for n in used if n < min(totals))
 
 
@@ -153,7 +159,13 @@ def _make_room(sheet: Sheet, after: int, added: int, like: int) -> None:
     book, move = sheet.book, partial(making_room, sheet=sheet.name, after=after, added=added)
     for cells, reason in sheet.blocks:
         if reason != "merged" and corners(cells)[0][0] <= after < corners(cells)[1][0]:
-            raise Problem(f"The cells {cells} are {reason}, so no row can go between them.")
+            raise Problem(
+                tr(
+                    "The cells {cells} are {reason}, so no row can go between them.",
+                    cells=cells,
+                    reason=reason,
+                )
+            )
     own = [sheet.root, *sheet.related("table"), *sheet.related("comments")]
     own += sheet.related("threadedComment") + sheet.related("pivotTable")
     others = [book.root, *book.charts, *(s.root for s in book.sheets if s is not sheet)]

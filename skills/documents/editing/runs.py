@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from .package import named, new, qualified, remove
 
@@ -132,7 +133,9 @@ class Rewriter:
     def _join(self, paragraph: Any, following: Any) -> Any:
         between: Any = next(paragraph.itersiblings("{*}p", "{*}tbl", "{*}sdt"), None)
         if between is not following or paragraph.find("{*}pPr/{*}sectPr") is not None:
-            raise Problem("That text runs across a table or a section. Change each part by itself.")
+            raise Problem(
+                tr("That text runs across a table or a section. Change each part by itself.")
+            )
         if self._tracked:
             self._mark_end(paragraph, "del")
             return following

@@ -12,6 +12,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 
 from ..cache import Source
 from ..formats import kind_of, parsing
@@ -45,7 +46,7 @@ def edit(source: Source, find: str, replace: str, only: int, author: str) -> Edi
     with parsing(source.path):
         package, parts = _opened(source)
         if tracked and kind_of(source.path) != "docx":
-            raise Problem("Only Word files have tracked changes. Leave `tracked` out.")
+            raise Problem(tr("Only Word files have tracked changes. Leave `tracked` out."))
         ids = (n for _, root in parts for n in root.xpath("//@*[local-name()='id']") if n.isdigit())
         rewriter = Rewriter(author, max(map(int, ids), default=0) + 1 if tracked else 1)
         places = _replace(parts, find, replace, rewriter, only)
@@ -67,7 +68,7 @@ def edit(source: Source, find: str, replace: str, only: int, author: str) -> Edi
 def accept(source: Source) -> Edited:
     with parsing(source.path):
         if kind_of(source.path) != "docx":
-            raise Problem("Only Word files have tracked changes.")
+            raise Problem(tr("Only Word files have tracked changes."))
         package, parts = _opened(source)
         looks = (package.related(package.main, kind) for kind in ("styles", "numbering"))
         roots = [root for _, root in parts] + [package[n] for each in looks for n in each.values()]
@@ -122,8 +123,11 @@ def unfilled(marks: list[str]) -> list[str]:
 def _opened(source: Source) -> tuple[Package, list[tuple[str, Any]]]:
     if kind_of(source.path) not in ("docx", "pptx"):
         raise Problem(
-            f"{source.path.name} is not a docx or pptx. Use set_cells for a workbook, files.write "
-            "for plain text, and convert first for an older Office file."
+            tr(
+                "{name} is not a docx or pptx. Use set_cells for a workbook, files.write for "
+                "plain text, and convert first for an older Office file.",
+                name=source.path.name,
+            )
         )
     package = Package(source.path.read_bytes())
     parts = [("text", package.main)]
@@ -149,7 +153,13 @@ def _replace(
     """Returns each place that it changed, as it now reads."""
     matches = list(_numbered(_matches(parts, find)))
     if matches and not 0 <= only <= (most := max(number for number, *_ in matches)):
-        raise Problem(f"That text is in {count(most, 'place')}, so `only` runs from 1 to {most}.")
+        raise Problem(
+            tr(
+                "That text is in {places}, so `only` runs from 1 to {most}.",
+                places=count(most, "place"),
+                most=most,
+            )
+        )
     replace, places = re.sub(r"[\r\n]+", "\n", replace), {}
     # From the end, so that the offsets of the rest still hold.
     for number, story, match in reversed(matches):

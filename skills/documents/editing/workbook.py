@@ -10,6 +10,7 @@ from typing import Any
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 
 from ..limits import LONGEST_CELL
 from ..tables.looks import TOKEN
@@ -54,7 +55,7 @@ class Workbook:
             if sheet.name.casefold() == (sheet_name(name) or self._first).casefold():
                 return sheet
         names = ", ".join(sheet.name for sheet in self.sheets)
-        raise Problem(f"There is no sheet {name}. There are: {names}.")
+        raise Problem(tr("There is no sheet {name}. There are: {names}.", name=name, names=names))
 
     def parts(self, kind: str) -> list[Any]:
         return [self.package[n] for n in self.package.related(self.package.main, kind).values()]
@@ -235,17 +236,33 @@ class Sheet:
     def _require_writable(self, place: Place) -> None:
         for cells, reason in self.blocks:
             if covers(cells, place) and place != corners(cells)[0]:
-                raise Problem(f"The cells {cells} are {reason}. Set the first of them.")
+                raise Problem(
+                    tr(
+                        "The cells {cells} are {reason}. Set the first of them.",
+                        cells=cells,
+                        reason=reason,
+                    )
+                )
         for table in self.related("table"):
             heads = table.get("headerRowCount") != "0" and corners(table.get("ref"))[0][0]
             if covers(table.get("ref"), place) and place[0] == heads:
-                raise Problem(f"{address_of(*place)} names a table's column. Rename it in Excel.")
+                raise Problem(
+                    tr(
+                        "{address_of} names a table's column. Rename it in Excel.",
+                        address_of=address_of(*place),
+                    )
+                )
 
     def _meant(self, cell: Any, text: str) -> Value:
         """A number or date that came as text would silently drop out of every sum."""
         was, look = self.value_of(cell), self.book.format_of(cell)
         if len(text) > LONGEST_CELL:
-            raise Problem(f"A cell holds {LONGEST_CELL:,} characters at most. Split the text.")
+            raise Problem(
+                tr(
+                    "A cell holds {longest_cell:,} characters at most. Split the text.",
+                    longest_cell=LONGEST_CELL,
+                )
+            )
         if text.startswith("'") or look == TEXT:
             return text.removeprefix("'")
         if NUMBER.fullmatch(text):
@@ -258,8 +275,11 @@ class Sheet:
                 return days
         if isinstance(was, float) and (amount(text) or (look == DATE and text[:1].isdigit())):
             raise Problem(
-                f"Give {text} as a plain number (15% is 0.15) or an ISO date: the cell keeps its "
-                "own format. To store it as text, start it with '."
+                tr(
+                    "Give {text} as a plain number (15% is 0.15) or an ISO date: the cell keeps "
+                    "its own format. To store it as text, start it with '.",
+                    text=text,
+                )
             )
         return text
 

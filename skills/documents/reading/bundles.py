@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from localgem.kit import html, mail
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, size
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 
 from ..cache import Source
@@ -41,7 +42,12 @@ def files(source: Source, only: str) -> Files:
     """What a zip holds or a mail has attached, if its name contains `only`."""
     path, kind = source.path, kind_of(source.path)
     if kind not in ("zip", "eml", "msg"):
-        raise Problem(f"{path.name} is not a zip or a saved mail, so there is nothing to unpack.")
+        raise Problem(
+            tr(
+                "{name} is not a zip or a saved mail, so there is nothing to unpack.",
+                name=path.name,
+            )
+        )
     with parsing(path):
         if kind != "zip":
             return [file for file in _mail(path, kind)[1] if only.lower() in file[0].lower()]
@@ -50,16 +56,24 @@ def files(source: Source, only: str) -> Files:
             total = sum(entry.file_size for entry in entries)
             if len(entries) > MOST_UNZIPPED or total > LARGEST_UNZIPPED:
                 raise Problem(
-                    f"{path.name} unpacks to {count(len(entries), 'file')} and {size(total)}, and "
-                    f"the limit is {MOST_UNZIPPED} and {size(LARGEST_UNZIPPED)}. "
-                    "Pick some with `only`."
+                    tr(
+                        "{name} unpacks to {files} and {size}, and the limit is {most_unzipped} "
+                        "and {size2}. Pick some with `only`.",
+                        name=path.name,
+                        files=count(len(entries), "file"),
+                        size=size(total),
+                        most_unzipped=MOST_UNZIPPED,
+                        size2=size(LARGEST_UNZIPPED),
+                    )
                 )
             if any(entry.flag_bits & 1 for entry in entries):
                 raise has_password(path)
             try:
                 return [(entry.filename, archive.read(entry)) for entry in entries]
             except NotImplementedError as error:
-                raise Problem(f"{path.name} is packed in a rare way. Unzip it first.") from error
+                raise Problem(
+                    tr("{name} is packed in a rare way. Unzip it first.", name=path.name)
+                ) from error
 
 
 def _entries(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.kit.media import picture_for_model
 
 from ..cache import Source, cached
@@ -48,7 +49,7 @@ def read(source: Source, pages: str) -> Shown:
 def search(source: Source, query: str) -> Shown:
     kind = kind_of(source.path)
     if kind in TABLES:
-        raise Problem("Search a table with documents.query, using WHERE and LIKE.")
+        raise Problem(tr("Search a table with documents.query, using WHERE and LIKE."))
     terms = search_terms(query)
     with parsing(source.path):
         db = index(source, kind)
@@ -67,7 +68,7 @@ def search(source: Source, query: str) -> Shown:
 def search_terms(query: str) -> list[str]:
     terms = [_term(words) for words in re.findall(r'"[^"]+"|[^\s"]+', _searchable(query))[:30]]
     if not terms:
-        raise Problem("Give some words to search for.")
+        raise Problem(tr("Give some words to search for."))
     return terms
 
 
@@ -94,7 +95,13 @@ def _term(words: str) -> str:
 
 def index(source: Source, kind: Kind) -> sqlite3.Connection:
     if kind in ("other", "picture"):
-        raise Problem(f"{source.path.name} has no text that I can get at. {UNREADABLE}")
+        raise Problem(
+            tr(
+                "{name} has no text that I can get at. {unreadable}",
+                name=source.path.name,
+                unreadable=UNREADABLE,
+            )
+        )
 
     def build(db: sqlite3.Connection) -> None:
         content = extract(source, kind)

@@ -8,6 +8,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..cache import Source
 from ..content import Content, Locked, Shown, not_read_yet, page_numbers, ranges
@@ -37,7 +38,7 @@ def opened(source: Path | bytes, password: str = "") -> pdfium.PdfDocument:
             raise Locked(source) from error
         if error.err_code == raw.FPDF_ERR_SECURITY:
             raise Problem(
-                "The PDF is protected by DRM or a certificate. Print it to PDF."
+                tr("The PDF is protected by DRM or a certificate. Print it to PDF.")
             ) from error
         raise
     document.init_forms()

@@ -16,6 +16,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.kit.text import read_decoded
 
 from ..cache import Source
@@ -48,8 +49,11 @@ def grids(source: Source) -> Iterator[Grid]:
     kind = kind_of(source.path)
     if kind in ("pdf", "picture", "zip", "other"):
         raise Problem(
-            f"{source.path.name} has no rows to query. Read it, write its table to a CSV file, "
-            "and query that."
+            tr(
+                "{name} has no rows to query. Read it, write its table to a CSV file, and query "
+                "that.",
+                name=source.path.name,
+            )
         )
     if kind == "workbook":
         yield from _sheets(source.path, source.printed)
@@ -78,11 +82,21 @@ def _delimited(path: Path, zone: str) -> Grid:
     for row in _rows(text + "\n" + END, delimiter):
         rows.append([_unwrapped(_tidy(cell)) for cell in row])
         if len(rows) > MOST_ROWS + 1:
-            raise Problem(f"{path.name} has over {MOST_ROWS:,} rows, which is the limit. Split it.")
+            raise Problem(
+                tr(
+                    "{name} has over {most_rows:,} rows, which is the limit. Split it.",
+                    name=path.name,
+                    most_rows=MOST_ROWS,
+                )
+            )
     # The mark added above is a row of its own, unless an open quote swallowed it.
     if rows.pop() != [END]:
         raise Problem(
-            f"{path.name} opens a quote in row {len(rows) + 1} and never closes it. Fix that."
+            tr(
+                "{name} opens a quote in row {number} and never closes it. Fix that.",
+                name=path.name,
+                number=len(rows) + 1,
+            )
         )
     swallowing = _swallowing(rows, delimiter) if '"' in text else ""
     return Grid("", rows, [caution, swallowing], delimiter)
@@ -148,8 +162,11 @@ def _sheets(path: Path, printed: bool) -> Iterator[Grid]:
             if "Cell limit" not in str(error):
                 raise
             raise Problem(
-                f"{path.name} has a sheet that spans over 100 million cells. "
-                "Delete the stray cells far below or beside its table."
+                tr(
+                    "{name} has a sheet that spans over 100 million cells. Delete the stray cells "
+                    "far below or beside its table.",
+                    name=path.name,
+                )
             ) from error
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         # Most words and dates come up again and again.

@@ -12,6 +12,7 @@ from typing import Any
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
 from localgem.kit.html import markdown_table
+from localgem.kit.language import tr
 from localgem.markup import escape, find_urls, without_receipt_signs
 
 from ..cache import Source, cached
@@ -110,7 +111,11 @@ def query(source: Source, sql: str, hints: Hints) -> Answer:
     except sqlite3.Error as error:
         schemas = "\n".join(_schema(name, table) for name, table in tables.items())
         raise Problem(
-            f"The query failed: {error}. Give one SQLite SELECT over:\n{schemas}"
+            tr(
+                "The query failed: {error}. Give one SQLite SELECT over:\n{schemas}",
+                error=error,
+                schemas=schemas,
+            )
         ) from error
     notes = []
     for name, table in tables.items():
@@ -129,9 +134,12 @@ def _refuse_mixed_sums(sql: str, units: dict[str, str], used: set[str]) -> None:
     for key in used & units.keys() if ADDS_UP.search(sql) else ():
         if units[key] not in used or not KEEPS_APART.search(sql):
             raise Problem(
-                f"Column {key} mixes currencies, units, or money in and out, which cannot be added "
-                "together. "
-                f"GROUP BY {units[key]}, or filter by it."
+                tr(
+                    "Column {key} mixes currencies, units, or money in and out, which cannot be "
+                    "added together. GROUP BY {units}, or filter by it.",
+                    key=key,
+                    units=units[key],
+                )
             )
 
 
@@ -157,7 +165,7 @@ def _database(source: Source, hints: Hints) -> tuple[sqlite3.Connection, dict[st
                     )
                 tables[name] = _store(db, name, table)
         if not tables:
-            raise Problem(f"{source.path.name} has no table, or only empty ones.")
+            raise Problem(tr("{name} has no table, or only empty ones.", name=source.path.name))
         db.execute("CREATE TABLE _about AS SELECT ? AS tables", [json.dumps(tables)])
 
     db = cached(source, repr(hints), build)
@@ -188,7 +196,12 @@ def _store(db: sqlite3.Connection, name: str, table: Table) -> dict[str, Any]:
         doubts |= {key: column.doubt} if column.doubt else {}
         cautions |= {key: f"\nColumn {key} ".join(column.cautions)} if column.cautions else {}
     if len(data) > MOST_COLUMNS:
-        raise Problem(f"A table may have {MOST_COLUMNS:,} columns at most. Split it.")
+        raise Problem(
+            tr(
+                "A table may have {most_columns:,} columns at most. Split it.",
+                most_columns=MOST_COLUMNS,
+            )
+        )
     # The types make `amount > '5'` and `code = 7` compare as they are meant.
     types = {key: _affinity(values) for key, values in data.items()}
     db.execute(f"CREATE TABLE {name} ({', '.join(f'{key} {types[key]}' for key in data)})")

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..limits import LONGEST_QUERY
 from ..writing.charts import MOST_POINTS
@@ -64,13 +65,23 @@ def select(
         if refusals:
             raise Problem(refusals[0]) from error
         if time.monotonic() > deadline:
-            raise Problem(f"The query ran for {LONGEST_QUERY} seconds. Simplify it.") from error
+            raise Problem(
+                tr(
+                    "The query ran for {longest_query} seconds. Simplify it.",
+                    longest_query=LONGEST_QUERY,
+                )
+            ) from error
         raise
     finally:
         db.set_authorizer(None)
         db.set_progress_handler(None, 0)
     if total > MOST_COUNTED:
-        raise Problem(f"The query gives over {MOST_COUNTED:,} rows. Group or filter them.")
+        raise Problem(
+            tr(
+                "The query gives over {most_counted:,} rows. Group or filter them.",
+                most_counted=MOST_COUNTED,
+            )
+        )
     if not cursor.description:
         raise sqlite3.ProgrammingError("it selects nothing")
     return [column[0] for column in cursor.description], rows, total, used

@@ -12,6 +12,7 @@ from typing import Any
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 MOST_POINTS = {"bar": 60, "line": 2000, "pie": 12}
 COLOURS = [
@@ -88,7 +89,7 @@ def parse_chart(info: str, body: str) -> Chart:
 
     points = [[row[0], *map(number, row[1:])] for row in rows[1:]]
     if len(units) > 1:
-        raise Problem(f"A chart's figures must all be in one unit. {USAGE}")
+        raise Problem(tr("A chart's figures must all be in one unit. {usage}", usage=USAGE))
     try:
         chart = chart_of(kind, title.strip('" '), rows[0], points)
     except NotNumbers as error:
@@ -134,14 +135,21 @@ def chart_of(kind: str, title: str, header: Sequence[str], rows: Sequence[Sequen
             header, rows = _spread(header, rows)
     values = [value for row in rows for value in row[1:] if value is not None]
     if not values or not all(isinstance(v, int | float) and math.isfinite(v) for v in values):
-        raise NotNumbers("A chart needs a column of labels, then one or more columns of numbers.")
+        raise NotNumbers(
+            tr("A chart needs a column of labels, then one or more columns of numbers.")
+        )
     if len(rows) > MOST_POINTS[kind] or len(header) - 1 > len(COLOURS):
         raise Problem(
-            f"A {kind} chart holds {MOST_POINTS[kind]} rows and {len(COLOURS)} series at most. "
-            "Group the rows, or keep the largest."
+            tr(
+                "A {kind} chart holds {most_points} rows and {number} series at most. Group the "
+                "rows, or keep the largest.",
+                kind=kind,
+                most_points=MOST_POINTS[kind],
+                number=len(COLOURS),
+            )
         )
     if kind == "pie" and (len(header) > 2 or min(values) < 0 or not sum(values)):
-        raise Problem("A pie needs one column of positive numbers. Use a bar chart.")
+        raise Problem(tr("A pie needs one column of positive numbers. Use a bar chart."))
     labels = [_label(row[0]) for row in rows]
     series = [(name, [row[i] for row in rows]) for i, name in enumerate(header) if i]
     return Chart(kind, title, header[0], labels, series)

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from localgem.kit.chromium import find_browser, require_browser, scratch_page
+from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
 from .. import libreoffice
@@ -33,7 +34,7 @@ async def make(ctx: Context, path: Path, markdown: str, template: Path | None = 
     if template:
         wanted, kind = kind, await apart(ctx, kind_of, template)
         if kind not in ("docx", "pptx", "pdf") or wanted not in (kind, "pdf"):
-            raise Problem("A template is a docx, pptx or PDF, and makes its like or a PDF.")
+            raise Problem(tr("A template is a docx, pptx or PDF, and makes its like or a PDF."))
     # The owner wrote all of a command that they ran themselves.
     sourced = None
     if ctx.turn or ctx.tainted:
@@ -52,10 +53,10 @@ async def make(ctx: Context, path: Path, markdown: str, template: Path | None = 
             flaws.append("With no browser to draw it, a chart became a table. Tell the owner.")
     charts = [block for block in blocks if isinstance(block, Chart)]
     if all(isinstance(block, outline.Rule) for block in blocks):
-        raise Problem("The Markdown has no content.")
+        raise Problem(tr("The Markdown has no content."))
     if kind == "png":
         if len(blocks) != 1 or not charts:
-            raise Problem("A .png is made from one chart block and nothing else.")
+            raise Problem(tr("A .png is made from one chart block and nothing else."))
         [picture] = await chart_pictures(ctx, charts)
         return Made(picture)
     content = await _content(ctx, kind, blocks, charts, template)
@@ -75,8 +76,11 @@ def require_printer(ctx: Context) -> None:
         require_browser(ctx.settings)
     except Problem as error:
         raise Problem(
-            f"{error}\nTell the owner that, and meanwhile send a .docx instead of a PDF, or an "
-            ".xlsx for a chart: those need no browser."
+            tr(
+                "{error}\nTell the owner that, and meanwhile send a .docx instead of a PDF, or an "
+                ".xlsx for a chart: those need no browser.",
+                error=error,
+            )
         ) from error
 
 

@@ -4,6 +4,7 @@ from io import BytesIO
 from typing import Any
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..cache import Source
 from ..formats import parsing
@@ -63,7 +64,9 @@ def _margins(page: Any, source: Source) -> str:
     rows = [ink.tobytes()[row * ink.width : (row + 1) * ink.width] for row in range(ink.height)]
     area, top, right, bottom, left = max(_clear_rectangles(rows), default=(0,) * 5)
     if area < LEAST_ROOM * ink.width * ink.height:
-        raise Problem(f"{source.path.name} leaves no room to write on. Send a blank letterhead.")
+        raise Problem(
+            tr("{name} leaves no room to write on. Send a blank letterhead.", name=source.path.name)
+        )
     taken = top, ink.width - right, ink.height - bottom, left
     # Text lines up with the print, where that has a usual margin.
     start = (printed.getbbox() or (0,))[0]

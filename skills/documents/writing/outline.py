@@ -15,6 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import shorten
+from localgem.kit.language import tr
 from localgem.kit.media import as_seen, open_picture
 from localgem.markup import URL
 
@@ -95,7 +96,9 @@ class Picture:
                 image = as_seen(original)
                 photo = original.format in ("JPEG", "MPO", "HEIF") and image.mode == "RGB"
         except Problem as error:
-            raise Problem(f"{self.source} cannot go in a document. {error}") from error
+            raise Problem(
+                tr("{source} cannot go in a document. {error}", source=self.source, error=error)
+            ) from error
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         buffer = BytesIO()
         image.save(buffer, "JPEG" if photo else "PNG", quality=88)
@@ -154,8 +157,11 @@ def _refuse_extra_cells(tree: SyntaxTreeNode, lines: list[str]) -> None:
             line = lines[row.map[0]].lstrip("> \t").removeprefix("|")
             if "".join(escapedSplit(line)[len(row.children) :]).strip():
                 raise Problem(
-                    f"The table row “{shorten(line)}” has more cells than its header. "
-                    "Write a | inside a cell as \\|."
+                    tr(
+                        "The table row “{line}” has more cells than its header. Write a | inside "
+                        "a cell as \\|.",
+                        line=shorten(line),
+                    )
                 )
 
 

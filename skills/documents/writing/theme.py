@@ -13,6 +13,7 @@ from pptx.oxml.ns import nsdecls, qn
 from pptx.util import Inches
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from .charts import COLOURS
 from .outline import NAVY
@@ -91,7 +92,9 @@ def layout_for(deck: Any, kind: str) -> Any:
     ]
     roomy = [layout for layout in layouts if slot(layout, BODIES[:2]) is not None]
     if not roomy:
-        raise Problem("That deck has no layout with a title and text, so it cannot be a template.")
+        raise Problem(
+            tr("That deck has no layout with a title and text, so it cannot be a template.")
+        )
     roomy.sort(key=lambda it: (it.element.get("type") != "obj", -_area(slot(it, BODIES[:2]))))
     covers = [it for it in layouts if kind == "title" and slot(it, BODIES[2:]) is not None]
     named = (it for it in layouts if it.element.get("type") == kind)

@@ -11,6 +11,7 @@ from xlsxwriter import Workbook
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
+from localgem.kit.language import tr
 
 from ..limits import LONGEST_CELL
 from ..tables.columns import Hints, typed
@@ -88,7 +89,12 @@ class _Sheet:
 
     def _string(self, column: int, text: str, **look: Any) -> None:
         if len(text) > LONGEST_CELL:
-            raise Problem(f"A cell holds {LONGEST_CELL:,} characters at most. Split the text.")
+            raise Problem(
+                tr(
+                    "A cell holds {longest_cell:,} characters at most. Split the text.",
+                    longest_cell=LONGEST_CELL,
+                )
+            )
         look = {"align": self._side, "reading_order": 2 if right_to_left(text) else 0} | look
         self._sheet.write_string(self._row, column, text, self._format(**look))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from localgem.kit.formatting import count
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 from ..base import skill
@@ -81,7 +82,9 @@ def put_back(ctx: Context, origins: dict[str, list[int]], left_in: str | list[st
     _, done, setback = filing.move(ctx, unmoved)
     if lost := sum(map(len, origins.values())) - done:
         why = setback or f"{count(lost, 'mail')} had been moved or deleted since."
-        raise Problem(f"{count(done, 'mail')} went back. {why}" if done else why)
+        raise Problem(
+            tr("{mails} went back. {why}", mails=count(done, "mail"), why=why) if done else why
+        )
 
 
 @skill.undo
@@ -97,13 +100,13 @@ def unmark(ctx: Context, ids: list[int], flag: str, on: bool) -> None:
 
     _, done, setback = filing.mark(ctx, ids, flag, on)
     if lost := len(ids) - done:
-        raise Problem(setback or f"{lost} of them {GONE}.")
+        raise Problem(setback or tr("{lost} of them {gone}.", lost=lost, gone=GONE))
 
 
 def batch(ctx: Context, ids: list[int], aspect: str, title: str, run: Callable[[], Result]) -> Plan:
     """`title` has `{}` for the number of mails. Cards for other aspects of them stay live."""
     if not 0 < len(ids) <= MOST_AT_ONCE:
-        raise Problem(f"Give between 1 and {MOST_AT_ONCE} mails.")
+        raise Problem(tr("Give between 1 and {most_at_once} mails.", most_at_once=MOST_AT_ONCE))
     lines = {f"mail:{id}:{aspect}": find(ctx, id).line for id in ids}
     by_sender: dict[str, list[str]] = {}
     for line in lines.values():
@@ -117,7 +120,7 @@ def batch(ctx: Context, ids: list[int], aspect: str, title: str, run: Callable[[
 
 def folder_name(folder: str) -> str:
     if not folder.strip() or not folder.isprintable():
-        raise Problem("Give the folder's name on one line.")
+        raise Problem(tr("Give the folder's name on one line."))
     return folder
 
 
@@ -135,7 +138,7 @@ def _move(ctx: Context, ids: list[int], folder: str, title: str, receipt: str) -
 
 def _result(receipt: str, ids: list[int], done: int, undo: Undo | None, why: str = "") -> Result:
     if not done and not undo:
-        raise Problem(f"They {GONE}. Search for them again.")
+        raise Problem(tr("They {gone}. Search for them again.", gone=GONE))
     receipt = receipt.replace("{}", count(done, "mail"), 1)
     left = len(set(ids)) - done
     warning = f"{left} not done: {why or f'they {GONE}'}" if left else ""

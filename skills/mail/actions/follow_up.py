@@ -10,6 +10,7 @@ from typing import Literal
 from sqlalchemy import select, update
 
 from localgem.kit.formatting import DAY, MINUTE, count, moment, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Undo, now
 
@@ -97,7 +98,11 @@ def chase(ctx: Context, by: datetime, id: int | str | None = None) -> Plan:
             _put_off(ctx, row, due)
         return Result(
             {"id": handle.id, "to_stop_it": "mail.settle(ids)"},
-            f"Waiting until {moment(due, ctx.zone)} for an answer from {chasing.awaited(sent)}",
+            tr(
+                "Waiting until {when} for an answer from {awaited}",
+                when=moment(due, ctx.zone),
+                awaited=chasing.awaited(sent),
+            ),
             confirmed=True,
             undo=Undo(unchase, {"id": row.id, "due_at": due, "before": before}),
             made=[] if older else [row.target],
@@ -139,7 +144,7 @@ def settle(ctx: Context, ids: list[int | str]) -> Plan:
 @skill.undo
 def unchase(ctx: Context, id: int, due_at: float, before: Json | None) -> None:
     if not (row := ctx.db.first(ACTIVE.filter_by(id=id, due_at=due_at))):
-        raise Problem("It has been answered, stopped or put off since.")
+        raise Problem(tr("It has been answered, stopped or put off since."))
     ctx.db.change(row, **before or {"active": False})
     ctx.withdraw(row.target)
 
@@ -228,7 +233,7 @@ def _due(ctx: Context, by: datetime) -> float:
                 < 366 * DAY
             ):
                 return due
-    raise Problem("Give a day or time that is still to come, within a year.")
+    raise Problem(tr("Give a day or time that is still to come, within a year."))
 
 
 def _put_off(ctx: Context, row: Chase, due: float) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from localgem.kit.accounts import Recipient, own_addresses, recipient
 from localgem.kit.formatting import DAY, MINUTE
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Plan, Problem, Result, now
 
 from ..account import readable
@@ -134,16 +135,20 @@ def _current(ctx: Context, id: int) -> tuple["Fetched", "Invitation"]:
     with connect(ctx, account_of(ctx, id)) as session:
         item = reading.fetch(session, find(ctx, id))
         if not (invitation := invitations.in_mail(item.mail)):
-            raise Problem("That mail has no invitation that can be answered. Reply to it instead.")
+            raise Problem(
+                tr("That mail has no invitation that can be answered. Reply to it instead.")
+            )
         if invitation.cancels:
-            raise Problem("That mail cancels a meeting, so there is nothing to answer.")
+            raise Problem(tr("That mail cancels a meeting, so there is nothing to answer."))
         if invitation.organiser in own_addresses(ctx.settings):
-            raise Problem("That is your own invitation.")
+            raise Problem(tr("That is your own invitation."))
         later = invitations.later_version(ctx, session, item, invitation)
     known = meeting.versions if (meeting := invitations.meeting_of(ctx, invitation)) else {}
     if later or all(version < known.get(n, []) for n, version in invitation.versions.items()):
         which = f" See mail {later}." if later else ""
-        raise Problem(f"That invitation has been changed or cancelled since.{which}")
+        raise Problem(
+            tr("That invitation has been changed or cancelled since.{which}", which=which)
+        )
     return item, invitation
 
 

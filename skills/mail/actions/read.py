@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result
 
@@ -86,7 +87,7 @@ def read(ctx: Context, id: int | str) -> Plan:
         texts = {name: entry.pop(name) for name in ("text", "thread") if name in entry}
         return entry | _next(ctx, [entry]) | texts
 
-    return Plan(f"Read {find(ctx, mail).line}", details={}, run=run)
+    return Plan(tr("Read {line}", line=find(ctx, mail).line), details={}, run=run)
 
 
 @skill.action(Effect.WORK, repeatable=True)
@@ -105,7 +106,12 @@ def attachment(ctx: Context, id: int | str, number: int = 1) -> Plan:
         data, made = {"path": handle, "content": shown.data}, [ctx.folders.target(path)] * is_new
         return Result(data, media=shown.media, made=made, source=True)
 
-    return Plan(f"Open an attachment of {find(ctx, mail).line}", details={}, run=run, additions=0)
+    return Plan(
+        tr("Open an attachment of {line}", line=find(ctx, mail).line),
+        details={},
+        run=run,
+        additions=0,
+    )
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -193,6 +199,8 @@ def _save(ctx: Context, id: int, number: int) -> tuple[str, Path, bool]:
     if not (kept := (known := ctx.folders.received(source))):
         files = whole(ctx, id).mail.files
         if not 0 < number <= len(files):
-            raise Problem(f"That mail has {count(len(files), 'attachment')}.")
+            raise Problem(
+                tr("That mail has {attachments}.", attachments=count(len(files), "attachment"))
+            )
         kept = ctx.folders.receive(files[number - 1].name, files[number - 1].content, source)
     return f"file:{kept.id}", ctx.folders.resolve(kept.path), not known

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from localgem.kit.accounts import recipient
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Plan, Problem, Result
 
@@ -54,7 +55,7 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
     """Leave the list of each of these mails. The mails themselves stay where they are."""
     ids = list(dict.fromkeys([id] if isinstance(id, int) else id))
     if not 0 < len(ids) <= MOST_AT_ONCE:
-        raise Problem(f"Give between 1 and {MOST_AT_ONCE} mails.")
+        raise Problem(tr("Give between 1 and {most_at_once} mails.", most_at_once=MOST_AT_ONCE))
     by_list: dict[tuple[str, ...], Exit] = {}
     for way in sorted(_exits(ctx, ids), key=lambda way: not (way.post or way.letter)):
         by_list.setdefault(way.list, way)
@@ -62,7 +63,12 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
     usable = [way for way in exits if way.post or way.letter]
     others = [way for way in exits if way not in usable]
     if not usable and not any(way.page for way in others):
-        raise Problem(f"{_names(others)} gave no way to unsubscribe. A rule can file such mail.")
+        raise Problem(
+            tr(
+                "{names} gave no way to unsubscribe. A rule can file such mail.",
+                names=_names(others),
+            )
+        )
 
     async def run() -> Result:
         # Providers allow only a few connections at once.
@@ -92,10 +98,15 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
         )
 
     if not usable:
-        return Plan(f"Find out how to leave {_names(others)}", Effect.READ, details={}, run=run)
+        return Plan(
+            tr("Find out how to leave {names}", names=_names(others)),
+            Effect.READ,
+            details={},
+            run=run,
+        )
     unsigned = [way for way in usable if not way.signed]
     return Plan(
-        f"Unsubscribe from {_names(usable)}",
+        tr("Unsubscribe from {names}", names=_names(usable)),
         details={str(n): f"{way.name}, {way.how}" for n, way in enumerate(exits, 1)},
         warning=f"I can't confirm who really sent the mail from {_names(unsigned)}. If it is "
         "spam, unsubscribing tells its sender that you read it." * bool(unsigned),

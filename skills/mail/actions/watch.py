@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import Select, select, union_all
 
 from localgem.kit.formatting import MINUTE, count
+from localgem.kit.language import tr
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Unavailable, Undo
 
@@ -47,9 +48,11 @@ def rule(
     both. It takes what mail.search would find; with `bulk`, only newsletters and lists.
     """
     if not (sender.strip() or query.strip() or bulk) or not (folder or mark):
-        raise Problem("Say which mail (sender, query or bulk), and what to do (folder or mark).")
+        raise Problem(
+            tr("Say which mail (sender, query or bulk), and what to do (folder or mark).")
+        )
     if folder.upper() == "INBOX":
-        raise Problem("New mail is in the inbox already. To hear of it, use mail.watch.")
+        raise Problem(tr("New mail is in the inbox already. To hear of it, use mail.watch."))
     wanted = Watch(sender=sender, words=query, only_bulk=bulk, mark=mark or "")
     wanted.folder = folder and folder_name(folder)
     plan = _starting(ctx, wanted, f"From now on, {_described(wanted)}")
@@ -90,7 +93,7 @@ def switch(ctx: Context, id: int, active: bool) -> None:
     if not active:
         ctx.withdraw(found.target)
     elif ctx.db.first(_like(found)):
-        raise Problem("I'm already watching for that again.")
+        raise Problem(tr("I'm already watching for that again."))
     ctx.db.change(found, active=active)
 
 
@@ -168,7 +171,7 @@ def _like(one: Watch) -> Select[Watch]:
 def _find(ctx: Context, id: int) -> Watch:
     if 0 < id < 2**63 and (found := ctx.db.get(Watch, id)):
         return found
-    raise Problem("There is no such watch. List them again.")
+    raise Problem(tr("There is no such watch. List them again."))
 
 
 def _mail(one: Watch) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from localgem.kit.formatting import HOUR, shorten
+from localgem.kit.language import tr
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 from ..account import named
@@ -107,7 +108,7 @@ async def draft(
             ctx, letters.chosen(ctx, account), to, subject, body, cc, (), files
         )
     elif to or cc or subject:
-        raise Problem("A reply takes its recipients and subject from the mail. Leave them out.")
+        raise Problem(tr("A reply takes its recipients and subject from the mail. Leave them out."))
     else:
         letter = await letters.reply(ctx, id, body, False, files)
 
@@ -117,7 +118,11 @@ async def draft(
         how = {"id": saved.id, "to_send_it": "mail.send_draft(id)"} if saved else {}
         return Result(
             {"note": "Saved in Drafts, and not sent.", **how},
-            receipt=f"Saved a draft: {letter.summary}: “{shorten(body, 1000)}”",
+            receipt=tr(
+                "Saved a draft: {summary}: “{body}”",
+                summary=letter.summary,
+                body=shorten(body, 1000),
+            ),
             confirmed=saved is not None,
             undo=Undo(discard, place | {"account": holder.address}),
             tainted=id is not None,
