@@ -1,13 +1,15 @@
-"""Wiring: one agent, behind whichever channels are added to it."""
+"""Wiring: one agent, behind whichever channels are added to it, and the agents of one process."""
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from localgem.agent import chat_skill, housekeeping
-from localgem.agent.commands import basics, connecting, oversight, spending, upkeep, work
+from localgem.agent.commands import basics, connecting, members, oversight, spending, upkeep, work
 from localgem.agent.controls import Controls
 from localgem.agent.dispatcher import Dispatcher
 from localgem.agent.periodic import PeriodicWork
@@ -16,14 +18,16 @@ from localgem.agent.turns import Turns
 from localgem.errors import Damaged
 from localgem.formatting import HOUR
 from localgem.gemini.client import Gemini
+from localgem.gemini.transport import Transport
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.household import Household, Person
 from localgem.language import Language
 from localgem.registry.discovery import Discovered
 from localgem.registry.gate import Gate
 from localgem.services import Services
-from localgem.settings import Settings
+from localgem.settings import ROSTER, Settings
 from localgem.skill import Context, Skill
 from localgem.store import backups
 from localgem.store.blobs import Blobs
@@ -36,26 +40,41 @@ from localgem.store.outbox import Outbox
 from localgem.store.preferences import Permissions, Preferences
 from localgem.store.questions import Questions
 from localgem.store.steering import Steering
-from localgem.tasks import Tasks, Wakeups, invoke
+from localgem.tasks import Tasks, Wakeups, invoke, widen_thread_pool
+
+if TYPE_CHECKING:
+    from localgem.household.roster import Roster
 
 logger = logging.getLogger(__name__)
 
 
 class App:
     def __init__(
-        self, settings: Settings, extra_skills: Iterable[Skill] = (), *, for_skill: str = ""
+        self,
+        settings: Settings,
+        extra_skills: Iterable[Skill] = (),
+        *,
+        for_skill: str = "",
+        agents: "Agents | None" = None,
     ) -> None:
-        """With `for_skill` it runs that skill's actions and is never started, so it loads less."""
-        skills = Discovered(extra_skills, reserved=[chat_skill.NAME], first=for_skill)
-        services = self.services = _services(settings, open_database(settings.home, skills))
+        """With `for_skill` it runs that skill's actions and is never started, so it loads less.
+
+        It is one of `agents`, or else the first of its own, which then close with it.
+        """
+        self._agents, self._closes_all = agents or Agents(settings, extra_skills), agents is None
+        skills = Discovered(
+            self._agents.extra_skills, [chat_skill.NAME], for_skill, computer=settings.is_owners
+        )
+        db = open_database(settings.home, skills)
+        services = self.services = _services(settings, db, self._agents)
         self.tasks, self.channels = services.tasks, services.channels
         self.gate = Gate(services, skills)
         self.catalogue = self.gate.catalogue
         self.turns = Turns(services, self.gate)
-        skills.skills[chat_skill.NAME] = chat_skill.make(services, self.gate, self.turns)
+        skills.add(chat_skill.make(services, self.gate, self.turns))
         # The core declares its commands, buttons and periodic work as a skill does.
         core = Skill(CORE, "")
-        for commands in (basics, work, oversight, spending, connecting, upkeep):
+        for commands in (basics, work, oversight, spending, connecting, upkeep, members):
             commands.declare(core, services, self.gate, self.turns)
         core.every(0, "take up unfinished work")(self._recover)
         core.every(6 * HOUR, "tidy the data folder")(lambda _: housekeeping.tidy(services))
@@ -66,9 +85,9 @@ class App:
         self.periodic = PeriodicWork(services, self.gate, core)
         schemas = (skill.schema for skill in skills.skills.values() if skill.schema)
         self._safekeeper = Safekeeper(services.db, schemas)
-        self.tasks.widen_thread_pool()
         self.tasks.serve(services.inbox.ready, self.dispatcher.advance)
         self.tasks.serve(services.outbox.ready, self.channels.deliver)
+        self._agents.open[settings.home] = self
 
     def start(self, on_damage: Callable[[], None] | None = None) -> None:
         """Take up unfinished work, and begin the periodic work."""
@@ -89,6 +108,7 @@ class App:
         await self.services.gemini.transport.sdk()
 
     async def close(self) -> None:
+        self._agents.open.pop(self.services.settings.home, None)
         self.turns.shut_down()
         await self.tasks.close()
         closing = [
@@ -96,7 +116,8 @@ class App:
             for skill in self.catalogue.skills.values()
             for close in skill.hooks.close
         ]
-        closing += [self.services.network.aclose(), self.services.gemini.transport.close()]
+        closing += [self.services.network.aclose()]
+        closing += [self._agents.close()] if self._closes_all else []
         await asyncio.gather(*closing, return_exceptions=True)
         await self._safekeeper.close()
         self.services.db.close()
@@ -106,10 +127,61 @@ class App:
         services.language.code = services.preferences.language
         self.gate.cards.mention()
         services.notices.release(self.channels.reach)
+        if chat := self.channels.reach():
+            services.household.take_handed(services.inbox, chat)
         for queue in (services.inbox, services.outbox):
             for conversation in queue.waiting_conversations():
                 queue.ready.add(conversation)
         return due
+
+
+class Agents:
+    """The agents of an install that are open in this process, and what they have in common."""
+
+    def __init__(self, owners: Settings, extra_skills: Iterable[Skill] = ()) -> None:
+        self._owners, self.extra_skills = owners, list(extra_skills)
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._roster: Roster | None = None
+        self.transport = Transport(owners)
+        # By their folders.
+        self.open: dict[Path, App] = {}
+        widen_thread_pool()
+
+    @property
+    def roster(self) -> "Roster | None":
+        """There is none until someone is invited."""
+        exists = self._roster or (self._owners.home / ROSTER).exists()
+        return self.start_roster() if exists else None
+
+    def start_roster(self) -> "Roster":
+        from localgem.household.roster import Roster
+
+        self._roster = self._roster or Roster(self._owners)
+        return self._roster
+
+    def shared(self) -> App:
+        """The agent of what the household shares, opened at first use. Any thread may ask."""
+        roster = self.start_roster()
+        if app := self.open.get(roster.shared_home):
+            return app
+        if threading.get_ident() == self._thread:
+            return App(roster.settings_of(None), agents=self)
+
+        async def on_loop() -> App:
+            return self.shared()
+
+        return asyncio.run_coroutine_threadsafe(on_loop(), self._loop).result()
+
+    def shared_context(self, skill: str) -> Context:
+        return self.shared().gate.context(skill)
+
+    def wake(self, person: Person) -> None:
+        if app := self.open.get(self.start_roster().home_of(person)):
+            app.services.changed.add(CORE)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(app.close() for app in list(self.open.values())))
+        await self.transport.close()
 
 
 def open_database(home: Path, skills: Discovered) -> Database:
@@ -121,13 +193,14 @@ def open_database(home: Path, skills: Discovered) -> Database:
     return db
 
 
-def _services(settings: Settings, db: Database) -> Services:
+def _services(settings: Settings, db: Database, agents: Agents) -> Services:
     preferences, log, outbox = Preferences(db, settings, CORE), Log(db), Outbox(db, settings)
     permissions, folders = Permissions(preferences), Folders(settings, db)
     folders.journal.replay()
     inbox, language = Inbox(db, settings), Language(preferences.language)
     return Services(
         settings=settings,
+        household=Household(settings, agents),
         db=db,
         preferences=preferences,
         permissions=permissions,
@@ -137,7 +210,7 @@ def _services(settings: Settings, db: Database) -> Services:
         notices=Notices(db, outbox, log, Preferences(db, settings), permissions),
         questions=Questions(outbox, preferences),
         steering=Steering(db, inbox, log),
-        gemini=Gemini(settings, db, preferences),
+        gemini=Gemini(settings, db, preferences, agents.transport),
         network=Network([host.lower() for host in settings.get_list("LOCALGEM_ALLOW_HOSTS")]),
         folders=folders,
         trash=Trash(settings.home / "trash", folders, db),

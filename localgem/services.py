@@ -13,6 +13,7 @@ from localgem.gemini.client import Gemini
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.household import Household
 from localgem.language import Language
 from localgem.settings import Settings
 from localgem.store.blobs import Blobs
@@ -28,6 +29,16 @@ from localgem.store.steering import Steering
 from localgem.tasks import Tasks, Wakeups
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Door:
+    """How someone who is invited comes in, and who invites them."""
+
+    # An invitation's code completes it.
+    link: str
+    owner: int
+    first_name: str
 
 
 class Channel:
@@ -73,6 +84,10 @@ class Channel:
 
     def alert(self, text: str) -> None:
         """Tell the owner without the outbox, for when nothing can be stored."""
+
+    async def door(self) -> Door | None:
+        """If others can join the household through this channel."""
+        return None
 
     def status(self) -> str:
         return ""
@@ -121,6 +136,7 @@ class Shared:
 @dataclass(frozen=True)
 class Services:
     settings: Settings
+    household: Household
     db: Database
     # The core's own values, which no skill can write.
     preferences: Preferences

@@ -23,6 +23,16 @@ SECRET_ADDRESSES = re.compile(r"LOCALGEM_\w*_URLS")
 KEPT = "LOCALGEM_KEPT_"
 # Replacing anything shorter would damage ordinary words.
 SHORTEST_SECRET = 8
+# In the data folder: the folders of the members and of what they share, and the list of them.
+HOUSEHOLD = "household"
+ROSTER = f"{HOUSEHOLD}/people.json"
+# All that the household's other agents get of the owner's settings: the way to the services that
+# need no account, and a few defaults.
+INHERITED = re.compile(
+    r"TELEGRAM_BOT_TOKEN|GEMINI_API_KEY|GOOGLE_GEMINI_BASE_URL|LOCALGEM_("
+    r"TIMEZONE|LANGUAGE|MODEL_\w+|MEMORY_LEARN|EMBEDDINGS|VOICE|WEATHER_UNITS|BROWSER_PATH|SANDBOX|"
+    r"(TELEGRAM|GOOGLE|MICROSOFT|TWILIO|WEATHER|GEOCODING|RATES|CRYPTO|WIKIPEDIA|HACKERNEWS)_URL)"
+)
 
 
 @dataclass(frozen=True)
@@ -32,17 +42,14 @@ class Settings:
     home: Path
     env_file: Path
     values: dict[str, str] = field(repr=False)
+    # For the agent of a member, or the shared one: the settings of the computer's owner.
+    _owners: "Settings | None" = field(default=None, repr=False)
 
     @classmethod
     def load(cls, environment: Mapping[str, str] = os.environ) -> "Settings":
         """Read the settings, refusing bad ones now instead of in the middle of a task."""
         env_file = _find_env_file(environment)
-        try:
-            saved = dotenv_values(env_file, interpolate=False)
-        except (UnicodeError, OSError) as error:
-            raise Problem(f"Cannot read {env_file}. Save it as UTF-8, readable by you.") from error
-        pairs = [*saved.items(), *environment.items()]
-        values = {name: value.strip() for name, value in pairs if value and value.strip()}
+        values = _filled([*_read(env_file).items(), *environment.items()])
         chosen = values.get("LOCALGEM_HOME")
         home = env_file.parent / Path(chosen).expanduser() if chosen else _default_home()
         if "LOCALGEM_HOME" in environment and chosen:
@@ -50,6 +57,23 @@ class Settings:
         settings = cls(home.resolve(), env_file, values)
         _ = settings.owner_id, settings.daily_budget, settings.zone
         return settings
+
+    def for_household(self, home: Path, member_id: int | None, zone: str) -> "Settings":
+        """Those of a member, with the accounts in their own `.env`, or of the shared agent."""
+        inherited = [pair for pair in self.values.items() if INHERITED.fullmatch(pair[0])]
+        given = [("LOCALGEM_TIMEZONE", zone), ("LOCALGEM_OWNER_ID", str(member_id or ""))]
+        values = _filled([*_read(home / ".env").items(), *inherited, *given])
+        return Settings(home, home / ".env", values, self)
+
+    @property
+    def is_owners(self) -> bool:
+        """Whether these are the settings of the person whose computer this is."""
+        return self._owners is None
+
+    @property
+    def private_paths(self) -> list[Path]:
+        """What holds LocalGem's records and keys, which are everyone's in a household."""
+        return [self.home, self.env_file, *(self._owners.private_paths if self._owners else ())]
 
     def get(self, name: str, default: str = "") -> str:
         return self.values.get(name, default)
@@ -79,7 +103,7 @@ class Settings:
         self.env_file.chmod(0o600)
         for name, value in values.items():
             set_key(self.env_file, name, value)
-        return Settings(self.home, self.env_file, {**self.values, **values})
+        return Settings(self.home, self.env_file, {**self.values, **values}, self._owners)
 
     def adopt(self, values: Mapping[str, str]) -> None:
         """Save an account's settings, and use them from now on."""
@@ -183,7 +207,7 @@ class Settings:
     def redact(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, "[redacted]")
-        return text
+        return self._owners.redact(text) if self._owners else text
 
 
 def find_zone(name: str) -> ZoneInfo:
@@ -196,6 +220,18 @@ def find_zone(name: str) -> ZoneInfo:
             if wanted in (known.casefold(), known.casefold().rpartition("/")[2]):
                 return ZoneInfo(known)
     raise Problem(f"{name!r} is not a time zone. Use a name such as Europe/Paris or Asia/Kolkata.")
+
+
+def _read(env_file: Path) -> dict[str, str | None]:
+    try:
+        return dotenv_values(env_file, interpolate=False)
+    except (UnicodeError, OSError) as error:
+        raise Problem(f"Cannot read {env_file}. Save it as UTF-8, readable by you.") from error
+
+
+def _filled(pairs: Sequence[tuple[str, str | None]]) -> dict[str, str]:
+    """The last value of each name that is not blank."""
+    return {name: value.strip() for name, value in pairs if value and value.strip()}
 
 
 def _default_home() -> Path:

@@ -54,9 +54,6 @@ class Tasks:
         self._running: set[asyncio.Task[None]] = set()
         self.closed = False
 
-    def widen_thread_pool(self) -> None:
-        self._loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
-
     def serve(self, wakeups: Wakeups, attend: Callable[[str], object]) -> None:
         async def serving() -> None:
             while True:
@@ -100,6 +97,10 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             logger.info("A task failed: %s", explain(error))
+
+
+def widen_thread_pool() -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
 
 
 async def until_one_ends(*flows: Coroutine[Any, Any, T]) -> T:

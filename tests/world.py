@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sqlite3
 import sys
 from contextlib import closing, suppress
@@ -18,6 +19,7 @@ from tests.standins.server import until
 from tests.standins.telegram import OWNER, TOKEN
 
 HOME_CHAT = f"telegram:{OWNER}"
+TOM, MIA = 501, 502
 # Nothing listens here, so a library that would search the real web fails at once instead.
 DEAD_END = "http://127.0.0.1:9"
 PUBLIC_SERVICES = ("WEATHER", "GEOCODING", "RATES", "CRYPTO", "WIKIPEDIA", "HACKERNEWS")
@@ -58,7 +60,7 @@ class World:
         self.skills = []
         self._starts = 0
         self.command = [sys.executable, "-m", "localgem"]
-        self.app = self.process = self._serving = None
+        self.app = self.agents = self.process = self._serving = None
 
     async def start(self, **env):
         """Run the bot in this process, where a test can also move the clock."""
@@ -71,7 +73,7 @@ class World:
         await until(
             lambda: server.ready.is_set() or (self._serving.done() and self._serving.result())
         )
-        self.app = server.channel.app
+        self.app, self.agents = server.channel.app, server.agents
         return self
 
     async def launch(self, **env):
@@ -128,7 +130,16 @@ class World:
             SELECT 1 FROM turns WHERE state = 'RUNNING' UNION ALL
             SELECT 1 FROM outbox WHERE state = 'QUEUED'
         """
-        await until(lambda: not self.tg.pending and not self.sql(busy), timeout)
+
+        def is_idle():
+            others = (path.parent for path in self.home.glob("household/*/backups"))
+            return not (
+                self.tg.pending
+                or any(self.home.glob("household/**/handed/*.json"))
+                or any(self.sql(busy, home=home) for home in (self.home, *others))
+            )
+
+        await until(is_idle, timeout)
 
     async def exchange(self, text, *replies, **fields):
         """Send a message, let the model answer as scripted, and return the bot's new messages."""
@@ -138,10 +149,25 @@ class World:
         await self.idle()
         return self.tg.sent[before:]
 
+    async def invite(self):
+        """Have the owner make an invitation, and return the message that opening it sends."""
+        sent = await self.exchange("/invite")
+        return "/start " + re.search(r"start=(\S+)", sent[-1].text)[1]
+
+    async def join(self, user):
+        """Bring someone into the household. `exchange` and `tg.say` then take them as `user`."""
+        await self.exchange(await self.invite(), user=user)
+        await until(lambda: self.tg.chat_commands.get(user))
+        await self.idle()
+
+    def app_of(self, who):
+        """The agent of a member, by their id, or the "shared" one."""
+        return self.agents.open[self.home / "household" / str(who)]
+
     async def tap(self, message, label, *replies):
         """Press a button, and return what the bot flashed in answer."""
         self.gm.script(*replies)
-        query = self.tg.tap(message, label)
+        query = self.tg.tap(message, label, message.chat_id)
         await until(lambda: query in self.tg.answers)
         await self.idle()
         return self.tg.answers[query]
@@ -182,14 +208,14 @@ class World:
         """Those that all skills share."""
         return self.context("").preferences
 
-    def sql(self, query, *values):
-        with closing(sqlite3.connect(self.home / "localgem.db", timeout=15)) as db:
+    def sql(self, query, *values, home=None):
+        with closing(sqlite3.connect((home or self.home) / "localgem.db", timeout=15)) as db:
             return db.execute(query, values).fetchall()
 
     @property
     def _menus(self):
         """The command menu is set once a start, when the agent has loaded."""
-        return sum(method == "setMyCommands" for method, _ in self.tg.calls)
+        return sum(m == "setMyCommands" and "scope" not in given for m, given in self.tg.calls)
 
     @property
     def violations(self):

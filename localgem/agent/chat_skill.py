@@ -111,7 +111,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         never ask for a password yourself."""
         return connecting.plan(ctx, services, gate, name)
 
-    @skill.action(Effect.ACT, everyday=False)
+    @skill.action(Effect.ACT, everyday=False, computer=True)
     async def update(ctx: Context) -> Plan:
         """Update LocalGem to its newest version, and restart it."""
         return await upkeep.plan_update(ctx)

@@ -7,14 +7,17 @@ from sqlalchemy.exc import DBAPIError
 
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
+from localgem.household import Person
 from localgem.language import tr
 from localgem.markup import escape
+from localgem.registry.catalogue import owners_only
 from localgem.registry.gate import Gate
 from localgem.services import Services
 from localgem.skill import Context, ForAgent, Result, Skill
 from localgem.skill.context import Tapped
 from localgem.skill.declarations import Command, Handler
 from localgem.store.inbox import Incoming, Pending
+from localgem.store.tables import Json
 from localgem.tasks import invoke
 
 logger = logging.getLogger(__name__)
@@ -29,7 +32,9 @@ class Controls:
 
     def adopt(self, skill: Skill) -> None:
         for name, command in skill.commands.items():
-            if self.commands.setdefault(name, (skill, command))[0] is not skill:
+            if command.computer and not self._services.household.has_computer:
+                self._gate.catalogue.withheld.add(f"/{name}")
+            elif self.commands.setdefault(name, (skill, command))[0] is not skill:
                 logger.warning("/%s is taken, so that of %s was left out.", name, skill.name)
                 self._gate.catalogue.faults[f"/{name} of {skill.name}"] = "That command is taken."
 
@@ -38,7 +43,7 @@ class Controls:
 
     def is_urgent(self, message: Incoming) -> bool:
         found = self.commands.get(message.command[0]) if message.command else None
-        return bool(message.tap or (found and found[1].urgent))
+        return bool(message.tap or message.handed or (found and found[1].urgent))
 
     async def handle(self, pending: Pending) -> None:
         self._services.db.change(pending.row, attempts=pending.row.attempts + 1)
@@ -53,6 +58,8 @@ class Controls:
                 raise Problem(tr("I've set that aside: LocalGem went down each time it tried it."))
             if message.command:
                 await self._command(message, *message.command)
+            elif message.handed:
+                await self._receive(message.conversation, **message.handed)
             else:
                 toast = await self._tap(message)
         except (Exception, SystemExit) as error:
@@ -67,6 +74,9 @@ class Controls:
             services.channels.of(message.conversation).acknowledge(message, toast)
 
     async def _command(self, message: Incoming, name: str, argument: str) -> None:
+        if f"/{name}" in self._gate.catalogue.withheld:
+            self._services.outbox.post(message.conversation, owners_only())
+            return
         if name not in self.commands:
             close = get_close_matches(name, self.commands, 1)
             hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
@@ -94,14 +104,24 @@ class Controls:
         ctx = self._gate.context(skill.name, on.conversation, tapped=tapped)
         return await self._use(ctx, skill.buttons[name], *tap.args)
 
-    async def _use(self, ctx: Context, handler: Handler, *arguments: object) -> str:
+    async def _receive(
+        self, conversation: str, sender: Json | None, receiver: str, arguments: Json
+    ) -> None:
+        name, _, function = receiver.rpartition(".")
+        skill = self.core if name == self.core.name else self._gate.catalogue.skill(name)
+        ctx = self._gate.context(skill.name, conversation, handed=True)
+        await self._use(ctx, skill.receivers[function], sender and Person(**sender), **arguments)
+
+    async def _use(
+        self, ctx: Context, handler: Handler, /, *arguments: object, **named: object
+    ) -> str:
         """The owner's own command or tap needs no card, but `off` is off."""
         if self._services.permissions.level(ctx.skill) == "off":
             raise Problem(
                 tr("You turned {skill} off. Turn it on again in /permissions.", skill=ctx.skill)
             )
         try:
-            answer = await invoke(handler, ctx, *arguments) or ""
+            answer = await invoke(handler, ctx, *arguments, **named) or ""
             if isinstance(answer, tuple | list | Result):
                 raise Problem(
                     tr(

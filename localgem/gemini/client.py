@@ -76,9 +76,10 @@ class Request:
 
 
 class Gemini:
-    def __init__(self, settings: Settings, db: Database, preferences: Preferences) -> None:
-        self._settings, self.preferences = settings, preferences
-        self.transport = Transport(settings)
+    def __init__(
+        self, settings: Settings, db: Database, preferences: Preferences, transport: Transport
+    ) -> None:
+        self._settings, self.preferences, self.transport = settings, preferences, transport
         self.budget = Budget(db, preferences, settings)
         self.vault = Vault(db, preferences, settings)
         self._slow_turns: set[int] = set()

@@ -33,8 +33,7 @@ class Folders:
         self.granted = [Path(folder).expanduser().resolve() for folder in granted]
         self._private_files = [settings.env_file, db.path]
         self._private = [
-            settings.home,
-            settings.env_file,
+            *settings.private_paths,
             CHECKOUT or PACKAGE,
             Path(sys.prefix),
             *(Path.home() / name for name in KEY_FOLDERS),

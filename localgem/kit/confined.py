@@ -104,7 +104,7 @@ async def run_code(ctx: Context, job: Job) -> Result:
         job,
         seconds=min(max(job.seconds, 1), LONGEST_RUN),
         packages=_packages(ctx),
-        private=[ctx.settings.home, ctx.settings.env_file],
+        private=ctx.settings.private_paths,
         zone=str(ctx.zone),
     )
     if job.seconds > PATIENCE:

@@ -34,7 +34,7 @@ class Catalogue:
         self, found: Discovered, services: Services, context: Callable[[str], Context]
     ) -> None:
         # Those loaded so far. Going through the catalogue, or missing one, loads the rest.
-        self.skills, self.faults = found.skills, found.faults
+        self.skills, self.faults, self.withheld = found.skills, found.faults, found.withheld
         self._found, self._db = found, services.db
         self._permissions, self._context = services.permissions, context
         # A skill that comes and goes is its provider's code, and has its provider's tables.
@@ -74,6 +74,8 @@ class Catalogue:
     def skill(self, name: str) -> Skill:
         if skill := self.find(name):
             return skill
+        if name in self.withheld:
+            raise Problem(owners_only())
         raise Problem(
             tr(
                 "There is no skill {name!r}. The skills are: {skills}.",
@@ -97,6 +99,8 @@ class Catalogue:
         skill = self.skill(skill_name)
         if internal and name == COMMIT:
             return commit_action(skill)
+        if f"{skill_name}.{name}" in self.withheld:
+            raise Problem(owners_only())
         if name not in skill.actions or (skill.actions[name].internal and not internal):
             known = " ".join(map(signatures.signature, skill.offered))
             raise Problem(
@@ -203,6 +207,10 @@ class Catalogue:
         others = [action.name for action in skill.offered if not action.everyday]
         more = [f"+{','.join(others)}"] if others else []
         return " ".join(filter(None, [f"{skill.name}:", *everyday, *more, skill.hint]))
+
+
+def owners_only() -> str:
+    return tr("That needs the computer that I run on, so only its owner can ask me for it.")
 
 
 def _entry(action: Action) -> str:

@@ -6,6 +6,7 @@ import pkgutil
 import re
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -34,14 +35,23 @@ class Discovered:
     """LocalGem's own skills, then those of installed packages, then any given.
 
     If `first` names one of its own, the others wait for `load_rest`: most commands need none.
+    Without the `computer`, whatever says that it reaches the computer is withheld.
     """
 
     def __init__(
-        self, given: Iterable[Skill] = (), reserved: Iterable[str] = (), first: str = ""
+        self,
+        given: Iterable[Skill] = (),
+        reserved: Iterable[str] = (),
+        first: str = "",
+        *,
+        computer: bool = True,
     ) -> None:
         self.skills: dict[str, Skill] = {}
         # Why each skill, or part of one, was left out.
         self.faults: dict[str, str] = {}
+        # Each `skill`, `skill.action` and `/command` that this agent does not have.
+        self.withheld: set[str] = set()
+        self._computer = computer
         self._taken, self._waiting = {CORE, *reserved}, _candidates(given)
         if first in _own_names():
             self._load([(first, partial(_bundled, first), True)])
@@ -70,7 +80,18 @@ class Discovered:
             except (Exception, SystemExit) as error:  # noqa: BLE001 - the rest must still load
                 self.leave_out(origin, _located(error))
             else:
-                self.skills[skill.name] = skill
+                self.add(skill)
+
+    def add(self, skill: Skill) -> None:
+        if self._computer:
+            self.skills[skill.name] = skill
+        elif skill.computer:
+            self.withheld |= {skill.name, *(f"/{name}" for name in skill.commands)}
+        else:
+            kept = {name: action for name, action in skill.actions.items() if not action.computer}
+            self.withheld |= {f"{skill.name}.{name}" for name in skill.actions.keys() - kept}
+            # A copy, since every agent of this process has the same skill.
+            self.skills[skill.name] = replace(skill, actions=kept)
 
     def leave_out(self, name: str, why: object) -> None:
         logger.warning("The skill %s was left out: %s", name, why)

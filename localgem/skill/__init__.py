@@ -5,6 +5,7 @@ run in a thread, so they may block; those declared with `async def` must not.
 """
 
 from localgem.errors import Problem, explain
+from localgem.household import Person, Role
 from localgem.settings import Settings, find_zone
 from localgem.skill.context import Context
 from localgem.skill.declarations import Action, Skill
@@ -63,11 +64,13 @@ __all__ = [
     "Listener",
     "NeedsTap",
     "Offer",
+    "Person",
     "Plan",
     "Position",
     "Problem",
     "Question",
     "Result",
+    "Role",
     "Said",
     "Schema",
     "Settings",

@@ -17,6 +17,7 @@ from localgem.host.folders import Folders
 from localgem.host.media import delivery_kind
 from localgem.host.network import Network
 from localgem.host.trash import Trash
+from localgem.household import Household
 from localgem.language import tr
 from localgem.services import Services
 from localgem.settings import Settings
@@ -107,11 +108,13 @@ class Context:
     sent_at: float = field(default_factory=now)
     # Whether this is periodic work, whose messages nobody is waiting for.
     periodic: bool = False
+    # Whether this is a receiver's, whose arguments are someone else's words.
+    handed: bool = False
 
     @property
     def tainted(self) -> bool:
         """Whether outside text may have shaped this call."""
-        return bool(self.call and self.call.tainted)
+        return self.handed or bool(self.call and self.call.tainted)
 
     @property
     def in_job(self) -> bool:
@@ -124,6 +127,10 @@ class Context:
     @property
     def settings(self) -> Settings:
         return self._services.settings
+
+    @property
+    def household(self) -> Household:
+        return self._services.household
 
     @property
     def zone(self) -> tzinfo:
@@ -229,6 +236,15 @@ class Context:
         """For periodic work: the context that reaches that chat or the main one, if any does."""
         reached = self._services.channels.reach(conversation)
         return replace(self, conversation=reached) if reached else None
+
+    def in_shared(self) -> "Context | None":
+        """This skill's context in the household's shared agent, or None while there is no member.
+
+        It has that agent's tables, state and folders, and no chat. All that it holds is outside
+        text to everyone.
+        """
+        shared: Context | None = self.household.shared_context(self.skill)
+        return shared
 
     def say(
         self,

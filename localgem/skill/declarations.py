@@ -47,6 +47,7 @@ class Action:
     everyday: bool = True
     trusted: bool = False
     repeatable: bool = False
+    computer: bool = False
     planner: Function | None = None
     checker: Function | None = None
     # For an action made at run time: a JSON schema and a description, in place of types and a
@@ -87,6 +88,7 @@ class Command:
     # The heading of a view in the console that shows its reply, and the hint in its search box.
     view: str = ""
     search: str = ""
+    computer: bool = False
 
 
 class View(NamedTuple):
@@ -154,9 +156,12 @@ class Skill:
     welcome: str = ""
     # The other skills whose code may call its internal actions.
     friends: Sequence[str] = ()
+    # Whether it reaches the computer, so that in a household only the owner has it.
+    computer: bool = False
     actions: dict[str, Action] = field(default_factory=dict)
     commands: dict[str, Command] = field(default_factory=dict)
     buttons: dict[str, Handler] = field(default_factory=dict)
+    receivers: dict[str, Handler] = field(default_factory=dict)
     undoers: dict[str, Function] = field(default_factory=dict)
     views: dict[str, View] = field(default_factory=dict)
     hooks: Hooks = field(default_factory=Hooks)
@@ -177,31 +182,40 @@ class Skill:
         everyday: bool = True,
         trusted: bool = False,
         repeatable: bool = False,
+        computer: bool = False,
     ) -> Callable[[Function], Action]:
         """Declare `(ctx, typed parameters...)`, with a docstring for the model.
 
         One declared `-> Plan` changes nothing itself: its plan is shown if need be, and then run.
         `everyday` puts its signature in every prompt. `trusted` says that its results hold no
         outside text. `repeatable` says that running it twice does no more than running it once.
+        `computer` says that it reaches the computer, so that a household's members do not have it.
         """
         if callable(effect):
             raise Problem(tr("Call the decorator, as in @skill.action(Effect.READ)."))
 
         def declare(function: Function) -> Action:
             called = name or function.__name__
-            action = Action(self, function, called, effect, everyday, trusted, repeatable)
+            action = Action(self, function, called, effect, everyday, trusted, repeatable, computer)
             self.actions[called] = action
             return action
 
         return declare
 
     def command(
-        self, name: str, description: str, *, urgent: bool = False, view: str = "", search: str = ""
+        self,
+        name: str,
+        description: str,
+        *,
+        urgent: bool = False,
+        view: str = "",
+        search: str = "",
+        computer: bool = False,
     ) -> Callable[[AnyHandler], AnyHandler]:
         """Declare a slash command, `(ctx, argument)`. Markdown that it returns is the reply."""
 
         def declare(function: AnyHandler) -> AnyHandler:
-            self.commands[name] = Command(description, function, urgent, view, search)
+            self.commands[name] = Command(description, function, urgent, view, search, computer)
             return function
 
         return declare
@@ -221,6 +235,15 @@ class Skill:
         It may run twice. Text that it returns is shown briefly.
         """
         self.buttons[function.__name__] = function
+        return function
+
+    def receiver(self, function: AnyHandler) -> AnyHandler:
+        """Declare `(ctx, sender, **arguments)` for `ctx.household.hand(to, "<skill>.<function>")`.
+
+        It runs in the agent of the person that it was handed to, maybe twice. `sender` is a
+        `Person`, or None for the shared agent.
+        """
+        self.receivers[function.__name__] = function
         return function
 
     def undo(self, function: AnyFunction) -> AnyFunction:

@@ -54,7 +54,7 @@ def newest_good(home: Path) -> Backup | None:
 
 
 def make_folder(home: Path) -> None:
-    (home / FOLDER).mkdir(mode=0o700, exist_ok=True)
+    (home / FOLDER).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def mark_as_used(home: Path) -> None:

@@ -67,6 +67,8 @@ class Incoming:
     for_agent: bool = False
     # The language tag of the sender's app.
     language: str = ""
+    # What another agent of the household handed this one: its `sender`, `receiver` and `arguments`.
+    handed: Json | None = None
 
     @property
     def source(self) -> str:

@@ -257,7 +257,7 @@ def restore(ctx: Context, fields: dict[str, Any]) -> None:
     ctx.db.add(BrowserTask(**fields))
 
 
-@skill.action(Effect.ACT, everyday=False, repeatable=True)
+@skill.action(Effect.ACT, everyday=False, repeatable=True, computer=True)
 def install(ctx: Context) -> Plan:
     """Download Chromium, for a computer that has no Chrome, Edge or Chromium."""
     if chromium.find_browser(ctx.settings) or ctx.settings.get("LOCALGEM_BROWSER_PATH"):

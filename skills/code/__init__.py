@@ -64,7 +64,7 @@ async def shell(ctx: Context, command: str, timeout: int = 60) -> Plan:
     return Plan(title, run=partial(confined.run_code, ctx, job), additions=0)
 
 
-@skill.action(Effect.ACT, repeatable=True)
+@skill.action(Effect.ACT, repeatable=True, computer=True)
 async def install(ctx: Context, packages: list[str]) -> Plan:
     """Add Python packages to the sandbox for good, such as scipy or sympy>=1."""
     await confined.need_full_python(ctx)

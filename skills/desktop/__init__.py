@@ -18,7 +18,11 @@ from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result
 from .apps import open_app
 from .desk import Desk, open_desk, require_desktop
 
-skill = Skill("desktop", "See this computer's screen, and work its windows, mouse and keyboard.")
+skill = Skill(
+    "desktop",
+    "See this computer's screen, and work its windows, mouse and keyboard.",
+    computer=True,
+)
 
 LONGEST_TEXT = 10_000
 # Telegram shrinks anything larger.

@@ -20,6 +20,7 @@ skill = Skill(
     "system",
     "Run commands on this computer, check on it, and open things on its screen.",
     hint=f"({platform.system()})",
+    computer=True,
 )
 
 USUAL_RUN, LONGEST_RUN = 120, 3600

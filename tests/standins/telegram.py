@@ -51,7 +51,7 @@ class FakeTelegram(LoopbackServer):
         self.sent, self.drafts, self.deleted = api.sent, api.drafts, api.deleted
         self.commands, self.answers, self.pending = api.commands, api.answers, api.updates.pending
         self.flood_limits, self.length_limits = api.flood_limits, api.length_limits
-        self.menu_buttons = api.menu_buttons
+        self.menu_buttons, self.chat_commands = api.menu_buttons, api.chat_commands
         self.calls: list[tuple[str, Json]] = []
         self.polls = 0
         self.max_live_polls = 0

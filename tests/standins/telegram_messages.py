@@ -15,9 +15,12 @@ FOLDER_AND_SUFFIX = {
     "video_note": ("video_notes", ".mp4"),
 }
 
+FIRST_NAMES = {501: "Tom", 502: "Mia", 503: "Ben", 504: "Eva", 505: "Kim"}
+
 
 def user_of(user_id: int) -> Json:
-    return {"id": user_id, "is_bot": False, "first_name": "Alex", "language_code": "en"}
+    name = FIRST_NAMES.get(user_id, "Alex")
+    return {"id": user_id, "is_bot": False, "first_name": name, "language_code": "en"}
 
 
 def chat_of(chat_id: int) -> Json:

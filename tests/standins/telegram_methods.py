@@ -30,6 +30,7 @@ class BotApi:
         self.drafts: list[str] = []
         self.last_draft: Json = {}
         self.commands: list[Json] = []
+        self.chat_commands: dict[int, list[Json]] = {}
         self.menu_buttons: dict[int | None, Json] = {}
         self.deleted: list[int] = []
         self.answers: dict[str, str] = {}
@@ -94,7 +95,10 @@ class BotApi:
         for command in commands:
             require(re.fullmatch(r"[a-z0-9_]{1,32}", command["command"]), "BOT_COMMAND_INVALID")
             require(1 <= len(command["description"]) <= 256, "BOT_COMMAND_DESCRIPTION_INVALID")
-        self.commands[:] = commands
+        if "chat_id" in (scope := params.get("scope", {})):
+            self.chat_commands[self._chat(scope)] = commands
+        else:
+            self.commands[:] = commands
         return True
 
     def _set_menu_button(self, params: Json) -> bool:

@@ -40,7 +40,8 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         lines: dict[str, str] = {}
         for skill in (core, *catalogue.turned_on()):
             for name, command in skill.commands.items():
-                lines.setdefault(name, f"/{name}: {escape(command.description)}")
+                if f"/{name}" not in catalogue.withheld:
+                    lines.setdefault(name, f"/{name}: {escape(command.description)}")
         del lines["start"]
         return "\n\n".join([welcome(), "\n".join(lines.values())])
 

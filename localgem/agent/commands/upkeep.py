@@ -93,7 +93,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             )
         ctx.say(tr("Saved. {current}", current=_current(ctx)[name]))
 
-    @core.command("update", "Update me to the newest version")
+    @core.command("update", "Update me to the newest version", computer=True)
     async def update(ctx: Context, argument: str) -> None:
         call = {"skill": "chat", "action": "update", "params": {}}
         ctx.jobs.start(ctx.conversation, "Update LocalGem", "", call)

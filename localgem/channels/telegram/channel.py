@@ -6,20 +6,20 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from telegram import Bot, BotCommand, Update
+from telegram import Bot, BotCommand, BotCommandScopeChat, Update
 from telegram.error import BadRequest, TelegramError
 
 from localgem.app import App
 from localgem.channels.telegram.bot import insist, pause_after
 from localgem.channels.telegram.drafts import Drafts
-from localgem.channels.telegram.pairing import Pairing
+from localgem.channels.telegram.pairing import Pairing, start_link
 from localgem.channels.telegram.poller import Poller
 from localgem.channels.telegram.sender import Sender
 from localgem.channels.telegram.updates import Address, live_position, translate
 from localgem.errors import Problem
 from localgem.formatting import DAY, HOUR, duration, moment, shorten, size
 from localgem.language import tr
-from localgem.services import Channel
+from localgem.services import Channel, Door
 from localgem.store.backups import LAST_UPDATE
 from localgem.store.inbox import Incoming, Upload
 from localgem.store.tables import now
@@ -57,6 +57,7 @@ class Telegram(Channel):
         self._sender = Sender(self._bot, self._services, self._tasks)
         self._drafts = Drafts(self._bot, self._sender, self._tasks)
         self._alerted: dict[str, float] = {}
+        self._first_name = ""
 
     def start(self, on_damage: Callable[[], None]) -> None:
         self.app.channels.append(self)
@@ -132,11 +133,21 @@ class Telegram(Channel):
         if owner := self._pairing.owner:
             self._try(insist(self._bot, owner, f"⚠️ {text}"))
 
+    async def door(self) -> Door | None:
+        if not (owner := self._pairing.owner):
+            return None
+        return Door(start_link(await self._bot_name()), owner, self._first_name)
+
     def status(self) -> str:
         polled = self._poller.last_success
         return f"Last heard from Telegram {duration(now() - polled)} ago." if polled else ""
 
     async def store(self, updates: list[dict[str, Any]]) -> None:
+        with self._services.language.spoken():
+            self._take(updates)
+        await self._services.db.flush()
+
+    def _take(self, updates: list[dict[str, Any]]) -> None:
         for raw in updates:
             try:
                 if message := self._admit(Update.de_json(raw, self._bot)):
@@ -144,9 +155,8 @@ class Telegram(Channel):
                     self._sender.owner_is_back()
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 self._set_aside(raw, error)
-        if updates:
+        if updates and self._services.settings.is_owners:
             self._notice_gap(updates[0]["update_id"], updates[-1]["update_id"])
-        await self._services.db.flush()
 
     def _notice_gap(self, first: int, last: int) -> None:
         """Telegram drops what has waited a day, and only its numbering shows that it did."""
@@ -160,6 +170,7 @@ class Telegram(Channel):
 
     def _admit(self, update: Update) -> Incoming | None:
         if self._pairing.admits(update):
+            self._first_name = update.effective_user.first_name if update.effective_user else ""
             return None if self._follow(update) else translate(update, self._bot_id)
         if query := update.callback_query:
             self._try(query.answer("Only this bot's owner can use its buttons."))
@@ -183,21 +194,24 @@ class Telegram(Channel):
             slot = f"unreadable:{raw['update_id']}"
             self._services.outbox.post(Address(owner).conversation, UNREADABLE, slot=slot)
 
+    async def _bot_name(self) -> str:
+        while True:
+            with suppress(TelegramError):
+                return (await self._bot.get_me()).username or ""
+            await asyncio.sleep(5)
+
     async def _introduce(self) -> None:
-        name = None
-        while not name:
-            try:
-                name = (await self._bot.get_me()).username
-            except TelegramError:
-                await asyncio.sleep(5)
-        if self._pairing.owner:
+        name, scope = await self._bot_name(), None
+        if not self._services.settings.is_owners:
+            scope = BotCommandScopeChat(self._pairing.owner or 0)
+        elif self._pairing.owner:
             print(f"LocalGem is running as @{name}. Ctrl+C stops it.", flush=True)
         else:
             self._pairing.invite(name)
         commands = self.app.controls.commands
         menu = [BotCommand(name, command.description) for name, (_, command) in commands.items()]
         with suppress(TelegramError):
-            await self._bot.set_my_commands(menu)
+            await self._bot.set_my_commands(menu, scope)
 
     def _try(self, request: Awaitable[object]) -> None:
         async def attempt() -> None:

@@ -7,6 +7,11 @@ from telegram import Update
 from localgem.services import Services
 
 
+def start_link(bot_name: str) -> str:
+    """Whoever opens it sends the bot /start, with the code that follows."""
+    return f"https://t.me/{bot_name}?start="
+
+
 class Pairing:
     def __init__(self, services: Services) -> None:
         self._preferences = services.preferences
@@ -17,7 +22,7 @@ class Pairing:
     def invite(self, bot_name: str) -> None:
         import segno
 
-        link = f"https://t.me/{bot_name}?start={self._code}"
+        link = start_link(bot_name) + self._code
         print("\nOpen this link, or scan the code with your phone, and press Start.")
         print(f"Whoever does so first becomes my owner, so keep it to yourself.\n\n{link}\n")
         segno.make(link, error="L").terminal(compact=True, border=2)

@@ -106,18 +106,23 @@ class Rescue:
         elif owner := self.owner:
             self.tasks.spawn(insist(self._bot, owner, f"⚠️ {text}"))
 
-    async def _hold(self, updates: list[dict[str, Any]]) -> None:
-        """Set the owner's messages aside, since the tap can be fetched only after them."""
+    def set_aside(self, updates: list[dict[str, Any]]) -> bool:
+        """Keep the owner's messages for the agent's next start. Says whether there were any."""
         owner = self.owner
         owners = [u for u in updates if u.get("message", {}).get("from", {}).get("id") == owner]
-        for tap in filter(None, (update.get("callback_query") for update in updates)):
-            self.tasks.spawn(self._answer(tap["id"], "My records are damaged. See my offer first."))
         if owners:
             backups.make_folder(self._home)
             with self._held.open("a") as file:
                 file.writelines(f"\n{json.dumps(update)}" for update in owners)
-            if not self._accepted.is_set() and (self._offering is None or self._offering.done()):
-                self._offer("I'll answer your message once that is settled.")
+        return bool(owners)
+
+    async def _hold(self, updates: list[dict[str, Any]]) -> None:
+        """Set the owner's messages aside, since the tap can be fetched only after them."""
+        for tap in filter(None, (update.get("callback_query") for update in updates)):
+            self.tasks.spawn(self._answer(tap["id"], "My records are damaged. See my offer first."))
+        offered = self._accepted.is_set() or (self._offering and not self._offering.done())
+        if self.set_aside(updates) and not offered:
+            self._offer("I'll answer your message once that is settled.")
 
     def _takes(self, tap: dict[str, Any]) -> bool:
         if not tap.get("data", "").startswith(TAP) or tap["from"]["id"] != self.owner:

@@ -3,22 +3,20 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from localgem.channels.telegram.bot import make_bot
 from localgem.channels.telegram.poller import Poller
-from localgem.errors import is_damage
-from localgem.markup import escape
 from localgem.settings import Settings
 from localgem.tasks import until_one_ends
 
 if TYPE_CHECKING:
-    from telegram import Bot
-
-    from localgem.app import App
+    from localgem.app import Agents, App
     from localgem.channels.telegram.channel import Telegram
-    from localgem.channels.telegram.rescue import Rescue
+    from localgem.channels.telegram.line import AddOn, Line
+    from localgem.channels.telegram.members import Members
     from localgem.skill import Skill
 
 # Loading would slow the first request down, but must not wait long for a slow network.
@@ -28,20 +26,21 @@ Trial = Callable[["App"], NoReturn]
 
 
 class Server:
-    channel: "Telegram"
+    agents: "Agents"
+    _owner: "Line"
 
     def __init__(
         self,
         settings: Settings,
         extra_skills: "Iterable[Skill]" = (),
         trial: Trial | None = None,
-        add_on: "Callable[[App, Bot], object]" = lambda *_: None,
+        add_on: "AddOn" = lambda *_: None,
     ) -> None:
-        """`add_on` joins each application before it starts."""
         self._settings, self._extra_skills, self._trial = settings, extra_skills, trial
         self._add_on = add_on
         self._bot = make_bot(settings)
         self._poller = Poller(self._bot)
+        self._household: asyncio.Future[Members] = asyncio.Future()
         self.ready = asyncio.Event()
 
     async def run(self) -> None:
@@ -50,47 +49,50 @@ class Server:
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._poller.listening.wait(), HEAD_START)
-            await asyncio.to_thread(import_module, "localgem.channels.telegram.channel")
+            await asyncio.to_thread(import_module, "localgem.channels.telegram.line")
             await until_one_ends(asyncio.wait_for(polling, None), self._serve())
         finally:
             polling.cancel()
             await self._bot.request.shutdown()
 
-    async def _serve(self) -> None:
-        """Run the agent, and again each time that the owner goes back to a backup."""
-        from localgem.channels.telegram.rescue import Rescue
+    @property
+    def channel(self) -> "Telegram":
+        """The owner's."""
+        return self._owner.channel
 
-        rescue, news = Rescue(self._settings, self._bot), ""
+    async def store(self, updates: list[dict[str, Any]]) -> None:
+        await (self._members() or self._owner).store(updates)
+
+    def alert(self, text: str) -> None:
+        self._owner.rescue.alert(text)
+
+    async def _serve(self) -> None:
+        from localgem.app import Agents
+        from localgem.channels.telegram.line import Line
+
+        self.agents = Agents(self._settings, self._extra_skills)
+        self._line = partial(Line, self.agents, self._bot, self._poller, self._add_on)
+        self._owner = self._line(self._settings, self.ready)
         if self._trial:
             await self._poller.listening.wait()
-            await self._start(AsyncExitStack(), rescue, news)
-        self._poller.receiver.set_result(rescue)
+            self._trial(self._owner.start(AsyncExitStack()))
+        self._poller.receiver.set_result(self)
         try:
-            while True:
-                async with AsyncExitStack() as running:
-                    try:
-                        await self._start(running, rescue, news)
-                    except Exception as error:
-                        if not (is_damage(error) and rescue.owner):
-                            raise
-                        rescue.on_damage()
-                    await rescue.wait_for_tap()
-                news = await rescue.go_back()
+            await until_one_ends(self._owner.run(), self._serve_members())
         finally:
-            await rescue.tasks.close()
+            await self.agents.close()
 
-    async def _start(self, running: AsyncExitStack, rescue: "Rescue", news: str) -> None:
-        from localgem.app import App
-        from localgem.channels.telegram.channel import Telegram
+    async def _serve_members(self) -> None:
+        """After the owner's start, which they must not slow down."""
+        await self._owner.tried.wait()
+        self._members()
+        await (await self._household).run()
 
-        app = App(self._settings, self._extra_skills)
-        running.push_async_callback(app.close)
-        self.channel = Telegram(app, self._bot, self._poller)
-        self._add_on(app, self._bot)
-        self.channel.start(rescue.on_damage)
-        if self._trial:
-            self._trial(app)
-        self.ready.set()
-        if news and (chat := self.channel.reach("")):
-            app.services.outbox.post(chat, escape(news), tainted=True)
-        await rescue.attach(self.channel)
+    def _members(self) -> "Members | None":
+        """Loaded only once someone has been invited."""
+        if not self._household.done() and (roster := self.agents.roster):
+            from localgem.channels.telegram.members import Members
+
+            members = Members(self.agents, roster, self._bot, self._owner, self._line)
+            self._household.set_result(members)
+        return self._household.result() if self._household.done() else None

@@ -68,7 +68,7 @@ class Phone:
         self._keeping: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         core = app.controls.core
-        core.command("call", "Talk with me aloud", urgent=True)(self._call)
+        core.command("call", "Talk with me aloud", urgent=True, computer=True)(self._call)
         core.button(self.decide_on_tailscale)
         app.controls.adopt(core)
         if self._is_wanted or self._preferences.get(MENU):

@@ -1,0 +1,127 @@
+"""The people who share an install, as one agent sees them.
+
+Each person has an agent in a folder of their own, and one more agent holds what they share. No
+agent can read another person's: it can only hand it something. With nobody invited, the rest of
+this package is never loaded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Protocol
+
+from localgem.errors import Problem
+from localgem.language import tr
+from localgem.settings import Settings
+from localgem.store.inbox import Inbox
+
+if TYPE_CHECKING:
+    from localgem.household.roster import Roster
+
+# The folder in which things wait for the agent that they were handed to.
+HANDED = "handed"
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    MEMBER = "member"
+    SHARED = "shared"
+
+
+@dataclass(frozen=True)
+class Person:
+    # Their Telegram id.
+    id: int
+    # One word that nobody else in the household has.
+    name: str
+    is_owner: bool = False
+
+
+class Install(Protocol):
+    """What the agents of one process have in common."""
+
+    @property
+    def roster(self) -> "Roster | None": ...
+
+    def start_roster(self) -> "Roster": ...
+
+    def shared_context(self, skill: str) -> Any: ...
+
+    def wake(self, person: Person) -> None: ...
+
+
+class Household:
+    def __init__(self, settings: Settings, install: Install) -> None:
+        self._settings, self._install = settings, install
+        self.role = Role.OWNER
+        if not settings.is_owners:
+            self.role = Role.MEMBER if settings.owner_id else Role.SHARED
+
+    @property
+    def has_computer(self) -> bool:
+        """Only the owner's agent may reach the computer."""
+        return self.role is Role.OWNER
+
+    @property
+    def people(self) -> Sequence[Person]:
+        """The owner and then the members. While there is no member, it is empty."""
+        return roster.people if (roster := self._install.roster) else ()
+
+    @property
+    def me(self) -> Person | None:
+        """Whose agent this is, among `people`. The shared one is nobody's."""
+        if self.role is Role.OWNER:
+            return next(iter(self.people), None)
+        return self.person(self._settings.owner_id or 0)
+
+    @property
+    def others(self) -> list[Person]:
+        me = self.me
+        return [person for person in self.people if person != me]
+
+    def person(self, id: int) -> Person | None:
+        return next((person for person in self.people if person.id == id), None)
+
+    def named(self, name: str) -> Person:
+        for person in self.people:
+            if person.name.casefold() == name.strip().casefold():
+                return person
+        if not self.people:
+            raise Problem(tr("Nobody else is in the household. /invite adds someone."))
+        names = ", ".join(person.name for person in self.people)
+        raise Problem(tr("The household has no {name}. It has: {names}.", name=name, names=names))
+
+    def shared_context(self, skill: str) -> Any:
+        """For `Context.in_shared`."""
+        return self._install.shared_context(skill) if self.people else None
+
+    def invite(self, owner_id: int, first_name: str, zone: str) -> str:
+        """A code that lets one person in."""
+        return self._managed().invite(owner_id, first_name, zone)
+
+    def hand(self, to: Person, receiver: str, key: str, /, **arguments: Any) -> None:
+        """Have a person's agent run the `@skill.receiver` named "<skill>.<function>".
+
+        It is on disk once this returns, and waits there while that agent cannot take it. A `key`
+        that this agent has handed them in the past week is ignored, so a repeat is safe. Nothing
+        comes back. `arguments` are JSON.
+        """
+        from localgem.household import handing
+
+        if not ((roster := self._install.roster) and to in roster.people):
+            raise Problem(tr("{name} is no longer in the household.", name=to.name))
+        handing.leave(roster.handed_to(to), self.me, receiver, key, arguments)
+        self._install.wake(to)
+
+    def take_handed(self, inbox: Inbox, conversation: str) -> None:
+        """Move what was handed to this agent into its inbox."""
+        if (roster := self._install.roster) and self.role is not Role.SHARED:
+            from localgem.household import handing
+
+            home = roster.folder if self.role is Role.OWNER else self._settings.home
+            handing.take(home / HANDED, inbox, conversation)
+
+    def _managed(self) -> "Roster":
+        if self.role is not Role.OWNER:
+            raise Problem(tr("Only the owner can change the household."))
+        return self._install.start_roster()

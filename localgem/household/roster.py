@@ -1,0 +1,157 @@
+"""Who belongs, and who is invited.
+
+It is a file apart from every database, so that damage to one holds up nobody else, and going back
+to a backup lets nobody back in.
+"""
+
+import hashlib
+import json
+import logging
+import re
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from localgem.formatting import DAY
+from localgem.host.updater import write
+from localgem.household import HANDED, Person
+from localgem.settings import HOUSEHOLD, ROSTER, Settings
+from localgem.store.tables import now
+
+logger = logging.getLogger(__name__)
+
+Parting = Literal["", "export", "wipe"]
+
+SHARED = "shared"
+INVITATION_LASTS = DAY
+# For this long, someone who opens an old link is told why it does nothing.
+INVITATION_KNOWN = 30 * DAY
+# A name goes into other people's prompts, so it is never more than a word.
+NAME = re.compile(r"[^\W\d_][^\s\x00-\x2c./:-@\[-`{-~]{0,19}")
+
+
+@dataclass
+class Member:
+    id: int
+    name: str
+    joined: float
+    # Dollars a day. With none, an equal part of the cap.
+    share: float | None = None
+    # Whether the owner has been told that they joined.
+    announced: bool = False
+    # What becomes of their data. From when this is set, they no longer belong.
+    parting: Parting = ""
+
+
+@dataclass
+class Record:
+    owner: int = 0
+    owner_name: str = ""
+    # The zone that each new agent begins with.
+    zone: str = ""
+    members: list[Member] = field(default_factory=list)
+    # Until when each works, by the digest of its code.
+    invitations: dict[str, float] = field(default_factory=dict)
+    # When and how much those who have left spent, which still counts against the cap.
+    spent: list[list[float]] = field(default_factory=list)
+
+
+class Roster:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._path = settings, settings.home / ROSTER
+        self.folder = settings.home / HOUSEHOLD
+        self.shared_home = self.folder / SHARED
+        self._record, self._version, self._lock = Record(), (0, 0), threading.RLock()
+
+    @property
+    def record(self) -> Record:
+        """As it is on disk, since a terminal may change it too. Change it with `changing`."""
+        with self._lock:
+            try:
+                status = self._path.stat()
+                if (version := (status.st_mtime_ns, status.st_ino)) != self._version:
+                    self._version, stored = version, json.loads(self._path.read_text("utf-8"))
+                    members = [Member(**member) for member in stored["members"]]
+                    self._record = Record(**stored | {"members": members})
+                    self._record.owner = self._settings.owner_id or self._record.owner
+            except FileNotFoundError:
+                pass
+            except (ValueError, TypeError, KeyError):
+                logger.warning("%s is damaged. Invite everyone again; no data is lost.", self._path)
+            return self._record
+
+    @contextmanager
+    def changing(self) -> Iterator[Record]:
+        with self._lock:
+            yield (changed := deepcopy(self.record))
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            write(self._path, asdict(changed))
+
+    @property
+    def members(self) -> list[Member]:
+        record = self.record
+        return [m for m in record.members if not m.parting and m.id != record.owner]
+
+    @property
+    def people(self) -> list[Person]:
+        record, members = self.record, [Person(m.id, m.name) for m in self.members]
+        return [Person(record.owner, record.owner_name, True), *members] if members else []
+
+    def settings_of(self, member_id: int | None) -> Settings:
+        """With no member, those of the shared agent."""
+        home = self.folder / str(member_id) if member_id else self.shared_home
+        return self._settings.for_household(home, member_id, self.record.zone)
+
+    def home_of(self, person: Person) -> Path:
+        return self._settings.home if person.is_owner else self.folder / str(person.id)
+
+    def handed_to(self, person: Person) -> Path:
+        return (self.folder if person.is_owner else self.home_of(person)) / HANDED
+
+    def invite(self, owner: int, first_name: str, zone: str) -> str:
+        """A code that lets one person in."""
+        code = secrets.token_urlsafe(16)
+        with self.changing() as record:
+            if first_name or not record.owner_name:
+                record.owner_name = _own_name(first_name, "Owner", [m.name for m in record.members])
+            known = {d: at for d, at in record.invitations.items() if now() - at < INVITATION_KNOWN}
+            record.invitations = known | {_digest(code): now() + INVITATION_LASTS}
+            record.owner, record.zone = owner, zone
+        return code
+
+    def was_issued(self, code: str) -> bool:
+        return _digest(code) in self.record.invitations
+
+    def join(self, code: str, id: int, first_name: str) -> bool:
+        """Use up an invitation, if it still works."""
+        # A longer wait means that the clock has gone back since.
+        if not 0 < self.record.invitations.get(_digest(code), 0) - now() <= INVITATION_LASTS:
+            return False
+        with self.changing() as record:
+            record.invitations[_digest(code)] = now() - INVITATION_LASTS
+            taken = [record.owner_name, *(member.name for member in record.members)]
+            record.members.append(Member(id, _own_name(first_name, "Member", taken), now()))
+        return True
+
+    def change(self, member_id: int, **values: object) -> None:
+        with self.changing() as record:
+            for member in record.members:
+                if member.id == member_id:
+                    vars(member).update(values)
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(code.encode(errors="replace")).hexdigest()
+
+
+def _own_name(first_name: str, otherwise: str, taken: list[str]) -> str:
+    word = found[0] if (found := NAME.search(first_name)) else otherwise
+    word = "".join(filter(str.isprintable, word))
+    names = (f"{word}{number if number > 1 else ''}" for number in count(1))
+    return next(name for name in names if name.casefold() not in map(str.casefold, taken))
