@@ -119,7 +119,8 @@ class App:
         closing += [self.services.network.aclose()]
         closing += [self._agents.close()] if self._closes_all else []
         await asyncio.gather(*closing, return_exceptions=True)
-        await self._safekeeper.close()
+        with self.services.language.spoken():
+            await self._safekeeper.close()
         self.services.db.close()
 
     async def _recover(self, _: Context) -> float | None:

@@ -4,11 +4,23 @@ import errno
 import logging
 import sqlite3
 
+from localgem.language import tr, tr_later
+
 logger = logging.getLogger(__name__)
 
-NO_ROOM = "This computer's disk is full or can't be written. Free some space"
 # For work that is kept. What has failed is not tried again by itself, so `explain` promises less.
-DISK_FULL = f"{NO_ROOM}, and I'll carry on."
+DISK_FULL = tr_later(
+    "This computer's disk is full or can't be written. Free some space, and I'll carry on."
+)
+# The system words its own errors, so the usual ones are named here for the catalogue.
+SYSTEM_ERRORS = (
+    tr_later("No such file or directory"),
+    tr_later("Permission denied"),
+    tr_later("File name too long"),
+    tr_later("Is a directory"),
+    tr_later("Not a directory"),
+    tr_later("File exists"),
+)
 
 
 class Problem(Exception):
@@ -18,8 +30,11 @@ class Problem(Exception):
 class Damaged(Problem):
     def __init__(self) -> None:
         super().__init__(
-            "My records on the computer are damaged. To go back to my last backup, use the button "
-            "that I offer in Telegram, or stop me and run `localgem restore`."
+            tr(
+                "My records on the computer are damaged. To go back to my last backup, use the "
+                "button "
+                "that I offer in Telegram, or stop me and run `localgem restore`."
+            )
         )
 
 
@@ -30,16 +45,22 @@ def explain(error: BaseException) -> str:
     if is_damage(error):
         return str(Damaged())
     if is_storage_failure(error):
-        return f"{NO_ROOM}, then try again."
+        return tr(
+            "This computer's disk is full or can't be written. Free some space, then try again."
+        )
     if isinstance(error, ModuleNotFoundError):
-        return (
-            f"This needs the library {error.name}, which is missing. Install LocalGem again; on "
-            "Windows on ARM, do so with Python for x86-64, which has every library."
+        return tr(
+            "This needs the library {name}, which is missing. Install LocalGem again; on Windows "
+            "on ARM, do so with Python for x86-64, which has every library.",
+            name=error.name,
         )
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        return tr(error.strerror) + (f": {error.filename}" if error.filename else "")
     logger.error("Unexpected %s; see localgem.log.", type(error).__name__, exc_info=error)
-    return f"LocalGem hit an unexpected {type(error).__name__}. The details are in localgem.log."
+    return tr(
+        "LocalGem hit an unexpected {error}. The details are in localgem.log.",
+        error=type(error).__name__,
+    )
 
 
 def is_damage(error: BaseException) -> bool:

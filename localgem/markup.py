@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from localgem.formatting import shorten
+from localgem.language import tr
 
 _SPECIAL = re.compile(
     r"""
@@ -18,7 +19,7 @@ _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?=\s|&#|\Z)")
 _PLAIN = r"""[^\s\x00-\x1f<>()\[\]{}"`\\|«»“”‘’…，。、；：！？（）【】「」]"""
 _BRACKETED = rf"\((?:{_PLAIN}|\({_PLAIN}*+\))*+\)|\[{_PLAIN}*+\]"
 URL = re.compile(rf"(?i:https?)://(?:{_PLAIN}|{_BRACKETED})+(?<![.,;:!?'*~])")
-SOURCES = re.compile(r"^\w+: \[.*\]\(<\S+>\)$", re.MULTILINE)
+SOURCES = re.compile(r"^\w+\s?: \[.*\]\(<\S+>\)$", re.MULTILINE)
 # Only code may begin a line with these, however the line is dressed up.
 RECEIPT_SIGN = re.compile(
     r"(?m)^([^\w\n]*?(?:\d+[.)][^\w\n]*?)?)"
@@ -52,7 +53,7 @@ def fence(text: str, language: str = "") -> str:
 def cite(answer: str, sources: Iterable[tuple[str, str]]) -> str:
     """Return the answer, with a `SOURCES` line of links to these titles and addresses."""
     cited = " · ".join(f"[{escape(shorten(title, 40))}](<{url}>)" for title, url in sources)
-    return f"{answer}\n\nSources: {cited}" if cited else answer
+    return answer + "\n\n" + tr("Sources: {links}", links=cited) if cited else answer
 
 
 def without_links(text: str) -> str:

@@ -9,8 +9,8 @@ from sqlalchemy import select
 from localgem.agent import prompts
 from localgem.agent.commands import connecting, oversight, spending, upkeep
 from localgem.agent.turns import Turns
-from localgem.formatting import count
-from localgem.language import tr
+from localgem.formatting import dated
+from localgem.language import tr, trn
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -43,8 +43,10 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         """Show a long task's steps, the first `done` ticked off, and free the chat meanwhile."""
         marks = ["◼️"] * max(done, 0) + ["▶️"] + ["▫️"] * len(steps)
         lines = [f"{mark} {escape(step)}" for mark, step in zip(marks, steps, strict=False)]
-        footer = "" if done >= len(steps) else "\n\nYou can keep chatting; /stop ends this."
-        ctx.say("\n".join(["**Plan**", *lines]) + footer, slot=f"plan:{ctx.turn_id}")
+        footer = (
+            "" if done >= len(steps) else "\n\n" + tr("You can keep chatting; /stop ends this.")
+        )
+        ctx.say("\n".join([tr("**Plan**"), *lines]) + footer, slot=f"plan:{ctx.turn_id}")
         ctx.to_background()
         return "Shown."
 
@@ -56,22 +58,19 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
             raise Problem(tr("There is nothing like that to undo."))
         what = "; ".join(call.receipt for call in calls)
         earlier = _earlier_word_on(services, calls[0]) if len(calls) == 1 else None
-        before = f". Before it: {earlier.receipt}" if earlier else ""
+        receipt = tr("Undid this: {change}", change=what)
+        if earlier:
+            receipt += ". " + tr("Before it: {change}", change=earlier.receipt)
 
         async def run() -> Result:
             for call in calls:
                 await gate.receipts.undo(call.id)
             told = [*calls, earlier] if earlier else calls
             tainted = any(call.tainted or call.result_tainted for call in told)
-            return Result(
-                "Undone.",
-                tr("Undid this: {what}{before}", what=what, before=before),
-                confirmed=True,
-                tainted=tainted,
-            )
+            return Result("Undone.", receipt, confirmed=True, tainted=tainted)
 
         targets = {f"call:{call.id}": _subject(call) for call in calls}
-        return Plan(tr("Undo: {what}", what=what), run=run, targets=targets, details={})
+        return Plan(tr("Undo: {change}", change=what), run=run, targets=targets, details={})
 
     @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
     async def stop(ctx: Context) -> Plan:
@@ -80,14 +79,14 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         if not others:
             raise Problem(tr("Nothing else is running."))
 
-        names = ", ".join(f"“{turn.title}”" if turn.title else "a task" for turn in others)
+        names = ", ".join(f"“{turn.title}”" if turn.title else tr("a task") for turn in others)
 
         async def run() -> Result:
             await turns.stop(others, report=False)
-            return Result("Stopped.", tr("Stopped {names}", names=names), confirmed=True)
+            return Result("Stopped.", tr("Stopped {tasks}", tasks=names), confirmed=True)
 
         targets = {f"turn:{turn.id}": turn.title for turn in others}
-        return Plan(tr("Stop {names}", names=names), run=run, targets=targets, details={})
+        return Plan(tr("Stop {tasks}", tasks=names), run=run, targets=targets, details={})
 
     @skill.action(Effect.READ)
     def log(ctx: Context, day: date | None = None) -> Result:
@@ -95,8 +94,10 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         start = datetime.combine(day or datetime.now(ctx.zone).date(), time(), ctx.zone)
         within = Call.at.between(start.timestamp(), (start + timedelta(days=1)).timestamp())
         done = select(Call).where(within, Call.receipt != "", Call.state.in_(SUCCEEDED))
-        calls, heading = db.all(done.order_by(Call.id)), f"**{start:%A} {start.day} {start:%B}**"
-        text = f"{heading}\n{receipts.report(calls, MOST_LOGGED) or 'I changed nothing that day.'}"
+        calls, heading = db.all(done.order_by(Call.id)), f"**{dated(start, 'MMMMEd')}**"
+        text = (
+            f"{heading}\n{receipts.report(calls, MOST_LOGGED) or tr('I changed nothing that day.')}"
+        )
         view = text if len(calls) <= MOST_IN_ORDER else f"{heading}\n\n{_by_skill(calls)}"
         return Result(text, view=view, source=False)
 
@@ -137,8 +138,12 @@ def _by_skill(calls: Sequence[Call]) -> str:
         for group in groups.values()
     ]
     left_out = len(calls) - sum(map(len, shown))
-    rest = [f"Ask if you want the {count(left_out, 'earlier step')} too."] * bool(left_out)
-    return "\n\n".join([*map(receipts.report, shown), *rest])
+    rest = trn(
+        "Ask if you want the {n:,} earlier step too.",
+        "Ask if you want the {n:,} earlier steps too.",
+        left_out,
+    )
+    return "\n\n".join([*map(receipts.report, shown), *[rest] * bool(left_out)])
 
 
 def _earlier_word_on(services: Services, change: Call) -> Call | None:

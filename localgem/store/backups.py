@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from localgem.errors import Damaged, is_damage
 from localgem.formatting import DAY
+from localgem.language import current
 from localgem.store.database import CORE, DATABASE
 from localgem.store.tables import Json, now
 
@@ -126,6 +127,7 @@ def write_ledger(home: Path, progress: Sequence[Json]) -> None:
         unsent = db.execute("SELECT token FROM outbox WHERE state IN ('QUEUED', 'HELD')").fetchall()
         ledger = {
             "limits": {name: json.loads(value) for name, value in limits},
+            "language": current(),
             "spent": [list(charge) for charge in spent],
             "unsent": [token for (token,) in unsent],
             "progress": [kept | {"rows": _rows(db, kept)} for kept in progress],

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -29,10 +29,26 @@ from localgem.tasks import invoke
 AS_WRITTEN = "auto"
 # Each setting's label, its question, and some answers to tap.
 SETTINGS = {
-    "budget": ("Budget", "How many dollars may I spend a day?", ("$0.50", "$1", "$2", "$5")),
-    "zone": ("Time zone", "Which time zone? Name a big city, such as Paris.", ()),
-    "language": ("Language", "Which language shall I answer in? Auto follows yours.", ("Auto",)),
-    "quiet": ("Quiet hours", "Which hours are quiet?", (USUAL_QUIET_HOURS, "23:00-07:00", "Off")),
+    "budget": (
+        tr_later("Budget"),
+        tr_later("How many dollars may I spend a day?"),
+        ("$0.50", "$1", "$2", "$5"),
+    ),
+    "zone": (
+        tr_later("Time zone"),
+        tr_later("Which time zone? Name a big city, such as Paris."),
+        (),
+    ),
+    "language": (
+        tr_later("Language"),
+        tr_later("Which language shall I answer in? Auto follows yours."),
+        (tr_later("Auto"),),
+    ),
+    "quiet": (
+        tr_later("Quiet hours"),
+        tr_later("Which hours are quiet?"),
+        (USUAL_QUIET_HOURS, "23:00-07:00", tr_later("Off")),
+    ),
 }
 CHANGE = re.compile(r"(?:daily |time ?)?(budget|zone|language|quiet)(?: hours)?\b[ :=]*(.*)", re.I)
 # A comma is no decimal point before three digits, where it could be either.
@@ -44,7 +60,9 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     @core.command("settings", "Budget, time zone, language and quiet hours", urgent=True)
     async def settings(ctx: Context, argument: str) -> None:
         if not argument:
-            buttons = [Button(label, "ask_setting", (n,)) for n, (label, *_) in SETTINGS.items()]
+            buttons = [
+                Button(tr(label), "ask_setting", (n,)) for n, (label, *_) in SETTINGS.items()
+            ]
             ctx.say("\n".join(_current(ctx).values()), buttons=buttons)
         elif not (wanted := CHANGE.fullmatch(argument)):
             raise Problem(tr("Send /settings alone, or with a change, as in /settings budget 3."))
@@ -57,12 +75,13 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def ask_setting(ctx: Context, name: str) -> None:
         async def ask() -> None:
             _, question, choices = SETTINGS[name]
-            wrong = ""
+            wrong, meant = "", {tr(choice): choice for choice in choices}
             with suppress(Problem):
                 while True:
-                    answer = await ctx.ask(Question(wrong + question, choices, "text"))
+                    answer = await ctx.ask(Question(wrong + tr(question), tuple(meant), "text"))
+                    given = answer.choice or answer.typed.strip()
                     try:
-                        return await change(ctx, name, answer.choice or answer.typed.strip())
+                        return await change(ctx, name, meant.get(given.capitalize(), given))
                     except Problem as problem:
                         wrong = f"❌ {escape(str(problem))}\n\n"
 
@@ -91,22 +110,22 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             raise Problem(
                 tr("Name a language, such as Spanish, or say {as_written}.", as_written=AS_WRITTEN)
             )
-        ctx.say(tr("Saved. {current}", current=_current(ctx)[name]))
+        ctx.say(tr("Saved. {setting}", setting=_current(ctx)[name]))
 
     @core.command("update", "Update me to the newest version", computer=True)
     async def update(ctx: Context, argument: str) -> None:
         call = {"skill": "chat", "action": "update", "params": {}}
-        ctx.jobs.start(ctx.conversation, "Update LocalGem", "", call)
+        ctx.jobs.start(ctx.conversation, tr("Update LocalGem"), "", call)
 
 
 def _current(ctx: Context) -> dict[str, str]:
     values = {
-        "budget": f"{dollars(ctx.gemini.budget.daily)} a day",
-        "zone": f"{ctx.zone}, where it is {moment(now(), ctx.zone)}",
-        "language": ctx.preferences.get(LANGUAGE, "whichever you write in"),
+        "budget": tr("{amount} a day", amount=dollars(ctx.gemini.budget.daily)),
+        "zone": tr("{zone}, where it is {time}", zone=ctx.zone, time=moment(now(), ctx.zone)),
+        "language": ctx.preferences.get(LANGUAGE, tr("whichever you write in")),
         "quiet": ctx.preferences.get(QUIET_HOURS, USUAL_QUIET_HOURS),
     }
-    return {name: f"**{SETTINGS[name][0]}:** {escape(value)}" for name, value in values.items()}
+    return {name: f"**{tr(SETTINGS[name][0])}:** {escape(value)}" for name, value in values.items()}
 
 
 def _only_saying(text: str) -> Plan:
@@ -123,11 +142,11 @@ async def plan_update(ctx: Context) -> Plan:
     except Problem as problem:
         return _only_saying(str(problem))
     if not release:
-        return _only_saying(releases.UP_TO_DATE)
+        return _only_saying(tr(releases.UP_TO_DATE))
 
     def run() -> Result:
         releases.ask_for(ctx.settings, release)
-        begun = "Fetched the update. I'll restart once I'm idle, and tell you how it went"
+        begun = tr("Fetched the update. I'll restart once I'm idle, and tell you how it went")
         return Result(begun, begun, confirmed=True)
 
     return Plan(

@@ -15,13 +15,14 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
+from localgem.language import tr, tr_later
 from localgem.settings import Settings
 
 PUBLIC_API = "https://api.telegram.org"
 # A preview would make Telegram fetch a model-written address with no tap.
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 BAD_TOKEN = "Telegram refused TELEGRAM_BOT_TOKEN. Run `localgem setup` to enter it again."
-REPEAT = "\n\n(This may be a repeat: I couldn't tell if it arrived.)"
+REPEAT = tr_later("\n\n(This may be a repeat: I couldn't tell if it arrived.)")
 # Seconds to wait after each failure in a row.
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300)
 # Telegram keeps a tap for only 150 seconds, so what is harmless to repeat is tried this often.
@@ -71,7 +72,7 @@ async def insist(
     doubts = 0
     for failures in itertools.count():
         try:
-            marked = text + REPEAT if doubts else text
+            marked = text + tr(REPEAT) if doubts else text
             await bot.send_message(
                 chat_id, marked, reply_markup=keys, link_preview_options=NO_PREVIEW
             )

@@ -18,7 +18,7 @@ from localgem.channels.telegram.sender import Sender
 from localgem.channels.telegram.updates import Address, live_position, translate
 from localgem.errors import Problem
 from localgem.formatting import DAY, HOUR, duration, moment, shorten, size
-from localgem.language import tr
+from localgem.language import ENGLISH, Language, english, tr, tr_later
 from localgem.services import Channel, Door
 from localgem.store.backups import LAST_UPDATE
 from localgem.store.inbox import Incoming, Upload
@@ -29,16 +29,21 @@ logger = logging.getLogger(__name__)
 LARGEST_DOWNLOAD = 20 * 2**20
 DOWNLOAD_SECONDS = 120
 LONGEST_TOAST = 200
-UNREADABLE = "❌ I couldn't read one of your messages, so I've set it aside. Try it another way."
+OWN_MENU = "own command menu"
+UNREADABLE = tr_later(
+    "❌ I couldn't read one of your messages, so I've set it aside. Try it another way."
+)
 ERASING_ATTEMPTS = 6
-NOT_ERASED = "⚠️ I couldn't delete your last answer from this chat. Please delete it yourself."
-FOLLOWING = (
+NOT_ERASED = tr_later(
+    "⚠️ I couldn't delete your last answer from this chat. Please delete it yourself."
+)
+FOLLOWING = tr_later(
     "📍 While you share this, I can remind you at a place and find what is near you. "
     "I keep no record of where you go."
 )
 # After a quiet week the numbering starts again at random, which is no gap.
 LARGEST_GAP = 1000
-DROPPED = (
+DROPPED = tr_later(
     "⚠️ I was off for over a day, and Telegram keeps messages for only that long. Something sent "
     "between {since} and {until} never reached me. Please send it again if it still matters."
 )
@@ -57,6 +62,9 @@ class Telegram(Channel):
         self._sender = Sender(self._bot, self._services, self._tasks)
         self._drafts = Drafts(self._bot, self._sender, self._tasks)
         self._alerted: dict[str, float] = {}
+        # A chat's own menu outlasts a restart, and may be out of date.
+        own_menu = self._services.preferences.get(OWN_MENU) or not app.services.settings.is_owners
+        self._menu_language = "" if own_menu else ENGLISH
         self._first_name = ""
 
     def start(self, on_damage: Callable[[], None]) -> None:
@@ -71,6 +79,7 @@ class Telegram(Channel):
 
     def deliver(self, conversation: str) -> None:
         self._sender.wake(conversation)
+        self._follow_language()
 
     def reach(self, conversation: str) -> str | None:
         if self.owns(conversation):
@@ -85,9 +94,9 @@ class Telegram(Channel):
         """Raises `ConnectionError` if trying later may work."""
         too_big = Problem(
             tr(
-                "Telegram lets bots download {largest_download} MB at most. Put it in {workspace} "
+                "Telegram lets bots download {megabytes} MB at most. Put it in {workspace} "
                 "on the computer, or send me a link to it.",
-                largest_download=LARGEST_DOWNLOAD >> 20,
+                megabytes=LARGEST_DOWNLOAD >> 20,
                 workspace=self._services.folders.workspace,
             )
         )
@@ -102,7 +111,7 @@ class Telegram(Channel):
             raise Problem(tr("Telegram no longer has it. Please send it again.")) from error
         except TelegramError as error:
             logger.info("Downloading %s failed: %s", size(upload.size), error)
-            raise ConnectionError("I couldn't download your file from Telegram.") from error
+            raise ConnectionError(tr("I couldn't download your file from Telegram.")) from error
 
     def acknowledge(self, tap: Incoming, text: str) -> None:
         query_id = tap.key.split(":", 2)[2]
@@ -123,15 +132,16 @@ class Telegram(Channel):
                 break
             except TelegramError:
                 await asyncio.sleep(pause_after(failures))
-        self._services.outbox.post(address.conversation, NOT_ERASED)
+        self._services.outbox.post(address.conversation, tr(NOT_ERASED))
 
     def alert(self, text: str) -> None:
         if 0 <= now() - self._alerted.get(text, 0) < HOUR:
             return
         self._alerted[text] = now()
-        logger.warning(text)
+        logger.warning(english(text))
         if owner := self._pairing.owner:
-            self._try(insist(self._bot, owner, f"⚠️ {text}"))
+            with self._services.language.spoken():
+                self._try(insist(self._bot, owner, f"⚠️ {tr(text)}"))
 
     async def door(self) -> Door | None:
         if not (owner := self._pairing.owner):
@@ -140,7 +150,11 @@ class Telegram(Channel):
 
     def status(self) -> str:
         polled = self._poller.last_success
-        return f"Last heard from Telegram {duration(now() - polled)} ago." if polled else ""
+        return (
+            tr("Last heard from Telegram {duration} ago.", duration=duration(now() - polled))
+            if polled
+            else ""
+        )
 
     async def store(self, updates: list[dict[str, Any]]) -> None:
         with self._services.language.spoken():
@@ -164,7 +178,7 @@ class Telegram(Channel):
         before, at = services.preferences.get(LAST_UPDATE, (first, now()))
         if now() - at > DAY and 1 < first - before < LARGEST_GAP and self._pairing.owner:
             since, until = (moment(time, services.zone) for time in (at, now() - DAY))
-            notice, slot = DROPPED.format(since=since, until=until), f"dropped:{before}"
+            notice, slot = tr(DROPPED, since=since, until=until), f"dropped:{before}"
             services.outbox.post(Address(self._pairing.owner).conversation, notice, slot=slot)
         services.preferences.set(LAST_UPDATE, (last, now()))
 
@@ -173,7 +187,7 @@ class Telegram(Channel):
             self._first_name = update.effective_user.first_name if update.effective_user else ""
             return None if self._follow(update) else translate(update, self._bot_id)
         if query := update.callback_query:
-            self._try(query.answer("Only this bot's owner can use its buttons."))
+            self._try(query.answer(tr("Only this bot's owner can use its buttons.")))
         return None
 
     def _follow(self, update: Update) -> bool:
@@ -184,7 +198,7 @@ class Telegram(Channel):
         self.app.periodic.wake_all()
         if first := update.message:
             chat = Address(first.chat_id, first.message_thread_id).conversation
-            self._services.outbox.post(chat, FOLLOWING, slot=f"location:{first.message_id}")
+            self._services.outbox.post(chat, tr(FOLLOWING), slot=f"location:{first.message_id}")
         return True
 
     def _set_aside(self, raw: dict[str, Any], error: Exception) -> None:
@@ -192,7 +206,7 @@ class Telegram(Channel):
         sender = (raw.get("message") or raw.get("edited_message") or {}).get("from", {})
         if (owner := self._pairing.owner) and sender.get("id") == owner:
             slot = f"unreadable:{raw['update_id']}"
-            self._services.outbox.post(Address(owner).conversation, UNREADABLE, slot=slot)
+            self._services.outbox.post(Address(owner).conversation, tr(UNREADABLE), slot=slot)
 
     async def _bot_name(self) -> str:
         while True:
@@ -201,17 +215,33 @@ class Telegram(Channel):
             await asyncio.sleep(5)
 
     async def _introduce(self) -> None:
-        name, scope = await self._bot_name(), None
-        if not self._services.settings.is_owners:
-            scope = BotCommandScopeChat(self._pairing.owner or 0)
-        elif self._pairing.owner:
-            print(f"LocalGem is running as @{name}. Ctrl+C stops it.", flush=True)
-        else:
-            self._pairing.invite(name)
-        commands = self.app.controls.commands
-        menu = [BotCommand(name, command.description) for name, (_, command) in commands.items()]
-        with suppress(TelegramError):
-            await self._bot.set_my_commands(menu, scope)
+        name = await self._bot_name()
+        if self._services.settings.is_owners:
+            if self._pairing.owner:
+                print(f"LocalGem is running as @{name}. Ctrl+C stops it.", flush=True)
+            else:
+                self._pairing.invite(name)
+            with Language(ENGLISH).spoken(), suppress(TelegramError):
+                await self._bot.set_my_commands(self._menu())
+        self._follow_language()
+
+    def _menu(self) -> list[BotCommand]:
+        commands = self.app.controls.commands.items()
+        return [BotCommand(name, tr(command.description)) for name, (_, command) in commands]
+
+    def _follow_language(self) -> None:
+        """Telegram would pick a menu by its app's language, which need not be the chosen one."""
+        code = self._services.language.code
+        if (owner := self._pairing.owner) and code != self._menu_language:
+            self._menu_language = code
+            self._tasks.spawn(self._set_own_menu(owner))
+
+    async def _set_own_menu(self, owner: int) -> None:
+        self._services.preferences.set(OWN_MENU, True)
+        try:
+            await self._bot.set_my_commands(self._menu(), BotCommandScopeChat(owner))
+        except TelegramError:
+            self._menu_language = ""
 
     def _try(self, request: Awaitable[object]) -> None:
         async def attempt() -> None:

@@ -52,7 +52,8 @@ class Line:
                     finally:
                         self.tried.set()
                     await rescue.wait_for_tap()
-                news = await rescue.go_back()
+                with rescue.language.spoken():
+                    news = await rescue.go_back()
         finally:
             await rescue.tasks.close()
 

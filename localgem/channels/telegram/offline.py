@@ -5,6 +5,7 @@ import logging
 from localgem.channels.telegram.channel import Telegram
 from localgem.channels.telegram.pairing import Pairing
 from localgem.channels.telegram.updates import Address
+from localgem.language import english
 from localgem.services import Channel, Services
 
 logger = logging.getLogger(__name__)
@@ -29,5 +30,5 @@ class OfflineTelegram(Channel):
 
     def alert(self, text: str) -> None:
         if text != self._last_alert:
-            logger.warning(text)
+            logger.warning(english(text))
         self._last_alert = text

@@ -9,12 +9,14 @@ from localgem.channels.richtext.links import find_addresses
 from localgem.channels.richtext.render import Rich, render, utf16_offsets
 from localgem.channels.telegram.bot import REPEAT
 from localgem.channels.telegram.split import split
+from localgem.language import tr
 from localgem.store.outbox import Enclosure
 from localgem.store.tables import Json, Outgoing
 
-# Room is left to mark a repeat.
-TEXT_LIMIT = 4096 - len(REPEAT)
-CAPTION_LIMIT = 1024 - len(REPEAT)
+# Room is left to mark a repeat, in any language.
+REPEAT_ROOM = 90
+TEXT_LIMIT = 4096 - REPEAT_ROOM
+CAPTION_LIMIT = 1024 - REPEAT_ROOM
 # About what fits across a phone.
 ROW_WIDTH = 30
 MOST_BUTTONS = 100
@@ -53,7 +55,9 @@ class Part:
         return InlineKeyboardMarkup(rows) if rows else None
 
     def marked_as_repeat(self) -> "Part":
-        return replace(self, rich=replace(self.rich, text=self.rich.text + REPEAT))
+        return replace(
+            self, rich=replace(self.rich, text=self.rich.text + tr(REPEAT)[:REPEAT_ROOM])
+        )
 
     def simpler(self) -> "Part | None":
         """The next form to try when Telegram refuses this one."""

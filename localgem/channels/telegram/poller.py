@@ -13,6 +13,7 @@ from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
 
 from localgem.channels.telegram.bot import BAD_TOKEN, pause_after, seconds_to_wait
 from localgem.errors import DISK_FULL, Problem, explain, is_storage_failure
+from localgem.language import tr_later
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ REFUSALS_AT_START, REFUSALS_LATER = 3, 25
 STOPPED = "stopped_message_generation"
 # Telegram remembers the last list, so it is always given.
 WANTED = ("message", "edited_message", "callback_query", STOPPED)
-RIVAL = (
+RIVAL = tr_later(
     "Another program is polling with this bot's token, and may take your messages. "
     "Stop it, or get a new token from @BotFather."
 )
@@ -34,7 +35,8 @@ RIVAL = (
 class Receiver(Protocol):
     async def store(self, updates: list[dict[str, Any]]) -> None: ...
 
-    def alert(self, text: str) -> None: ...
+    def alert(self, text: str) -> None:
+        """Translates the text, since the poller serves nobody in particular."""
 
 
 class Poller:

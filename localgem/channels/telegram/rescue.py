@@ -15,29 +15,31 @@ from localgem.channels.telegram.bot import insist
 from localgem.channels.telegram.poller import Receiver
 from localgem.errors import Damaged, explain, is_damage
 from localgem.formatting import moment
+from localgem.language import ENGLISH, Language, english, tr, tr_later
 from localgem.settings import Settings
 from localgem.store import backups, restoring
 from localgem.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
-TROUBLE = (
+TROUBLE = tr_later(
     "⚠️ My records on the computer are damaged, so I may miss reminders and messages. "
     "Your files are untouched."
 )
-GO_BACK = "I can go back to my backup of {}. I would forget what happened since then."
-AFRESH = (
+GO_BACK = tr_later("I can go back to my backup of {time}. I would forget what happened since then.")
+AFRESH = tr_later(
     "I have no backup to go back to. I can start afresh, with no memory, lists or reminders. "
     "If you made a backup yourself, run this on the computer instead: localgem restore FILE"
 )
-KEPT = "The damaged file is kept either way."
+KEPT = tr_later("The damaged file is kept either way.")
 TAP = "restore:"
 
 
 class Rescue:
     def __init__(self, settings: Settings, bot: Bot) -> None:
         self._settings, self._bot, self._home = settings, bot, settings.home
-        self.tasks = Tasks()
+        self.language = Language()
+        self.tasks = Tasks(self.language)
         self._agent: Receiver | None = None
         self._offering: asyncio.Task[None] | None = None
         self._backup: backups.Backup | None = None
@@ -64,7 +66,8 @@ class Rescue:
 
     def on_damage(self) -> None:
         if self._offering is None:
-            logger.warning(Damaged())
+            logger.warning(english(str(Damaged())))
+            self.language.code = backups.read_ledger(self._home).get("language", ENGLISH)
             self._offer()
 
     async def wait_for_tap(self) -> None:
@@ -78,7 +81,7 @@ class Rescue:
         try:
             restored = await asyncio.to_thread(restoring.go_back, self._home, self._backup)
         except Exception as error:  # noqa: BLE001 - the offer stands, and is made again
-            self.alert(f"I couldn't go back. {explain(error)}")
+            self.alert(tr("I couldn't go back. {reason}", reason=explain(error)))
             return ""
         finally:
             if self._offering:
@@ -89,7 +92,8 @@ class Rescue:
         return restored.describe(self._settings.zone)
 
     async def store(self, updates: list[dict[str, Any]]) -> None:
-        others = [raw for raw in updates if not self._takes(raw.get("callback_query") or {})]
+        with self.language.spoken():
+            others = [raw for raw in updates if not self._takes(raw.get("callback_query") or {})]
         # What the agent did now would be forgotten on going back. With no backup, it does its best.
         if self._agent and not (self._accepted.is_set() or self._backup):
             try:
@@ -98,13 +102,15 @@ class Rescue:
             except Exception as error:
                 if not is_damage(error):
                     raise
-        await self._hold(others)
+        with self.language.spoken():
+            await self._hold(others)
 
     def alert(self, text: str) -> None:
         if self._agent:
             self._agent.alert(text)
         elif owner := self.owner:
-            self.tasks.spawn(insist(self._bot, owner, f"⚠️ {text}"))
+            with self.language.spoken():
+                self.tasks.spawn(insist(self._bot, owner, f"⚠️ {tr(text)}"))
 
     def set_aside(self, updates: list[dict[str, Any]]) -> bool:
         """Keep the owner's messages for the agent's next start. Says whether there were any."""
@@ -119,10 +125,12 @@ class Rescue:
     async def _hold(self, updates: list[dict[str, Any]]) -> None:
         """Set the owner's messages aside, since the tap can be fetched only after them."""
         for tap in filter(None, (update.get("callback_query") for update in updates)):
-            self.tasks.spawn(self._answer(tap["id"], "My records are damaged. See my offer first."))
+            self.tasks.spawn(
+                self._answer(tap["id"], tr("My records are damaged. See my offer first."))
+            )
         offered = self._accepted.is_set() or (self._offering and not self._offering.done())
         if self.set_aside(updates) and not offered:
-            self._offer("I'll answer your message once that is settled.")
+            self._offer(tr("I'll answer your message once that is settled."))
 
     def _takes(self, tap: dict[str, Any]) -> bool:
         if not tap.get("data", "").startswith(TAP) or tap["from"]["id"] != self.owner:
@@ -130,7 +138,9 @@ class Rescue:
         current = tap["data"] == self._button
         if current:
             self._accepted.set()
-        self.tasks.spawn(self._answer(tap["id"], "On it." if current else "This offer has ended."))
+        self.tasks.spawn(
+            self._answer(tap["id"], tr("On it.") if current else tr("This offer has ended."))
+        )
         return True
 
     async def _answer(self, query_id: str, text: str) -> None:
@@ -142,10 +152,10 @@ class Rescue:
 
     async def _send_offer(self, closing: str) -> None:
         self._backup = backup = await asyncio.to_thread(backups.newest_good, self._home)
-        offer = GO_BACK.format(moment(backup.at, self._settings.zone)) if backup else AFRESH
+        offer = tr(GO_BACK, time=moment(backup.at, self._settings.zone)) if backup else tr(AFRESH)
         key = InlineKeyboardButton(
-            "Go back" if backup else "Start afresh", callback_data=self._button
+            tr("Go back") if backup else tr("Start afresh"), callback_data=self._button
         )
         if owner := self.owner:
-            text = f"{TROUBLE}\n\n{offer} {KEPT} {closing}".strip()
+            text = f"{tr(TROUBLE)}\n\n{offer} {tr(KEPT)} {closing}".strip()
             await insist(self._bot, owner, text, InlineKeyboardMarkup([[key]]))

@@ -29,6 +29,7 @@ from localgem.channels.telegram.bot import (
 from localgem.channels.telegram.parts import TEXT_LIMIT, Part, parts_of
 from localgem.channels.telegram.updates import Address
 from localgem.errors import explain
+from localgem.language import english, tr
 from localgem.markup import escape
 from localgem.services import Services
 from localgem.store.tables import Delivery, Json, Outgoing, now
@@ -242,13 +243,21 @@ class Sender:
         return await asyncio.to_thread((self._outbox.folder / part.file.stored).read_bytes)
 
     def _refused(self, message: Outgoing, error: Exception) -> None:
-        why = f"Telegram said: {error}" if isinstance(error, TelegramError) else explain(error)
-        logger.warning("A message was not delivered. %s", why)
+        why = (
+            tr("Telegram said: {reason}", reason=error)
+            if isinstance(error, TelegramError)
+            else explain(error)
+        )
+        logger.warning("A message was not delivered. %s", english(why))
         self._outbox.settle(message, Delivery.REFUSED)
         # Not for the notice itself, or a chat that refuses everything would never rest.
         if not message.slot.startswith("refused:"):
-            what = message.file["name"] if message.file else "one of my messages"
-            notice = escape(f"❌ I couldn't deliver {what}. Ask me to try another way.\n{why}")
+            if message.file:
+                name = message.file["name"]
+                lost = tr("I couldn't deliver {name}. Ask me to try another way.", name=name)
+            else:
+                lost = tr("I couldn't deliver one of my messages. Ask me to try another way.")
+            notice = escape(f"❌ {lost}\n{why}")
             self._outbox.post(
                 message.conversation, notice, slot=f"refused:{message.id}", tainted=True
             )

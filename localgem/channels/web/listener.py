@@ -21,7 +21,7 @@ from localgem.app import App
 from localgem.channels.web.access import MOST_SOCKETS, Access, Session, same
 from localgem.channels.web.responses import as_mini_app, refusal, response
 from localgem.errors import Problem
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.store.tables import now
 from localgem.tasks import until_one_ends
 
@@ -38,9 +38,11 @@ ENTRANCE = {
     "/": ("enter.html", "text/html; charset=utf-8"),
     "/enter.js": ("enter.js", "text/javascript"),
 }
-NOT_LET_IN = "This way in has expired or was already used. Send /call in Telegram for a new one."
+NOT_LET_IN = tr_later(
+    "This way in has expired or was already used. Send /call in Telegram for a new one."
+)
 OTHER_PAGE = "Only the console's own page may ask this."
-TOO_MANY = "That was too many requests. Try again in a minute."
+TOO_MANY = tr_later("That was too many requests. Try again in a minute.")
 
 
 @dataclass
@@ -138,7 +140,8 @@ class Listener:
         """None lets a socket open."""
         (token, name, _), host = _parse(request), _header(request, "Host").lower()
         if self.outside and host in self.outside.hosts and not _is_local(socket, host):
-            answer = await self._respond_to_outside(self.outside, request)
+            with self._app.services.language.spoken():
+                answer = await self._respond_to_outside(self.outside, request)
             return answer and as_mini_app(answer)
         if not _is_local(socket, host):
             return refusal(HTTPStatus.FORBIDDEN, "This is not the console's address.")
@@ -173,9 +176,9 @@ class Listener:
             # Counted after the checks, so that a stranger cannot lock the owner out.
             patient = access.failures.allows()
             status = HTTPStatus.UNAUTHORIZED if patient else HTTPStatus.TOO_MANY_REQUESTS
-            return refusal(status, NOT_LET_IN)
+            return refusal(status, tr(NOT_LET_IN))
         if not session.requests.allows() or (name in SOCKETS and session.sockets >= MOST_SOCKETS):
-            return refusal(HTTPStatus.TOO_MANY_REQUESTS, TOO_MANY)
+            return refusal(HTTPStatus.TOO_MANY_REQUESTS, tr(TOO_MANY))
         if name == "link" and session.signed:
             return response(HTTPStatus.OK, access.link(session.chat).encode(), "text/plain")
         return await self._content(token, name)

@@ -15,7 +15,7 @@ from localgem.channels.telegram.pairing import Pairing
 from localgem.errors import Problem
 from localgem.formatting import MINUTE
 from localgem.host import tailscale
-from localgem.language import tr
+from localgem.language import current, english, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Button, Context
 from localgem.tasks import until_one_ends
@@ -31,13 +31,13 @@ ORIGIN = re.compile(r"(https://[a-z0-9-]+(?:\.[a-z0-9-]+)+)(?::443|(:\d{1,5}))?/
 # The Tailscale name that the owner approved, and the address that the menu button leads to.
 APPROVED, MENU = "phone:tailscale", "phone:menu"
 
-INVITATION = """\
+INVITATION = tr_later("""\
 📞 Tap **Call** to talk with me, show me your camera, or approve a card. \
 The menu button opens it too.
 
 If you get no microphone there, open the second button in your browser. \
-That link works once, within five minutes."""
-NO_WAY = """\
+That link works once, within five minutes.""")
+NO_WAY = tr_later("""\
 To call me, your phone needs a private way to this computer. The shortest is Tailscale:
 
 1. Install it on this computer and on your phone, from https://tailscale.com/download
@@ -46,15 +46,15 @@ To call me, your phone needs a private way to this computer. The shortest is Tai
 
 If you run an HTTPS proxy of your own, point it at port {port} of this computer, set \
 `LOCALGEM_PUBLIC_URL` to its address, and restart me. \
-At the computer, `localgem console` takes calls."""
-CARD = """\
+At the computer, `localgem console` takes calls.""")
+CARD = tr_later("""\
 🔐 **Let your phone reach me through Tailscale**
 
 While I run, devices in your Tailscale network can reach my console at {name}. \
 It stays off the internet, and opens only from your own Telegram account. \
 Your other Tailscale settings stay as they are, and `/call off` takes this back.
 
-The computer's name goes into a public list of certificates, as for any HTTPS site."""
+The computer's name goes into a public list of certificates, as for any HTTPS site.""")
 
 
 class Phone:
@@ -84,11 +84,11 @@ class Phone:
                 self._preferences.set(APPROVED, None)
                 await self._reopen()
                 if self._url:
-                    return "I've signed every phone out. LOCALGEM_PUBLIC_URL still leads here."
-                return "Your phone can no longer reach me. /call turns that on again."
+                    return tr("I've signed every phone out. LOCALGEM_PUBLIC_URL still leads here.")
+                return tr("Your phone can no longer reach me. /call turns that on again.")
             if not self._url and not tailscale.program():
                 port = self._settings.console_port or USUAL_PORT
-                ctx.say(NO_WAY.format(port=port), links=["https://tailscale.com/download"])
+                ctx.say(tr(NO_WAY, port=port), links=["https://tailscale.com/download"])
             elif self._url or (name := await tailscale.name()) == self._preferences.get(APPROVED):
                 await self._invite(ctx)
             else:
@@ -96,14 +96,14 @@ class Phone:
                     Button(tr("Approve"), "decide_on_tailscale", (name, True), style="success"),
                     Button(tr("Deny"), "decide_on_tailscale", (name, False), style="danger"),
                 ]
-                ctx.say(CARD.format(name=escape(name)), buttons=buttons)
+                ctx.say(tr(CARD, name=escape(name)), buttons=buttons)
         return ""
 
     async def decide_on_tailscale(self, ctx: Context, name: str, approved: bool) -> str:
         async with self._changing:
             if not (ctx.tapped and ctx.tapped.buttons):
-                return "This was already decided."
-            ending = "Approved." if approved else "Denied. Nothing was changed."
+                return tr("This was already decided.")
+            ending = tr("Approved.") if approved else tr("Denied. Nothing was changed.")
             ctx.amend(f"{ctx.tapped.text}\n\n**{ending}**")
             if approved:
                 self._preferences.set(APPROVED, name)
@@ -121,7 +121,7 @@ class Phone:
             Button(tr("Call"), url=address, web_app=True),
             Button(tr("Open in a browser"), url=link),
         ]
-        ctx.say(INVITATION, buttons=buttons)
+        ctx.say(tr(INVITATION), buttons=buttons)
         await self._set_menu()
 
     async def _start(self) -> None:
@@ -129,7 +129,7 @@ class Phone:
             try:
                 await self._reopen()
             except Problem as problem:
-                logger.warning("Your phone can't reach the console yet. %s", problem)
+                logger.warning("Your phone can't reach the console yet. %s", english(str(problem)))
 
     async def _close(self) -> None:
         if self._keeping:
@@ -185,10 +185,10 @@ class Phone:
 
     async def _set_menu(self) -> None:
         owner = Pairing(self._app.services).owner
-        wanted = [owner, self._access.origin] if self._access else None
+        wanted = [owner, self._access.origin, current()] if self._access else None
         if not owner or wanted == self._preferences.get(MENU):
             return
-        call = self._access and MenuButtonWebApp("Call", WebAppInfo(f"{self._access.origin}/"))
+        call = self._access and MenuButtonWebApp(tr("Call"), WebAppInfo(f"{self._access.origin}/"))
         try:
             await self._bot.set_chat_menu_button(owner, call or MenuButtonDefault())
             self._preferences.set(MENU, wanted)
