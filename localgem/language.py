@@ -8,6 +8,7 @@ import string
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any, SupportsIndex
@@ -128,7 +129,7 @@ def english(value: Any) -> Any:
     return type(value)(map(english, value)) if type(value) in (list, tuple) else value
 
 
-def number(value: float, form: str = ",") -> str:
+def number(value: float | Decimal, form: str = ",") -> str:
     """Formatted as by `format`, with the language's separators."""
     text = format(value, form)
     return localised(text, lambda code: text.translate(_separators(code)))

@@ -10,8 +10,8 @@ from decimal import Decimal
 from sqlalchemy import select, update
 
 from localgem.kit.files import unused
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import joined, tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -57,6 +57,8 @@ skill = Skill(
 
 MOST_ITEMS, MOST_CATEGORIES = 500, 40
 LONGEST = 500
+TOO_LONG = tr_later("An item can have {longest} characters. Keep more in a note.")
+CHANGED = tr_later("Changed on {list}: {items}")
 TO_DO = "to-do"
 CURRENCIES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollar": "$", "dollars": "$"}
 
@@ -77,9 +79,7 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
     if not "".join(items).strip() or len(items) > MOST_ITEMS:
         raise Problem(tr("Give from 1 to {most_items} items.", most_items=MOST_ITEMS))
     if max(map(len, items)) > LONGEST:
-        raise Problem(
-            tr("An item can have {longest} characters. Keep more in a note.", longest=LONGEST)
-        )
+        raise Problem(tr(TOO_LONG, longest=LONGEST))
     name, when = name_of(ctx, list), todos.dated(ctx, due)["due"]
     asked = {text.casefold(): text for item in items if (text := shorten(item, LONGEST))}
     spelt = ", ".join(asked.values())
@@ -91,32 +91,35 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
     def run() -> Result:
         with ctx.db.transaction():
             there = {row.text.casefold() for row in rows_of(ctx, name, Row.done.is_(False))}
-            dated = todos.dated(ctx, due)
-            new = [store.put(ctx, name, t, **dated) for key, t in fresh.items() if key not in there]
-            moved = store.redate(ctx, moving, dated)
+            dates = todos.dated(ctx, due)
+            new = [store.put(ctx, name, t, **dates) for key, t in fresh.items() if key not in there]
+            moved = store.redate(ctx, moving, dates)
         if not (new or moved):
-            return Result(
-                "No change.", tr("Already on {name}: {spelt}", name=name, spelt=spelt), True
-            )
+            receipt = tr("Already on {list}: {items}", list=name, items=spelt)
+            return Result("No change.", receipt, True)
         undo = Undo(
             store.revert, {"added": [row.id for row in new]} | ({"dated": moved} if moved else {})
         )
         texts = ", ".join(row.text for row in (*new, *moving))
-        receipt = f"{'Added to' if new else 'Changed on'} {name}: {texts}{_due_then(when)}"
-        data = "Added." if new else "Changed."
+        if new:
+            data, receipt = "Added.", tr("Added to {list}: {items}", list=name, items=texts)
+        else:
+            data, receipt = "Changed.", tr(CHANGED, list=name, items=texts)
+        if when:
+            receipt += ", " + tr("due {when}", when=spell_due(when))
         if new and when:
-            receipt += ". I'll remind you"
+            receipt += ". " + tr("I'll remind you")
         if new and alike:
-            receipt += (also := f". Also on it: {_labels(alike)}")
-            data = f"Added{also}"
+            also = tr("Also on it: {items}", items=_labels(alike))
+            data, receipt = "Added. " + also, receipt + ". " + also
         outside = any_tainted([*moving, *alike]) or None
         made = [row.target for row in new]
         return Result(data, receipt, store.are_stored(ctx, new), undo, outside, made=made)
 
     return Plan(
-        tr("Add to {name}", name=name),
+        tr("Add to {list}", list=name),
         Effect.CHANGE if any(row.due for row in moving) else Effect.WORK,
-        details={"what": spelt} | ({"due": spell_due(when)} if when else {}),
+        details={tr("what"): spelt} | ({tr("due"): spell_due(when)} if when else {}),
         targets=_targets(moving),
         words=spelt if len(moving) < len(asked) else "",
         additions=len(asked),
@@ -170,29 +173,26 @@ def log(
             row = store.put(ctx, name, text, tainted=bool(old.tainted), **entry)
         rows = rows_of(ctx, name)
         month = adding([r for r in rows if r.day[:7] == row.day[:7]], summable(rows))
-        instead = f" (in place of: {old.label})" if wrong else ""
-        so_far = f". {date.fromisoformat(row.day):%B}'s total: {total(month)}" * (len(month) > 1)
+        receipt = tr("Recorded under {list}: {entry}", list=name, entry=row.label)
+        if wrong:
+            receipt += " " + tr("(in place of: {entry})", entry=old.label)
+        if len(month) > 1:
+            called = dated(date.fromisoformat(row.day), "LLLL")
+            receipt += ". " + tr("{month}'s total: {total}", month=called, total=total(month))
         return Result(
             {"id": row.id} | ({f"total for {row.day[:7]}": total(month)} if month else {}),
-            tr(
-                "Recorded under {name}: {label}{instead}{so_far}",
-                name=name,
-                label=row.label,
-                instead=instead,
-                so_far=so_far,
-            ),
+            receipt,
             store.are_stored(ctx, [row]),
             Undo(store.revert, {"added": [row.id], "removed": removed}),
             ctx.db.first(select(Row.id).filter_by(list=name, tainted=True)) is not None,
             made=[row.target],
         )
 
-    details = {"entry": Row(text=text, **entry).label} | (
-        {"in place of": old.label} if wrong else {}
-    )
+    details = {tr("entry"): Row(text=text, **entry).label}
+    details |= {tr("in place of"): old.label} if wrong else {}
     effect = Effect.CHANGE if wrong else Effect.WORK
     return Plan(
-        tr("Record under {name}", name=name),
+        tr("Record under {list}", list=name),
         effect,
         details=details,
         targets=_targets(wrong),
@@ -238,7 +238,7 @@ def show(
             try:
                 await ctx.run("documents", "_send_chart", path=path, markdown=block)
             except Problem as problem:
-                return replace(result, warning=f"There is no chart. {problem}")
+                return replace(result, warning="There is no chart. " + str(problem))
         return result
 
     shown = {row.target: row.text for row in views.in_view(rows, chosen=chosen)}
@@ -262,8 +262,9 @@ def list_due(ctx: Context, until: date | None = None) -> Plan:
                 item |= {"key": row.target, "buttons": list(map(asdict, buttons))}
                 item["tainted"] = row.tainted
         lines = [f"▫️ {escape(todos.line(row, today))}" for row in shown]
-        lines += [f"…and {len(rows) - len(shown):,} more."] * (len(rows) > len(shown))
-        view = "\n".join(lines) or "Nothing is due."
+        if rest := len(rows) - len(shown):
+            lines.append(tr("…and {n:,} more.", n=rest))
+        view = "\n".join(lines) or tr("Nothing is due.")
         return Result(data, tainted=any_tainted(rows), view=view, source=False)
 
     return Plan(tr("Show what is due"), targets={row.target: row.text for row in shown}, run=run)
@@ -278,12 +279,13 @@ def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | No
     def run() -> Result:
         with ctx.db.transaction():
             undo = Undo(store.revert, {"dated": store.redate(ctx, rows, todos.dated(ctx, due))})
-        receipt = f"Changed on {name}: {texts}{_due_then(when) or ', with no date'}"
+        state = tr("due {when}", when=spell_due(when)) if when else tr("with no date")
+        receipt = tr(CHANGED, list=name, items=texts) + ", " + state
         return Result("Changed.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
 
-    details = {"what": texts, "due": spell_due(when) if when else "no date"}
+    details = {tr("what"): texts, tr("due"): spell_due(when) if when else tr("no date")}
     return Plan(
-        tr("Change a date on {name}", name=name), details=details, targets=_targets(rows), run=run
+        tr("Change a date on {list}", list=name), details=details, targets=_targets(rows), run=run
     )
 
 
@@ -291,26 +293,18 @@ def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | No
 def _reword(ctx: Context, list: str, items: list[str], text: str) -> Plan:
     """Change the words of one item."""
     if len(text) > LONGEST:
-        raise Problem(
-            tr("An item can have {longest} characters. Keep more in a note.", longest=LONGEST)
-        )
+        raise Problem(tr(TOO_LONG, longest=LONGEST))
     name, rows = name_of(ctx, list), chosen_rows(ctx, list, items[:1], only_open=True)
     row = next(iter(rows))
 
     def run() -> Result:
         undo = Undo(store.reword, {"id": row.id, "old": text, "new": row.text})
         store.reword(ctx, row.id, row.text, text)
-        return Result(
-            "Changed.",
-            tr("Changed on {name}: {text}", name=name, text=text),
-            True,
-            undo,
-            row.tainted,
-        )
+        return Result("Changed.", tr(CHANGED, list=name, items=text), True, undo, row.tainted)
 
     return Plan(
-        tr("Reword an item on {name}", name=name),
-        details={tr("to"): text},
+        tr("Reword an item on {list}", list=name),
+        details={tr("new text"): text},
         targets=_targets(rows),
         run=run,
     )
@@ -324,16 +318,16 @@ def done(ctx: Context, list: str, items: list[str]) -> Plan:
     def run() -> Result:
         ids = [row.id for row in rows]
         ticked = ctx.db.run(update(Row).where(Row.id.in_(ids)).values(done=True)) == len(ids)
-        receipt = f"Ticked off {name}: {_labels(rows)}"
+        receipt = tr("Ticked off {list}: {items}", list=name, items=_labels(rows))
         return Result(
             "Done.", receipt, ticked, Undo(store.revert, {"ticked": ids}), any_tainted(rows)
         )
 
-    details = {"what": _labels(rows)}
+    details = {tr("what"): _labels(rows)}
     ticking = {row.id for row in rows}
     left = [row.text for row in rows_of(ctx, name, ~Row.done) if row.id not in ticking]
     return Plan(
-        tr("Tick off {name}", name=name),
+        tr("Tick off {list}", list=name),
         details=details,
         targets=_targets(rows),
         run=run,
@@ -348,15 +342,12 @@ def remove(ctx: Context, list: str, items: list[str] | None = None) -> Plan:
 
     def run() -> Result:
         undo = Undo(store.revert, {"removed": store.take_out(ctx, rows)})
-        return Result(
-            "Removed.",
-            tr("Removed from {name}: {labels}", name=name, labels=_labels(rows)),
-            True,
-            undo,
-            any_tainted(rows),
-        )
+        receipt = tr("Removed from {list}: {items}", list=name, items=_labels(rows))
+        return Result("Removed.", receipt, True, undo, any_tainted(rows))
 
-    title = f"Remove {count(len(rows), 'row')} from {name}"
+    title = trn(
+        "Remove {n:,} row from {list}", "Remove {n:,} rows from {list}", len(rows), list=name
+    )
     # Each row, since to name a list, as in adding to it, is not to ask for it to be emptied.
     return Plan(title, details={tr("what"): _labels(rows)}, targets=_targets(rows), run=run)
 
@@ -380,19 +371,17 @@ def _month_of(since: date | None, until: date | None, today: date) -> str:
     if not since or since.day != 1 or (last := until or today).replace(day=1) != since:
         return ""
     is_whole = last >= today or (last + timedelta(1)).day == 1
-    return f"{since:%B %Y}" * is_whole
+    return dated(since, "yMMMM") if is_whole else ""
 
 
 def _names(ctx: Context, *, asked_for_one: bool) -> Result:
     outside = ctx.db.first(select(Row.id).filter_by(tainted=True)) is not None
     known = list_names(ctx)
-    view = f"Your lists: {escape(', '.join(known))}" if known else panel.NO_LISTS
+    view = (
+        tr("Your lists: {lists}", lists=escape(", ".join(known))) if known else tr(panel.NO_LISTS)
+    )
     # With a name that is wrong, the model may be able to tell which was meant.
     return Result({"lists": known}, tainted=outside, view="" if asked_for_one and known else view)
-
-
-def _due_then(stamp: str) -> str:
-    return f", due {spell_due(stamp)}" if stamp else ""
 
 
 def _targets(rows: Mapping[Row, str]) -> dict[str, str]:
@@ -400,4 +389,4 @@ def _targets(rows: Mapping[Row, str]) -> dict[str, str]:
 
 
 def _labels(rows: Iterable[Row]) -> str:
-    return ", ".join(row.label for row in rows)
+    return joined(", ", (row.label for row in rows))

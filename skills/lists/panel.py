@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Button, Context
 
 from . import views
 from .rows import Row, any_tainted, list_names, name_of, rows_of, summable
 
 MOST_BUTTONS = 40
-NO_LISTS = "No lists yet. Try “add milk to my shopping list” or “I spent 12 euros on lunch”."
+NO_LISTS = tr_later(
+    "No lists yet. Try “add milk to my shopping list” or “I spent 12 euros on lunch”."
+)
 
 
 def display(ctx: Context, name: str, keep: Sequence[int] = ()) -> None:
@@ -19,7 +21,7 @@ def display(ctx: Context, name: str, keep: Sequence[int] = ()) -> None:
     if not rows:
         names = list_names(ctx)[:MOST_BUTTONS]
         buttons = [Button(each, "lists.display", (each,)) for each in names]
-        ctx.amend(tr("Which list?") if names else NO_LISTS, buttons=buttons)
+        ctx.amend(tr("Which list?") if names else tr(NO_LISTS), buttons=buttons)
         return
     items = [row for row in views.in_view(rows, keep) if row.amount is None]
     buttons = [
@@ -33,8 +35,8 @@ def display(ctx: Context, name: str, keep: Sequence[int] = ()) -> None:
 
 def mark(ctx: Context, row_id: int, is_done: bool) -> str:
     if (row := ctx.db.get(Row, row_id)) is None or ctx.tapped is None:
-        return "That is no longer on the list."
+        return tr("That is no longer on the list.")
     ctx.db.change(row, done=is_done)
     shown = [button["args"][0] for button in ctx.tapped.buttons]
     display(ctx, row.list, shown)
-    return "Ticked off." if is_done else "Back on the list."
+    return tr("Ticked off.") if is_done else tr("Back on the list.")

@@ -11,8 +11,8 @@ from sqlalchemy import Boolean, Column, ColumnElement, Index, String, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import joined, number, tr, trn
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
 
@@ -71,11 +71,11 @@ class Row(Table):
     @property
     def label(self) -> str:
         if self.amount is None:
-            return f"{self.text} (due {spell_due(self.due)})" if self.due else self.text
-        when = spell_due(f"{self.day}T{self.time}")
+            due = self.due and tr("due {when}", when=spell_due(self.due))
+            return f"{self.text} (" + due + ")" if due else self.text
         amount = self.amount and quantity(Decimal(self.amount), self.unit)
-        what = " ".join(filter(None, [amount, self.text, self.detail and f"({self.detail})"]))
-        return f"{when} · {what}"
+        what = joined(" ", filter(None, [amount, self.text, self.detail and f"({self.detail})"]))
+        return spell_due(f"{self.day}T{self.time}") + " · " + what
 
 
 def _add_detail_and_time(op: "Operations") -> None:
@@ -96,19 +96,20 @@ SCHEMA = Schema("lists", Table.metadata, [_add_detail_and_time, _add_due_dates])
 def spell_due(stamp: str) -> str:
     """An ISO day with or without a time, as `Tue 2 Mar 15:00`."""
     day = date.fromisoformat(stamp[:10])
-    year = f" {day.year}" * (day.year != datetime.now(UTC).year)
-    return f"{day:%a} {day.day} {day:%b}{year} {stamp[11:]}".strip()
+    parts = "MMMEd" if day.year == datetime.now(UTC).year else "yMMMEd"
+    return dated(day, parts) + f" {stamp[11:]}".rstrip()
 
 
 def quantity(amount: Decimal, unit: str) -> str:
     if not is_money(unit):
-        return f"{amount:f} {unit}".strip()
-    whole, _, cents = f"{abs(amount).normalize():,f}".partition(".")
-    sign = "-" * (amount < 0)
-    if unit in SIGNS:
-        return f"{sign}{SIGNS[unit]}{whole}.{cents:0<2}"
+        return number(amount, "f") + f" {unit}".rstrip()
+    cents = f"{amount.normalize():f}".partition(".")[2]
     # Many currencies have no cents.
-    return f"{sign}{whole}{f'.{cents:0<2}' * bool(cents)} {unit}"
+    places = max(len(cents), 2) if cents or unit in SIGNS else 0
+    sign, digits = "-" * (amount < 0), number(abs(amount), f",.{places}f")
+    if unit in SIGNS:
+        return sign + tr("{currency_sign}{amount}", currency_sign=SIGNS[unit], amount=digits)
+    return sign + digits + f" {unit}"
 
 
 def is_money(unit: str) -> bool:
@@ -171,13 +172,17 @@ def chosen_rows(
         groups = [[r for r in g if not r.done and r.amount is None] for g in (exact, partly)]
         found = next(filter(None, groups[:1] + ([] if only_open else [exact]) + groups[1:]), [])
         found = [row for row in found if row.day == day] or found
-        if len(found) != 1:
-            many = count(len(found), "row") if found else "nothing"
+        if not found:
             raise Problem(
-                tr(
-                    "“{item}” matches {many} on that list. Look at it first.",
+                tr("“{item}” matches nothing on that list. Look at it first.", item=shorten(item))
+            )
+        if len(found) > 1:
+            raise Problem(
+                trn(
+                    "“{item}” matches {n:,} row on that list. Look at it first.",
+                    "“{item}” matches {n:,} rows on that list. Look at it first.",
+                    len(found),
                     item=shorten(item),
-                    many=many,
                 )
             )
         text = f"{found[0].text} {found[0].detail}".strip()
@@ -189,8 +194,9 @@ def chosen_rows(
 def _as_typed(row: Row) -> list[str]:
     """The ways in which the owner may write an entry's amount, as 86.4 and 86.40."""
     value = abs(row.value)
-    forms = [f"{value:f}", f"{value:,f}", *[f"{value:.2f}"] * (value.as_tuple().exponent == -1)]
-    return [*dict.fromkeys(forms)] if row.amount else []
+    forms = ["f", ",f", *[".2f"] * (value.as_tuple().exponent == -1)]
+    typed = (write(value, form) for write in (format, number) for form in forms)
+    return [*dict.fromkeys(typed)] if row.amount else []
 
 
 def matching(rows: Sequence[Row], words: str) -> list[Row]:
@@ -210,7 +216,7 @@ def total(entries: Sequence[Row]) -> str:
     sums: dict[str, Decimal] = defaultdict(Decimal)
     for entry in entries:
         sums[entry.unit] += entry.value
-    return " + ".join(quantity(amount, unit) for unit, amount in sums.items())
+    return joined(" + ", (quantity(amount, unit) for unit, amount in sums.items()))
 
 
 def grouped(entries: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:

@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from sqlalchemy import func, select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr, tr_later
 from localgem.markup import escape, without_links
 from localgem.skill import Button, Context, Json, Problem
 
@@ -24,6 +24,11 @@ STALE = timedelta(hours=1)
 OVERDUE_AGAIN = timedelta(days=7)
 # More at once than this come as one message.
 MOST_APART, MOST_TOGETHER = 3, 10
+NEAR = {
+    -1: tr_later("overdue since yesterday"),
+    0: tr_later("due today"),
+    1: tr_later("due tomorrow"),
+}
 YEARS = range(1971, 2500)
 DATED = select(Row).filter_by(done=False).where(Row.due != "").order_by(Row.due, Row.id)
 COMING = select(Row).filter_by(done=False).where(Row.comes > "").order_by(Row.comes, Row.id)
@@ -83,13 +88,14 @@ def state_of(row: Row, today: date) -> str:
     if not row.due:
         return ""
     days = (date.fromisoformat(row.due[:10]) - today).days
-    near = {-1: "yesterday", 0: "today", 1: "tomorrow"}.get(days)
-    when = ", ".join(filter(None, [near, row.due[11:]])) if near else spell_due(row.due)
-    return f"overdue since {when}" if days < 0 else f"due {when}"
+    if near := NEAR.get(days):
+        return joined(", ", filter(None, [tr(near), row.due[11:]]))
+    when = spell_due(row.due)
+    return tr("overdue since {when}", when=when) if days < 0 else tr("due {when}", when=when)
 
 
 def line(row: Row, today: date) -> str:
-    return " · ".join(filter(None, [row.text, state_of(row, today)]))
+    return joined(" · ", filter(None, [row.text, state_of(row, today)]))
 
 
 def as_data(row: Row, today: date) -> Json:
@@ -116,19 +122,20 @@ def buttons_for(row: Row, *, alone: bool) -> list[Button]:
 def finish(ctx: Context, id: int, alone: bool) -> str:
     row = _row(ctx, id)
     ctx.db.change(row, done=True)
-    _redraw(ctx, row, alone, "✅", "" if alone else "done", [_undo(row, alone, "")])
-    return "Ticked off."
+    _redraw(ctx, row, alone, "✅", "" if alone else tr("done"), [_undo(row, alone, "")])
+    return tr("Ticked off.")
 
 
 def put_off(ctx: Context, id: int, alone: bool, days: int) -> str:
     if (row := _row(ctx, id)).done:
-        return "That is already ticked off."
+        return tr("That is already ticked off.")
     undo, later = _undo(row, alone, row.due), f"{_clock(ctx).date() + timedelta(days)}"
     # An old message's button must not bring it forward.
     if later > row.due[:10]:
         ctx.db.change(row, **dated(ctx, datetime.fromisoformat(later + row.due[10:])))
-    said = f"Put off until {spell_due(row.due)}."
-    _redraw(ctx, row, alone, "💤", f"put off until {spell_due(row.due)}", [undo])
+    said = tr("Put off until {when}.", when=(when := spell_due(row.due)))
+    state = said if alone else tr("put off until {when}", when=when)
+    _redraw(ctx, row, alone, "💤", state, [undo])
     return said
 
 
@@ -139,7 +146,7 @@ def take_back(ctx: Context, id: int, alone: bool, due: str) -> str:
         ctx.db.change(row, **dated(ctx, datetime.fromisoformat(due)))
     ctx.db.change(row, done=False)
     _redraw(ctx, row, alone, "📌", state_of(row, today), buttons_for(row, alone=alone))
-    return "Undone."
+    return tr("Undone.")
 
 
 def _send(ctx: Context, rows: Sequence[Row]) -> None:
@@ -151,7 +158,7 @@ def _send(ctx: Context, rows: Sequence[Row]) -> None:
             "\n".join(f"📌 {escape(line(row, today))}" for row in batch),
             timed=True,
             about=batch[0].target if alone else "",
-            note="\n".join(f"Item #{row.id} on {row.list}: {line(row, today)}" for row in batch),
+            note="\n".join(f"Item #{r.id} on {r.list}: {english(line(r, today))}" for r in batch),
             tainted=any(row.tainted for row in batch),
             buttons=[button for row in batch for button in buttons_for(row, alone=alone)],
         )
@@ -167,7 +174,7 @@ def _redraw(ctx: Context, row: Row, alone: bool, mark: str, state: str, own: lis
         else:
             buttons.append(Button(**{key: value for key, value in shown.items() if key != "key"}))
     if alone and mark == "💤":
-        text = f"{mark} {escape(row.text)}\n{state[0].upper()}{state[1:]}."
+        text = f"{mark} {escape(row.text)}\n{state}"
     elif alone:
         text = f"{mark} {escape(' · '.join(filter(None, [row.text, state])))}"
     else:
@@ -183,11 +190,12 @@ def _restated(text: str, row: Row, mark: str, state: str) -> str:
         return text
     old, bullet = found[-1], found[-1][1] or ""
     start = bullet if bullet and mark == "📌" else f"{bullet}{mark} "
-    return f"{text[: old.start()]}{start}{old[2]} · {escape(state or 'to do')}{text[old.end() :]}"
+    state = escape(state or tr("to do"))
+    return f"{text[: old.start()]}{start}{old[2]} · {state}{text[old.end() :]}"
 
 
 def _undo(row: Row, alone: bool, due: str) -> Button:
-    label = "Undo" if alone else f"↩️ {shorten(row.text, 24)}"
+    label = tr("Undo") if alone else f"↩️ {shorten(row.text, 24)}"
     return Button(label, "lists.take_back", (row.id, alone, due))
 
 

@@ -6,14 +6,15 @@ import math
 from collections.abc import Callable, Sequence
 from datetime import date
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape, fence
 from localgem.skill import Json
 
 from .rows import SIGNS, Row, adding, grouped, is_money, streak, total, totals_by
 
 MOST_ENTRIES, LATEST, MOST_GROUPS = 50, 10, 20
-OTHER = "Other"
+OTHER = tr_later("Other")
 BAR = 8
 MOST_POINTS = 2000
 
@@ -33,7 +34,7 @@ def as_data(rows: Sequence[Row], units: dict[str, bool], today: date) -> Json:
         data |= {
             "days": len({row.day for row in entries}),
             "streak": streak(entries, today),
-            "latest": [f"#{row.id} {row.label}" for row in entries[-MOST_ENTRIES:]],
+            "latest": [f"#{row.id} " + row.label for row in entries[-MOST_ENTRIES:]],
         }
     return data
 
@@ -59,13 +60,13 @@ def as_markdown(
     entries, shown = [r for r in rows if r.amount is not None], in_view(rows, keep, chosen=chosen)
     lines = [escape(row.label) for row in shown if row.amount is not None]
     if earlier := len(entries) - len(lines):
-        lines.insert(0, f"…{earlier:,} earlier, then:")
+        lines.insert(0, tr("…{n:,} earlier, then:", n=earlier))
     if summed := adding(entries, units):
         totals = [*map(escape, _totals(summed, chosen=chosen, all_shown=not earlier))]
         first = [totals.pop(), ""] if total_first else []
         lines = [*first, *lines, *[""] * bool(totals), *totals]
     lines += [f"{'☑️' if r.done else '▫️'} {escape(r.label)}" for r in shown if r.amount is None]
-    empty = "All done." if rows else "Nothing found."
+    empty = tr("All done.") if rows else tr("Nothing found.")
     return "\n".join([f"**{escape(title)}**", *(lines or [empty])])
 
 
@@ -75,7 +76,7 @@ def largest(entries: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list
     named: dict[str, list[Row]] = {}
     for place, group in enumerate(sorted(groups, key=lambda g: -sum(row.value for row in g))):
         name = key(group[0]) if place < MOST_GROUPS else ""
-        named.setdefault(name[:1].upper() + name[1:] or OTHER, []).extend(group)
+        named.setdefault(name[:1].upper() + name[1:] or tr(OTHER), []).extend(group)
     return named
 
 
@@ -127,13 +128,16 @@ def _breakdowns(entries: Sequence[Row]) -> Json:
 
 def _totals(entries: Sequence[Row], *, chosen: bool, all_shown: bool) -> list[str]:
     """Of all that was chosen; or else of the last months, and of the very last in its parts."""
-    months = grouped(entries, lambda row: f"Total for {date.fromisoformat(row.day):%B %Y}")
-    *before, (name, last) = [("Total", entries)] if chosen else [*months.items()][-3:]
+    months = [
+        (tr("Total for {month}", month=dated(date.fromisoformat(f"{month}-01"), "yMMMM")), group)
+        for month, group in grouped(entries, lambda row: row.day[:7]).items()
+    ]
+    *before, (name, last) = [(tr("Total"), entries)] if chosen else months[-3:]
     blocks = [[f"{month}: {total(group)}" for month, group in before]]
     for key in (lambda row: row.detail, lambda row: row.text):
         groups = largest(last, key)
         # With one entry to each, their totals would only repeat the entries.
-        repeats = any(len(group) > 1 for part, group in groups.items() if part != OTHER)
+        repeats = any(len(group) > 1 for part, group in groups.items() if part != tr(OTHER))
         if len(groups) > 1 and (repeats or not all_shown):
             lines = [f"{part}: {total(group)}" for part, group in groups.items()]
             blocks.append([bar + line for bar, line in zip(_bars(groups), lines, strict=True)])
