@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import tokenize
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -69,6 +69,19 @@ def has_program(ctx: Context, name: str) -> bool:
     packages = _packages(ctx)
     found = shutil.which(name, path=isolation.search_path(packages))
     return name == "python" or bool(found and isolation.can_read(Path(found).resolve(), packages))
+
+
+def packages_named_in(files: Mapping[str, bytes]) -> list[str]:
+    """Those that `uv run` would want for these scripts and projects."""
+    from localgem.host.sandbox import uv
+
+    return list(dict.fromkeys(each for file in files.items() for each in uv.declared(*file)))
+
+
+def missing_packages(ctx: Context, wanted: list[str]) -> list[str]:
+    from localgem.host.sandbox import uv
+
+    return uv.missing(wanted, list(map(str, [*_packages(ctx), isolation.LIBRARIES])))
 
 
 async def call_skill(ctx: Context, skill: str, action: str, params: dict[str, Any]) -> Any:

@@ -40,6 +40,7 @@ BEFORE_BARE_ADDRESS = re.compile(r"""(\bcurl(?: -[sSLf]+)* ["']?)(?=[\w.-]+\.[a-
 NO_SERVICE = re.compile(r"(^|\.)(example(\.\w+)?|w3\.org|purl\.org)$|^schemas\.|^your")
 LOCAL = re.compile(r"(localhost|[\d.]+)(:\d+)?")
 VARIABLE = re.compile(r"""(?:\$\{?|env\.|environ(?:\.get\(|\[)["']|getenv\(["'])([A-Z]\w+)""")
+FILLED = re.compile(r'\b([A-Z]\w+)="?\$(?:\(|\{?([A-Z]\w+))')
 ABOUT_A_KEY = re.compile(r"(?<![a-z])(key|token)s?\b", re.IGNORECASE)
 SYSTEMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
 LATER, SHORTEST_KEY = "Not now", 8
@@ -66,7 +67,9 @@ def declared_in(ctx: Context, files: Files) -> Manifest:
     own = [PROGRAM_KEYS[p] for p in needs.get("programs", ()) if p in PROGRAM_KEYS]
     required = list(dict.fromkeys([*needs.get("variables", ()), *own]))
     code = "\n".join(pieces)
-    used = [name for name in VARIABLE.findall(code) if f"{name}=$(" not in code]
+    # One that is filled from a command or another variable is not the owner's to give.
+    filled = {name for name, source in FILLED.findall(code) if source != name}
+    used = [name for name in VARIABLE.findall(code) if name not in filled]
     keys = {
         name: host
         for name in filter(KEY_NAME.fullmatch, [*required, *used])
@@ -84,7 +87,8 @@ def lacks(ctx: Context, name: str, declared: Manifest, *, keys: bool = True) -> 
     if (systems := needs.get("systems")) and sys.platform not in systems:
         return [f"It works only on {' or '.join(SYSTEMS.get(s, s) for s in systems)}."]
     programs, either = needs.get("programs", []), needs.get("any_program", [])
-    if declared.parameters is None and (programs or either or declared.hosts):
+    packages = needs.get("packages", [])
+    if declared.parameters is None and (programs or either or packages or declared.hosts):
         if confined.expects_monty(ctx):
             return ["It needs a full sandbox. `localgem doctor` says why there is none here."]
         absent = [p for p in programs if not confined.has_program(ctx, p)]
@@ -95,6 +99,10 @@ def lacks(ctx: Context, name: str, declared: Manifest, *, keys: bool = True) -> 
             found.append(
                 f"It needs the program {' and '.join(absent)}. Install that on this computer "
                 f"for all users, as in /usr/local/bin{how and f' (its author suggests {how})'}."
+            )
+        if absent := confined.missing_packages(ctx, packages):
+            found.append(
+                f"It needs these Python packages: {' '.join(absent)}. Ask me to install them."
             )
     for variable in needs.get("variables", ()):
         if variable not in declared.keys | declared.variables:

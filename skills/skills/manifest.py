@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from localgem.kit.confined import packages_named_in
 from localgem.kit.language import tr
 from localgem.kit.text import decode
 from localgem.skill import Problem
@@ -31,6 +32,7 @@ KEY_NAME = re.compile(r"(?=[A-Z][A-Z0-9_]{1,63}$)(\w*(KEY|TOKEN|SECRET|PASS|PASS
 # What a skill says that it needs is told to the owner and the model, so it may be only names.
 PLAIN_NAME = re.compile(r"\w[\w.+-]{0,63}", re.ASCII)
 PACKAGE = re.compile(r"[\w@][\w@./+-]{0,99}", re.ASCII)
+PYTHON_PACKAGE = re.compile(r"[\w.,<>=~!*\[\]-]{1,64}", re.ASCII)
 MOST_NEEDS = 12
 INSTALLERS = {
     "apt": "apt install",
@@ -70,10 +72,15 @@ class Manifest:
     keys: dict[str, str] = field(default_factory=dict)
     # Settings that are no secret, for its programs' environment.
     variables: dict[str, str] = field(default_factory=dict)
-    # Names by kind: systems, programs, any_program, variables, settings, and installers.
+    # Names by kind: systems, programs, any_program, packages, variables, settings, installers.
     needs: dict[str, list[str]] = field(default_factory=dict)
     # The first release's cards let a skill read from its hosts whatever it had seen.
     brokered: bool = False
+
+    @property
+    def runs_programs(self) -> bool:
+        """A program's own hosts are written nowhere, so whether it needs any cannot be told."""
+        return bool(self.needs.keys() & {"programs", "any_program"})
 
 
 def read(files: Files) -> Manifest:
@@ -85,7 +92,7 @@ def read(files: Files) -> Manifest:
     metadata = _table(front.get("metadata"))
     hosts, uses, pairs = (_words(metadata.get(f"localgem-{k}")) for k in ("hosts", "uses", "keys"))
     keys = keys_in(pairs)
-    declared = Manifest(name, description, needs=_needs(front, keys), brokered=True)
+    declared = Manifest(name, description, needs=_needs(front, keys, files), brokered=True)
     if metadata.get("localgem-code") != CODE or CODE not in files:
         return reaching(declared, hosts, keys, {})
     if wrong := [u for u in uses if not USE.fullmatch(u) or u.partition(".")[0] in NEVER_USED]:
@@ -209,7 +216,7 @@ def slug(name: str) -> str:
     return "-".join(words)[:LONGEST_NAME].rstrip("-")
 
 
-def _needs(front: dict[str, Any], keys: Collection[str]) -> dict[str, list[str]]:
+def _needs(front: dict[str, Any], keys: Collection[str], files: Files) -> dict[str, list[str]]:
     """As OpenClaw, under any of its names, and Hermes have a skill declare them."""
     metadata = _table(front.get("metadata"))
     own = front | metadata
@@ -232,6 +239,7 @@ def _needs(front: dict[str, Any], keys: Collection[str]) -> dict[str, list[str]]
         "systems": [SYSTEM_NAMES.get(s, s) for s in names(own.get("os"), own.get("platforms"))],
         "programs": names(requires.get("bins"), requires.get("commands")),
         "any_program": names(requires.get("anyBins")),
+        "packages": list(filter(PYTHON_PACKAGE.fullmatch, packages_named_in(files)))[:MOST_NEEDS],
         "variables": names(*variables, own.get("required_environment_variables")),
         "settings": names(requires.get("config")),
         "installers": installers[:3],

@@ -45,8 +45,8 @@ BASE = "{baseDir}"
 HOW_TO_FOLLOW = (
     "[Use this skill's read for its files, and its shell for its commands: that starts in the "
     "workspace, with the skill's folder in $SKILL. {where}{keys} Only the workspace keeps what is "
-    "written. Run a script with python in place of `uv run`. If it needs another host, a key or a "
-    "setting, skills.approve asks the owner. Its files: {files}]"
+    "written. If it needs another host, a key or a setting, skills.approve asks the owner. "
+    "Its files: {files}]"
 )
 OFFLINE = "It is offline."
 ONLINE = (
@@ -195,7 +195,8 @@ def _add_instructions(skill: Skill, version: Version, declared: Manifest) -> Non
     @skill.action(Effect.WORK)
     def shell(ctx: Context, command: str, timeout: int = 60) -> Plan:
         """Run a bash command in the sandbox, such as `python $SKILL/scripts/x.py`."""
-        return plan(ctx, command, timeout, online=bool(declared.hosts))
+        # With no hosts the broker refuses every request, and so can say which a program wanted.
+        return plan(ctx, command, timeout, online=bool(declared.hosts) or declared.runs_programs)
 
     if declared.hosts:
 
@@ -218,8 +219,9 @@ async def _run_online(ctx: Context, version: Version, job: Job, command: str) ->
             return leads_to_one or any(f"{entry}/".startswith(f"{name}/") for name in there)
 
         files = library.pinned_files(ctx, version)
-        broker = Broker(ctx, Manifest(**version.manifest), files, command, there)
-        return broker, (proxy := Proxy(ctx, broker)), replace(job, shows=shows, proxy=proxy)
+        broker = Broker(ctx, declared := Manifest(**version.manifest), files, command, there)
+        proxy = Proxy(ctx, broker)
+        return broker, proxy, replace(job, shows=shows if declared.hosts else None, proxy=proxy)
 
     broker, proxy, job = await asyncio.to_thread(prepare)
     try:

@@ -79,8 +79,7 @@ def adopt(ctx: Context, version: Version) -> Result:
     declared = Manifest(**version.manifest)
     action = "describe" if declared.parameters is None else "run"
     told = f"The owner approved it. It is now the skill {name}, with the action {action}."
-    # A program's own hosts are written nowhere, so whether it needs any cannot be told.
-    unsure = not declared.hosts and declared.needs.keys() & {"programs", "any_program"}
+    unsure = not declared.hosts and declared.runs_programs
     state = f"{'added, with no network' if unsure else 'ready'} (version {version.number})"
     if lacking := " ".join(access.lacks(ctx, name, declared)):
         state = f"added (version {version.number}), but not ready. {lacking}"

@@ -28,6 +28,7 @@ CODED = base64.b64encode(PICTURE).decode()
 PAGE = {"totalCount": 1, "pageInfo": {"hasNextPage": False}}
 REPOSITORY = {
     "hasIssuesEnabled": True,
+    "issue": {"__typename": "Issue", "id": "I_42", "number": 42, "state": "OPEN"},
     "issues": PAGE | {"nodes": [{"number": 7, "title": "It leaks"}]},
     "pullRequests": PAGE | {"nodes": [{"number": 8, "title": "Mend the leak"}]},
 }
@@ -37,9 +38,19 @@ SIGNED = {
     "api.notion.com": BEARER,
     "api.openai.com": BEARER,
     "api.github.com": {"authorization": f"token {KEY}"},
+    "api.airtable.com": BEARER,
+    "api.linear.app": {"authorization": KEY},
+    "api.nal.usda.gov": {"api_key": KEY},
     "api.imgflip.com": {"username": "ada", "password": KEY},
     "generativelanguage.googleapis.com": {"x-goog-api-key": KEY},
 }
+
+
+def _graphql(**fields):
+    """Answers with the first of these that the request names."""
+    return lambda got: {"data": next({k: v} for k, v in fields.items() if k.encode() in got.body)}
+
+
 ANSWERS = {
     "GET wttr.in/London": "London: +11°C".encode(),
     "GET api.trello.com/1/members/me/boards": [{"name": "Home", "id": "5f1b0a"}],
@@ -47,10 +58,25 @@ ANSWERS = {
     "POST api.trello.com/1/cards": {"id": "9e44aa"},
     "GET api.notion.com/v1/users/me": {"name": "Ada"},
     "POST api.notion.com/v1/search": {"results": [{"id": "roadmap-1"}]},
+    "POST api.notion.com/v1/pages": {"id": "page-2"},
+    "GET api.airtable.com/v0/meta/bases": {"bases": [{"id": "app1", "name": "Home"}]},
+    "GET api.airtable.com/v0/app1/Tasks": {"records": [{"fields": {"Name": "Paint the door"}}]},
+    "POST api.airtable.com/v0/app1/Tasks": {"id": "rec2"},
+    "POST api.linear.app/graphql": _graphql(
+        issueCreate={"success": True, "issue": {"identifier": "ENG-2"}},
+        issues={"nodes": [{"identifier": "ENG-1"}]},
+    ),
+    "GET api.nal.usda.gov/fdc/v1/foods/search": {
+        "foods": [{"foodNutrients": [{"nutrientName": "Energy", "value": 389}]}]
+    },
+    "GET wger.de/api/v2/exercise/search/": {"suggestions": [{"data": {"name": "Front Squats"}}]},
     "POST api.openai.com/v1/audio/transcriptions": {"text": "Buy milk."},
     "POST api.openai.com/v1/images/generations": {"data": [{"b64_json": CODED}]},
-    "POST api.github.com/graphql": {"data": {"repository": REPOSITORY}},
-    "POST api.github.com/repos/ada/tap/issues/7/comments": {"id": 31},
+    "POST api.github.com/graphql": _graphql(
+        addComment={"commentEdge": {"node": {"url": "https://github.com/ada/tap/issues/42"}}},
+        closeIssue={"issue": {"id": "I_42"}},
+        repository=REPOSITORY,
+    ),
     "GET i.imgflip.com/30b1gx.jpg": PICTURE,
     "POST api.imgflip.com/caption_image": {"success": True, "data": {"url": "/made.jpg"}},
     "POST generativelanguage.googleapis.com/v1/models/gemini-3-pro-image-preview:generateContent": {

@@ -87,6 +87,47 @@ async def test_a_folder_is_installed_without_its_links_and_its_scripts_run_confi
     assert (full.home / "skills/meeting-notes/SKILL.md").read_text() == NOTES
 
 
+GREETER = """\
+#!/usr/bin/env -S uv run --quiet --script
+# /// script
+# dependencies = [
+#   "pillow>=10", "hellos>=2,<3", "colorama; os_name == 'nt'", "not a package!",
+# ]
+# ///
+import sys, hellos
+print(hellos.WORD, *sys.argv[1:])
+"""
+
+
+async def test_uv_runs_a_script_with_approved_packages_and_names_those_it_lacks(full):
+    needs_uv = "---\nname: greeter\ndescription: Greets.\nrequires: {bins: [uv]}\n---\nGreet."
+    write(full.workspace / "source", {"SKILL.md": needs_uv, "scripts/greet.py": GREETER})
+    await add(full, "install", source="source")
+    assert "Python packages: hellos<3,>=2. " in full.cards[0].text
+    assert "program uv" not in full.cards[0].text
+
+    def install(batch, version):
+        about = {f"hellos-{version}.dist-info/METADATA": f"Name: hellos\nVersion: {version}\n"}
+        write(full.home / f"sandbox/packages/{batch}", about | {"hellos.py": "WORD = 'Hello'"})
+
+    install(1, "1.0")
+    refused = await failure(full, "greeter", "shell", command="uv run $SKILL/scripts/greet.py")
+    assert "code.install can add: hellos<3,>=2" in refused
+    install(2, "2.1")
+    assert "Not ready" not in await value(full, "skills", "list")
+    ways = [
+        "uv run {baseDir}/scripts/greet.py --with A",
+        "{baseDir}/scripts/greet.py B",
+        "uv -q run --python 3.12 --with 'numpy>=1,<99,pillow' -- python $SKILL/scripts/greet.py C",
+        "uv --directory $SKILL/scripts run --no-project -m greet D",
+        "uv run --with absent python -V || uv pip install absent || uv run gone.py || true",
+    ]
+    said = (await value(full, "greeter", "shell", command="\n".join(ways)))["output"].splitlines()
+    assert said[:4] == ["Hello --with A", "Hello B", "Hello C", "Hello D"]
+    assert said[4].endswith("can add: absent") and "can only run" in said[5]
+    assert said[6:] == ["uv run: gone.py: No such file or directory"]
+
+
 async def test_files_as_people_save_them_give_the_same_skill(bot):
     for content in (
         NOTES.replace("\n", "\r\n").encode("utf-8-sig"),

@@ -12,6 +12,8 @@ from pathlib import Path
 from localgem.host.sandbox.job import Job, Kind
 
 GUEST = Path(__file__).resolve().with_name("guest.py")
+# Programs that the sandbox has in place of the system's.
+PROGRAMS, UV = GUEST.with_name("programs"), GUEST.with_name("uv.py")
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 # LocalGem's libraries for pictures, PDFs and Office files are as useful to code.
 LIBRARIES = Path(sysconfig.get_path("platlib")).resolve()
@@ -84,14 +86,15 @@ def environment(kind: Kind, job: Job, scratch: Path) -> dict[str, str]:
 
 
 def search_path(packages: Sequence[Path]) -> str:
-    own = [PYTHON.parent, "/run/bin", *(folder / "bin" for folder in packages)]
+    own = [PROGRAMS, PYTHON.parent, "/run/bin", *(folder / "bin" for folder in packages)]
     brew = ["/opt/homebrew/bin"] * (sys.platform == "darwin")
     return ":".join([*map(str, own), "/usr/local/bin", "/usr/bin", "/bin", *brew])
 
 
 def can_read(path: Path, packages: Sequence[Path]) -> bool:
     system = MACOS_SYSTEM if sys.platform == "darwin" else LINUX_SYSTEM
-    return any(map(path.is_relative_to, [*system, Path(sys.base_prefix).resolve(), *packages]))
+    own = [Path(sys.base_prefix).resolve(), PROGRAMS, *packages]
+    return any(map(path.is_relative_to, [*system, *own]))
 
 
 def system_call_filter() -> bytes:
@@ -112,7 +115,7 @@ def system_call_filter() -> bytes:
 def _access(job: Job, system: tuple[str, ...], folder: Path) -> list[tuple[Path, str]]:
     """Paths to read, hide or write, outermost first so that the innermost rule wins."""
     readable = [*map(Path, system), Path(sys.base_prefix).resolve(), PYTHON, LIBRARIES, GUEST]
-    readable += [*job.packages, *([job.skill] if job.skill else [])]
+    readable += [PROGRAMS, UV, *job.packages, *([job.skill] if job.skill else [])]
     exposed = [p for p in job.private if any(map(p.is_relative_to, readable)) and p.exists()]
     rules = [(path, "read") for path in readable] + [(path, "hide") for path in exposed]
     return sorted([*rules, (folder, "write")], key=lambda rule: len(rule[0].parts))
