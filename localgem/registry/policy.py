@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from localgem.host.masking import PLACEHOLDER
 from localgem.kit.committing import COMMIT
+from localgem.language import english
 from localgem.registry import trust
 from localgem.registry.planning import Planned
 from localgem.registry.pointing import Pointing
@@ -68,7 +69,9 @@ def _verdict(services: Services, planned: Planned) -> Verdict:
     if planned.effect is Effect.READ:
         return Verdict(authority)
     pointing = Pointing(services, call, turn)
-    scopes = tuple(f"{call.skill}: {scope}" for scope in planned.plan.scopes) if turn else ()
+    scopes = (
+        tuple(f"{call.skill}: {english(scope)}" for scope in planned.plan.scopes) if turn else ()
+    )
     additions = 0
     if planned.effect in (Effect.WORK, Effect.CHANGE) and call.tainted:
         # However many things it holds, a list that the owner dictated is one addition.

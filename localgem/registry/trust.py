@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from localgem.language import english
 from localgem.registry.planning import Planned
 from localgem.registry.pointing import Pointing
 from localgem.services import Services
@@ -18,7 +19,7 @@ COURTESIES = re.compile(
 
 def covers(services: Services, planned: Planned, turn: Turn, pointing: Pointing) -> bool:
     call, plan = planned.call, planned.plan
-    scopes = {f"{call.skill}: {scope}" for scope in plan.scopes}
+    scopes = {f"{call.skill}: {english(scope)}" for scope in plan.scopes}
     if turn.late or not scopes <= services.permissions.trusted.keys():
         return False
     if not call.tainted or plan.only_reads:

@@ -60,7 +60,7 @@ async def shell(ctx: Context, command: str, timeout: int = 60) -> Plan:
     exit code is 0."""
     await confined.need_full_python(ctx)
     job = Job(confined.SHELL, ctx.folders.workspace, timeout, {"command": command})
-    title = f"Run {shorten(command, 60)} in the sandbox"
+    title = tr("Run {command} in the sandbox", command=shorten(command, 60))
     return Plan(title, run=partial(confined.run_code, ctx, job), additions=0)
 
 
@@ -91,7 +91,7 @@ async def _install(ctx: Context, packages: list[str]) -> Result:
             command, cwd=folder, timeout=INSTALL_SECONDS, hide=ctx.settings.secrets
         )
         if finished.exit_code != 0:
-            why = finished.output.strip().rpartition("\n")[2] or "It took too long"
+            why = finished.output.strip().rpartition("\n")[2] or tr("It took too long")
             raise Problem(
                 tr("{why}. Check the name; only packages with wheels can be installed.", why=why)
             )
@@ -99,7 +99,7 @@ async def _install(ctx: Context, packages: list[str]) -> Result:
     finally:
         await asyncio.to_thread(shutil.rmtree, partial_folder, ignore_errors=True)
     found = sorted(path.stem for path in (folder / batch).glob("*.dist-info"))
-    receipt = f"Installed {', '.join(found)} in the sandbox"
+    receipt = tr("Installed {packages} in the sandbox", packages=", ".join(found))
     return Result(receipt=receipt, confirmed=bool(found), undo=Undo(uninstall, {"batch": batch}))
 
 

@@ -11,7 +11,7 @@ from localgem.kit.committing import in_thread
 from localgem.kit.files import KEPT_DAYS
 from localgem.kit.files import version as file_version
 from localgem.kit.formatting import DAY, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -43,7 +43,7 @@ skill = Skill(
     claim=Claim(
         r"\bI(?:['’]ve| have)? (created|installed|added) (the|an?|your|that|this) "
         r"((?!(to|in|on|of|for|about|as) )\S+ ){0,4}skill\b(?! (list|section))",
-        "No skill was added in this turn.",
+        tr_later("No skill was added in this turn."),
         actions=["skills.create", "skills.install", "skills.approve", "skills.rollback"],
     ),
 )
@@ -53,7 +53,6 @@ skill.undo(versions.switch_back)
 skill.view("skills", "Skills", f"{__name__}.view:page")
 
 MOST_FOUND = 15
-EDITED = "files edited on this computer"
 
 
 @skill.provide
@@ -89,17 +88,17 @@ async def create(
         )
     known = ctx.skills()
     if unknown := [use for use in uses or [] if use.partition(".")[0] not in known]:
-        raise Problem(tr("There is no skill {unknown!r} to use.", unknown=unknown[0]))
+        raise Problem(tr("There is no skill {name!r} to use.", name=unknown[0]))
     bare_hosts, held = list(map(manifest.bare_host, hosts or [])), manifest.keys_in(keys or [])
     declared = Manifest(slug, description, None, bare_hosts, uses or [], workspace, held)
 
     async def run() -> Result:
         files = await asyncio.to_thread(manifest.compose, declared, code, test)
         await using.try_draft(ctx, files, test)
-        return await versions.propose(ctx, slug, files, "my own draft, which passed its test")
+        return await versions.propose(ctx, slug, files, approval.DRAFTED)
 
-    details = {"What it does": description, "code": code, "Its test": test}
-    return Plan(tr("Write the skill {slug}", slug=slug), details=details, additions=0, run=run)
+    details = {tr("What it does"): description, "code": code, tr("Its test"): test}
+    return Plan(tr("Write the skill {name}", name=slug), details=details, additions=0, run=run)
 
 
 @skill.action(Effect.WORK, everyday=False, repeatable=True)
@@ -115,8 +114,11 @@ async def install(ctx: Context, source: str, name: str = "") -> Plan:
         free = manifest.slug(f"my-{own}") if versions.is_taken(ctx, own) else own
         return await versions.propose(ctx, free, files, sources.in_words(ctx, source))
 
-    urls, title = [source] * sources.is_address(source), f"Get a skill from {shorten(source)}"
-    details = {"From": source} | ({"Skill": name} if name else {})
+    urls, title = (
+        [source] * sources.is_address(source),
+        tr("Get a skill from {source}", source=shorten(source)),
+    )
+    details = {tr("From"): source} | ({tr("Skill"): name} if name else {})
     return Plan(title, Effect.FETCH if urls else None, urls, details=details, additions=0, run=run)
 
 
@@ -136,7 +138,7 @@ def connect(
 @skill.button
 def sign_in_again(ctx: Context, name: str) -> None:
     call = {"skill": skill.name, "action": "connect", "params": {"name": name}}
-    ctx.jobs.start(ctx.conversation, f"Connect {name}", "", call)
+    ctx.jobs.start(ctx.conversation, tr("Connect {name}", name=name), "", call)
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -163,19 +165,23 @@ async def search(ctx: Context, query: str) -> Result:
 @skill.action(Effect.READ, name="list", everyday=False, trusted=True)
 def list_added(ctx: Context) -> Result:
     """List the added skills, the MCP servers and the connected accounts."""
-    lines = [
-        f"{v.name} (version {v.number}, {v.state}): {shorten(v.manifest['description'], 100)}"
-        + (lacking and f" Not ready. {lacking}")
-        for v in library.installed(ctx)
-        for lacking in [" ".join(access.lacks(ctx, v.name, Manifest(**v.manifest)))]
-    ]
+    lines = []
+    for v in library.installed(ctx):
+        line = tr_later("{name} (version {number}, enabled): {about}")
+        if v.state == "disabled":
+            line = tr_later("{name} (version {number}, disabled): {about}")
+        line = tr(line, name=v.name, number=v.number, about=shorten(v.manifest["description"], 100))
+        lacking = access.lacks(ctx, v.name, Manifest(**v.manifest))
+        lines.append(joined(" ", [line, tr("Not ready."), *lacking]) if lacking else line)
     try:
-        lines += [f"{name} (MCP server)" for name in servers.configured(ctx)]
+        lines += [tr("{name} (MCP server)", name=name) for name in servers.configured(ctx)]
     except Problem as problem:
         lines.append(str(problem))
-    lines += [f"{name} (connected account)" for name in ctx.accounts()]
-    view = "\n".join(f"• {escape(line)}" for line in lines) or "Nothing is added or connected yet."
-    told = "\n".join(lines) or "None yet. skills.connect adds an MCP server."
+    lines += [tr("{name} (connected account)", name=name) for name in ctx.accounts()]
+    view = "\n".join(f"• {escape(line)}" for line in lines) or tr(
+        "Nothing is added or connected yet."
+    )
+    told = joined("\n", lines) or "None yet. skills.connect adds an MCP server."
     return Result(told, view=view, source=False)
 
 
@@ -210,8 +216,12 @@ def approve(
     is asked for, and `variables` its settings that are no secret. With nothing changed, the owner
     can give its keys anew."""
     (chosen, files), name = versions.candidate(ctx, name, version), manifest.slug(name)
-    current, origin = library.current(ctx, name), chosen.origin if chosen else EDITED
-    title = f"{'Replace' if current else 'Add'} the skill {name}"
+    current, origin = library.current(ctx, name), chosen.origin if chosen else approval.EDITED
+    title = (
+        tr("Replace the skill {name}", name=name)
+        if current
+        else tr("Add the skill {name}", name=name)
+    )
     was = Manifest(**chosen.manifest) if chosen else None
     declared = was if was and (was.brokered or version) else access.declared_in(ctx, files)
     if declared.parameters is None and approval.released_title(ctx, title, files):
@@ -236,7 +246,7 @@ def approve(
         await versions.ask_for_keys(ctx, name, declared, files, again=again)
         return await in_thread(adopt)
 
-    title = f"Give new keys to the skill {name}" if again else title
+    title = tr("Give new keys to the skill {name}", name=name) if again else title
     run = with_keys if declared.keys else adopt
     return approval.card(ctx, title, name, files, declared, origin, run)
 
@@ -245,7 +255,7 @@ def approve(
 def rollback(ctx: Context, name: str, version: int = 0) -> Plan:
     """Go back to an approved version of a skill: by default, the one before."""
     earlier = versions.earlier(ctx, name, version)
-    title = f"Roll {earlier.name} back to version {earlier.number}"
+    title = tr("Roll {name} back to version {number}", name=earlier.name, number=earlier.number)
     files, run = library.stored_files(ctx, earlier), partial(versions.adopt, ctx, earlier)
     declared = Manifest(**earlier.manifest)
     return approval.card(ctx, title, earlier.name, files, declared, earlier.origin, run)
@@ -254,13 +264,13 @@ def rollback(ctx: Context, name: str, version: int = 0) -> Plan:
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
 def disable(ctx: Context, name: str) -> Plan:
     """Turn an added skill off, and keep it."""
-    return versions.plan_state(ctx, "Disable", name, "disabled")
+    return versions.plan_state(ctx, name, "disabled")
 
 
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
 def enable(ctx: Context, name: str) -> Plan:
     """Turn a disabled skill on again."""
-    return versions.plan_state(ctx, "Enable", name, "enabled")
+    return versions.plan_state(ctx, name, "enabled")
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True)
@@ -273,8 +283,12 @@ def remove(ctx: Context, name: str) -> Plan:
     version = library.require(ctx, name)
     return Plan(
         tr("Remove the skill {name}", name=version.name),
-        warning=f"Jobs that use it will fail. You can undo it for {KEPT_DAYS} days."
-        + " Its keys are deleted for good." * bool(version.manifest.get("keys")),
+        warning=trn(
+            "Jobs that use it will fail. You can undo it for {n} day.",
+            "Jobs that use it will fail. You can undo it for {n} days.",
+            KEPT_DAYS,
+        )
+        + (" " + tr("Its keys are deleted for good.")) * bool(version.manifest.get("keys")),
         details={},
         targets=library.as_target(version.name),
         state=version.id,

@@ -6,12 +6,13 @@ proposal: the owner approves it on the card, and a skill reaches nothing else.
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from localgem.kit import confined
+from localgem.kit.formatting import listed
 from localgem.kit.keys import Keys
-from localgem.kit.language import tr
+from localgem.kit.language import tr, trn
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Problem, Question
 
@@ -43,7 +44,7 @@ VARIABLE = re.compile(r"""(?:\$\{?|env\.|environ(?:\.get\(|\[)["']|getenv\(["'])
 FILLED = re.compile(r'\b([A-Z]\w+)="?\$(?:\(|\{?([A-Z]\w+))')
 ABOUT_A_KEY = re.compile(r"(?<![a-z])(key|token)s?\b", re.IGNORECASE)
 SYSTEMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
-LATER, SHORTEST_KEY = "Not now", 8
+SHORTEST_KEY = 8
 MOST_HOSTS = 20
 
 
@@ -57,9 +58,9 @@ def declared_in(ctx: Context, files: Files) -> Manifest:
     if declared.parameters is not None or declared.hosts:
         return declared
     pieces = list(_code_that_goes_online(files))
-    listed = ctx.settings.get_list("LOCALGEM_ALLOW_HOSTS")
+    allowed = ctx.settings.get_list("LOCALGEM_ALLOW_HOSTS")
     # Any other local address is a server that the skill starts in its own sandbox.
-    hosts = [h for p in pieces for h in _hosts_in(p) if h in listed or not LOCAL.fullmatch(h)]
+    hosts = [h for p in pieces for h in _hosts_in(p) if h in allowed or not LOCAL.fullmatch(h)]
     sites = set(map(_site, hosts))
     for name in filter(lambda name: name.endswith(".json"), files):
         hosts += [h for h in _hosts_in(files[name].decode(errors="ignore")) if _site(h) in sites]
@@ -83,40 +84,63 @@ def declared_in(ctx: Context, files: Files) -> Manifest:
 
 def lacks(ctx: Context, name: str, declared: Manifest, *, keys: bool = True) -> list[str]:
     """What keeps it from working, each with its remedy. Blocks."""
-    needs, found = declared.needs, []
+    needs, found = declared.needs, list[str]()
     if (systems := needs.get("systems")) and sys.platform not in systems:
-        return [f"It works only on {' or '.join(SYSTEMS.get(s, s) for s in systems)}."]
-    programs, either = needs.get("programs", []), needs.get("any_program", [])
-    packages = needs.get("packages", [])
-    if declared.parameters is None and (programs or either or packages or declared.hosts):
+        return [
+            tr("It works only on {system}.", system=_one_of(SYSTEMS.get(s, s) for s in systems))
+        ]
+    if declared.parameters is None and (
+        declared.runs_programs or declared.hosts or "packages" in needs
+    ):
         if confined.expects_monty(ctx):
-            return ["It needs a full sandbox. `localgem doctor` says why there is none here."]
-        absent = [p for p in programs if not confined.has_program(ctx, p)]
-        if either and not any(confined.has_program(ctx, p) for p in either):
-            absent.append(" or ".join(either))
-        if absent:
-            how = " or ".join(f"`{line}`" for line in needs.get("installers", ()))
-            found.append(
-                f"It needs the program {' and '.join(absent)}. Install that on this computer "
-                f"for all users, as in /usr/local/bin{how and f' (its author suggests {how})'}."
-            )
-        if absent := confined.missing_packages(ctx, packages):
-            found.append(
-                f"It needs these Python packages: {' '.join(absent)}. Ask me to install them."
-            )
+            return [tr("It needs a full sandbox. `localgem doctor` says why there is none here.")]
+        found += _not_installed(ctx, needs)
     for variable in needs.get("variables", ()):
-        if variable not in declared.keys | declared.variables:
-            what = "which site it is for" if KEY_NAME.fullmatch(variable) else "its value"
-            found.append(f"It needs {variable}. Tell me {what}.")
-    if settings := needs.get("settings"):
-        found.append(f"It needs a part of OpenClaw that I do not have ({', '.join(settings)}).")
-    listed = ctx.settings.get_list("LOCALGEM_ALLOW_HOSTS")
+        if variable in declared.keys | declared.variables:
+            continue
+        if KEY_NAME.fullmatch(variable):
+            found.append(tr("It needs {key}. Tell me which site it is for.", key=variable))
+        else:
+            found.append(tr("It needs {variable}. Tell me its value.", variable=variable))
+    if settings := ", ".join(needs.get("settings", ())):
+        found.append(tr("It needs a part of OpenClaw that I do not have ({part}).", part=settings))
+    allowed = ctx.settings.get_list("LOCALGEM_ALLOW_HOSTS")
     for host in filter(LOCAL.fullmatch, declared.hosts):
-        if not any(host in (each, each.partition(":")[0]) for each in listed):
-            found.append(f"It needs {host} to be listed in LOCALGEM_ALLOW_HOSTS.")
+        if not any(host in (each, each.partition(":")[0]) for each in allowed):
+            found.append(tr("It needs {host} to be listed in LOCALGEM_ALLOW_HOSTS.", host=host))
     if keys and (unset := [k for k in required_keys(declared) if not key(ctx, name, declared, k)]):
-        found.append(f"It needs your {' and '.join(unset)}. I will ask for that when it is used.")
+        found.append(
+            tr("It needs your {keys}. I will ask for that when it is used.", keys=listed(unset))
+        )
     return found
+
+
+def _not_installed(ctx: Context, needs: dict[str, list[str]]) -> Iterator[str]:
+    absent = [p for p in needs.get("programs", ()) if not confined.has_program(ctx, p)]
+    either = needs.get("any_program")
+    if either and not any(confined.has_program(ctx, p) for p in either):
+        absent.append(_one_of(either))
+    if absent:
+        yield trn(
+            "It needs the program {names}. Install that on this computer for all users, as in "
+            "/usr/local/bin.",
+            "It needs the programs {names}. Install those on this computer for all users, as in "
+            "/usr/local/bin.",
+            len(absent),
+            names=listed(absent),
+        )
+        if ways := [f"`{line}`" for line in needs.get("installers", ())]:
+            yield tr("Its author suggests {command}.", command=_one_of(ways))
+    if "packages" in needs and (absent := confined.missing_packages(ctx, needs["packages"])):
+        yield tr(
+            "It needs these Python packages: {names}. Ask me to install them.",
+            names=" ".join(absent),
+        )
+
+
+def _one_of(names: Iterable[str]) -> str:
+    *others, last = names
+    return tr("{others} or {last}", others=", ".join(others), last=last) if others else last
 
 
 def required_keys(declared: Manifest) -> list[str]:
@@ -143,21 +167,30 @@ async def ask_for_key(ctx: Context, skill: str, declared: Manifest, name: str, f
                 name=name,
             )
         )
-    text = (
-        f"The skill **{escape(skill)}** needs your {escape(name)} for **{escape(host)}**. "
+    text = tr(
+        "The skill **{skill}** needs your {key} for **{host}**. "
         "Reply with it. I delete your message, keep it on this computer and send it only there. "
-        "Neither the model nor the skill sees it."
+        "Neither the model nor the skill sees it.",
+        skill=escape(skill),
+        key=escape(name),
+        host=escape(host),
     )
     if page := key_page(files, declared):
-        text += f"\n\nIts instructions say to get one at {escape(page)}"
+        text += "\n\n" + tr("Its instructions say to get one at {page}", page=escape(page))
     while True:
-        answer = await ctx.ask(Question(f"🔑 {again}{text}", [LATER], "secret"))
+        answer = await ctx.ask(Question(f"🔑 {again}{text}", [tr("Not now")], "secret"))
         if answer.choice:
             raise PutOff(tr("The owner has not given {name}.", name=name))
         if re.fullmatch(f"[!-~]{{{SHORTEST_KEY},}}", secret := answer.typed.strip()):
             kept_keys(ctx, skill).set(f"{name} {host}", secret)
             return secret
-        again = f"That was not a key, which has {SHORTEST_KEY} or more characters and no spaces. "
+        again = (
+            tr(
+                "That was not a key, which has {least} or more characters and no spaces.",
+                least=SHORTEST_KEY,
+            )
+            + " "
+        )
 
 
 def key_page(files: Files, declared: Manifest) -> str:

@@ -21,7 +21,7 @@ from urllib.parse import quote, unquote, urljoin
 
 from localgem.kit import confined
 from localgem.kit.confined import Stop
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.web import MAX_REDIRECTS, Page, refused
 from localgem.skill import Context, Denied, Effect, Plan, Problem, Result
 
@@ -37,7 +37,6 @@ MOST_REQUESTS = 1000
 HTTP_WORDS = """http https www user agent accept language content type application json text plain
     charset utf 8 authorization bearer basic curl sec fetch mode cors"""
 LINK = re.compile(r"""https?://[^\s"'<>\\]+""")
-DOING = {"Read": "reading from", "Send": "sending to", "Change": "changing things at"}
 
 
 class _Heard(defaultdict[tuple[str, str], set[str]]):
@@ -82,7 +81,9 @@ class Broker:
         """The host's own answer, a redirect too. `Stop` means that the owner said no."""
         self.admit(request.host, request.port)
         if (count := self._count + 1) > MOST_REQUESTS:
-            raise Stop(f"It was stopped after {MOST_REQUESTS:,} requests. Do less in one run")
+            raise Stop(
+                tr("It was stopped after {most:,} requests. Do less in one run", most=MOST_REQUESTS)
+            )
         self._count = count
         if not self.declared.brokered and request.method == "GET":
             return await self._exchange(request, [])
@@ -199,8 +200,8 @@ class Broker:
             try:
                 answers.append(page := await self._exchange(request, used))
             except Problem as problem:
-                doubt = " It may have arrived all the same, so check before repeating it."
-                raise Problem(f"{problem}{doubt * request.changes}") from None
+                doubt = " " + tr("It may have arrived all the same, so check before repeating it.")
+                raise Problem(str(problem) + doubt * request.changes) from None
             if page.status >= 400:
                 raise Problem(
                     tr(
@@ -222,23 +223,29 @@ class Broker:
         except Problem as problem:
             if not answers:
                 raise
-            self.notes.append(f"{request.title} failed: {problem}")
+            self.notes.append(
+                tr("{request} failed: {why}", request=request.title, why=str(problem))
+            )
         finally:
             del waiting[ticket]
         return answers[0]
 
     def _plan(self, request: Request, used: list[str]) -> Plan:
-        details = {"Skill": self._ctx.skill} | request.details()
+        details = {tr("Skill"): self._ctx.skill} | request.details()
         for name, stand_in in self.placeholders.items():
-            details = {k: text.replace(stand_in, f"(your {name})") for k, text in details.items()}
-        carried = ", ".join(sorted(self.carrying))
-        scope = f"{DOING.get(request.verb, 'deleting at')} {request.place}"
+            yours = tr("(your {key})", key=name)
+            details = {k: text.replace(stand_in, yours) for k, text in details.items()}
+        carried = joined(", ", sorted(self.carrying))
+        scope = tr(request.wording.grant, host=request.place)
         # With a stranger's key, the same host keeps things for the stranger.
-        scope += " without your key" * (request.place in self.declared.keys.values() and not used)
+        if request.place in self.declared.keys.values() and not used:
+            scope = tr("{requests} without your key", requests=scope)
         return Plan(
             request.title,
             Effect.ACT if request.changes else Effect.FETCH,
-            scopes=[scope + (carried and f", with {carried}")],
+            scopes=[
+                tr("{requests}, with {files}", requests=scope, files=carried) if carried else scope
+            ],
             warning=carried
             and tr("The skill can read {carried}, and this may carry some of it.", carried=carried),
             details=details,
@@ -255,7 +262,9 @@ class Broker:
             try:
                 yield
             except no as error:
-                self._refusal = f"It was stopped before a request was sent. {error}"
+                self._refusal = tr(
+                    "It was stopped before a request was sent. {why}", why=str(error)
+                )
                 raise Stop(self._refusal) from error
             finally:
                 self._waited, self._since = self.waited, 0

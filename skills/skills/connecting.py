@@ -10,7 +10,7 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from localgem.kit.formatting import count
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context, Json, Plan, Problem, Question, Result
 
@@ -28,8 +28,10 @@ WELL_KNOWN = {
 }
 # Where the owner makes a key, for those whose sign-in is only for programs that they know.
 KEY_PAGES = {WELL_KNOWN["github"]: "https://github.com/settings/personal-access-tokens/new"}
-REMOTE = "It will get what I send to its tools. I ask you before I use one, unless you allow it."
-LOCAL = (
+REMOTE = tr_later(
+    "It will get what I send to its tools. I ask you before I use one, unless you allow it."
+)
+LOCAL = tr_later(
     "This program will run on your computer whenever it is needed, outside the sandbox. "
     "It can read and change all that you can, so approve only a program that you trust."
 )
@@ -61,19 +63,23 @@ def plan_connection(ctx: Context, name: str, url: str, command: str, keys: list[
         entry = {key: value for key, value in old.items() if key != "disabled"}
         entry |= {"keys": keys} if command and keys else {}
 
-    details, warning = shown(entry), LOCAL if "command" in entry else REMOTE
+    details, warning = shown(entry), tr(LOCAL if "command" in entry else REMOTE)
     if (address := servers.address(entry)) in KEY_PAGES:
-        warning += " Next I ask you for an access key, and say where to make one."
+        warning += " " + tr("Next I ask you for an access key, and say where to make one.")
     elif address in WELL_KNOWN.values():
-        warning += " Next I send you a link to sign in."
+        warning += " " + tr("Next I send you a link to sign in.")
     elif "command" not in entry:
-        warning += " If it needs a sign-in or a key, I ask for that next."
+        warning += " " + tr("If it needs a sign-in or a key, I ask for that next.")
     if name in WELL_KNOWN and address != WELL_KNOWN[name]:
-        warning += f" Take care: the address that I know for {name} is {WELL_KNOWN[name]}"
+        warning += " " + tr(
+            "Take care: the address that I know for {name} is {address}",
+            name=name,
+            address=WELL_KNOWN[name],
+        )
     if old and not same:
-        details["Replaces"] = "; ".join(shown(old).values())
+        details[tr("Replaces")] = "; ".join(shown(old).values())
     return Plan(
-        f"Connect {name}" + " again" * same,
+        tr("Connect {name} again", name=name) if same else tr("Connect {name}", name=name),
         details=details,
         warning=warning,
         targets={f"server:{name}": name},
@@ -143,9 +149,11 @@ def shown(entry: Json) -> dict[str, str]:
         url = str(servers.address(entry))
         # The rest of an address that the owner wrote may hold a key.
         site = re.sub(r"^\w+://([^/]*@)?|[/?].*", "", url)
-        return {"Address": url if entry.get(FROM_CHAT) else site}
+        return {tr("Address"): url if entry.get(FROM_CHAT) else site}
     words = map(str, [entry["command"], *(entry.get("args") or [])])
-    keys = {"Keys that I will ask you for": ", ".join(entry["keys"])} if entry.get("keys") else {}
+    keys = (
+        {tr("Keys that I will ask you for"): ", ".join(entry["keys"])} if entry.get("keys") else {}
+    )
     return {"command": shlex.join(words), **keys}
 
 
@@ -154,7 +162,8 @@ async def _join(ctx: Context, name: str, entry: Json, old: Json | None, *, same:
     await asyncio.to_thread(import_module, ".remote", __package__)
     try:
         for key in entry.get("keys", []):
-            secret = await _ask_for_key(ctx, f"the key {key} for {name}")
+            wanted = tr("Paste the key {key} for {name}.", key=escape(key), name=escape(name))
+            secret = await _ask_for_key(ctx, wanted)
             servers.keys_of(ctx, name, entry).set(key, secret)
         # Not shared yet, since a call to the server that it replaces would close it.
         connection = servers.new_connection(ctx, name, entry)
@@ -194,7 +203,8 @@ async def _try(ctx: Context, connection: Connection) -> int:
                 links=[page],
             )
         if page or not await remote.sign_in(ctx, connection):
-            connection.keys.set(remote.KEY, await _ask_for_key(ctx, f"an access key for {name}"))
+            wanted = tr("Paste an access key for {name}.", name=escape(name))
+            connection.keys.set(remote.KEY, await _ask_for_key(ctx, wanted))
         return len(await connection.tools())
     except NeedsSignIn as error:
         raise Problem(
@@ -204,8 +214,8 @@ async def _try(ctx: Context, connection: Connection) -> int:
         await connection.close()
 
 
-async def _ask_for_key(ctx: Context, what: str) -> str:
-    text = f"Paste {escape(what)}. I delete it from the chat, and the model never sees it."
+async def _ask_for_key(ctx: Context, request: str) -> str:
+    text = request + " " + tr("I delete it from the chat, and the model never sees it.")
     return (await ctx.ask(Question(text, typed="secret"))).typed
 
 

@@ -73,9 +73,11 @@ class Connection:
             except Exception as error:
                 await self.close()
                 if FROM_CHAT in self.config:
-                    raise self._problem(error, f"I could not connect to {self.name}") from error
-                failed = f"The MCP server {self.name} did not start"
-                advice = "The owner can check its entry in mcp.json."
+                    raise self._problem(
+                        error, tr("I could not connect to {name}", name=self.name)
+                    ) from error
+                failed = tr("The MCP server {name} did not start", name=self.name)
+                advice = tr("The owner can check its entry in mcp.json.")
                 raise self._problem(error, failed, advice) from error
 
     async def request(
@@ -88,7 +90,7 @@ class Connection:
         limit = asyncio.timeout(CALL_SECONDS)
         try:
             if (client := self.client) is None:
-                raise ConnectionError("it has stopped")
+                raise ConnectionError(tr("it has stopped"))
             async with limit:
                 self._requests[limit] = ctx
                 try:
@@ -106,7 +108,9 @@ class Connection:
         except Exception as error:
             if isinstance(error, TimeoutError):
                 await self.close()
-            raise self._problem(error, f"{self.name} gave no result", advice) from error
+            raise self._problem(
+                error, tr("{name} gave no result", name=self.name), advice
+            ) from error
         finally:
             self._requests.pop(limit, None)
             # Or the owner's next message would be taken for an answer.
@@ -133,7 +137,7 @@ class Connection:
                         (self.name,),
                     ),
                 )
-        return Problem(f"{failed}: {self.why(error)}. {advice}".strip())
+        return Problem(failed + ": " + self.why(error) + (". " + advice if advice else "."))
 
     async def close(self) -> None:
         holder, self._holder = self._holder, None
@@ -215,10 +219,12 @@ class Connection:
         chain = list(causes(error))
         # What the guarded network refused is already in plain words.
         error = next((cause for cause in chain if isinstance(cause, Problem)), chain[0])
-        why = "it took too long" if isinstance(error, TimeoutError) else str(error) or repr(error)
+        why = (
+            tr("it took too long") if isinstance(error, TimeoutError) else str(error) or repr(error)
+        )
         if "command" in self.config and self._log.exists():
             last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-            why += f" (it last said: {last})" if last else ""
+            why += " " + tr("(it last said: {words})", words=last) if last else ""
         # Any of these may hold a key.
         private = [*self.config.get("env", {}).values(), *self.config.get("headers", {}).values()]
         for value in (self.config.get("url", ""), *private):

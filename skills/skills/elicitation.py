@@ -8,48 +8,52 @@ from jsonschema import Draft202012Validator, FormatChecker
 from mcp.types import ElicitRequestParams, ElicitRequestURLParams, ElicitResult
 
 from localgem.kit.formatting import shorten, spelt
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Question
 
-SKIP, SKIP_REST = "Skip", "Skip the rest"
+SKIP, SKIP_REST = tr_later("Skip"), tr_later("Skip the rest")
 MOST_BUTTONS = 12
 SECRET = re.compile(r"(?i)pass(word|phrase|code)|secret|token|api.?key")
 # What an answer is checked against, in words. A pattern could take for ever: its server checks it.
 LIMITS = {
-    "minimum": "at least {}",
-    "maximum": "at most {}",
-    "minLength": "at least {} characters",
-    "maxLength": "at most {} characters",
-    "minItems": "at least {}",
-    "maxItems": "at most {}",
+    "minimum": tr_later("at least {limit}"),
+    "maximum": tr_later("at most {limit}"),
+    "minLength": tr_later("at least {limit} characters"),
+    "maxLength": tr_later("at most {limit} characters"),
+    "minItems": tr_later("at least {limit}"),
+    "maxItems": tr_later("at most {limit}"),
 }
 KINDS = {
-    "integer": "a whole number",
-    "number": "a number",
-    "array": "with commas between them",
-    "email": "an e-mail address",
-    "uri": "a web address",
-    "date": "a date, such as 2030-12-31",
-    "date-time": "a time, such as 2030-12-31T18:00:00Z",
+    "integer": tr_later("a whole number"),
+    "number": tr_later("a number"),
+    "array": tr_later("with commas between them"),
+    "email": tr_later("an e-mail address"),
+    "uri": tr_later("a web address"),
+    "date": tr_later("a date, such as 2030-12-31"),
+    "date-time": tr_later("a time, such as 2030-12-31T18:00:00Z"),
 }
 
 
 async def answer(ctx: Context, server: str, params: ElicitRequestParams) -> ElicitResult:
-    heading = f"**{escape(server)} asks:** {escape(shorten(params.message, 1500))}"
+    heading = tr(
+        "**{server} asks:** {question}",
+        server=escape(server),
+        question=escape(shorten(params.message, 1500)),
+    )
     try:
         if isinstance(params, ElicitRequestURLParams):
             # In full, so that the owner sees where it leads.
             ctx.say(f"{heading}\n\n{escape(params.url)}", links=[params.url], tainted=True)
             await ctx.ask(
-                Question(tr("Open that link if you trust it, and then tap Done."), ["Done"])
+                Question(tr("Open that link if you trust it, and then tap Done."), [tr("Done")])
             )
             return ElicitResult(action="accept")
         fields = params.requested_schema.get("properties", {})
         # During a job, the owner's next message is likely to be about something else.
         if not fields or ctx.in_job:
-            agree = "Answer" if fields else "Yes"
-            if (await ctx.ask(Question(heading, [agree, "No"]))).choice != agree:
+            agree = tr("Answer") if fields else tr("Yes")
+            if (await ctx.ask(Question(heading, [agree, tr("No")]))).choice != agree:
                 return ElicitResult(action="decline")
         required = params.requested_schema.get("required", [])
         return ElicitResult(action="accept", content=await _fill(ctx, heading, fields, required))
@@ -63,9 +67,9 @@ async def _fill(ctx: Context, heading: str, fields: Json, required: Sequence[str
     while left:
         name = left.pop(0)
         needed = set(required) - content.keys()
-        skips = [] if name in needed else [SKIP, *[SKIP_REST] * bool(left and not needed)]
+        skips = [] if name in needed else [tr(SKIP), *[tr(SKIP_REST)] * bool(left and not needed)]
         skipped, value = await _ask_field(ctx, heading, name, fields[name], skips)
-        if skipped == SKIP_REST:
+        if skipped == tr(SKIP_REST):
             break
         if not skipped:
             content[name] = value
@@ -79,11 +83,13 @@ async def _ask_field(
     options, kind = _options(field.get("items", field)), field.get("type")
     as_buttons = kind != "array" and len(options) <= MOST_BUTTONS
     hints = [] if as_buttons else [", ".join(options)]
-    hints.append(KINDS.get(field.get("format") or str(kind), ""))
-    hints += [words.format(field[limit]) for limit, words in LIMITS.items() if limit in field]
+    hints.append(tr(KINDS.get(field.get("format") or str(kind), "")))
+    hints += [
+        tr(words, limit=str(field[limit])) for limit, words in LIMITS.items() if limit in field
+    ]
     if "default" in field:
         labels = [label for label, value in options.items() if value == field["default"]]
-        hints.append(f"if you skip it: {spelt(labels or field['default'])}")
+        hints.append(tr("if you skip it: {value}", value=spelt(labels or field["default"])))
     about = ": ".join(filter(None, [field.get("title") or name, field.get("description")]))
     hint = "; ".join(filter(None, hints))
     text = f"{heading}\n\n{escape(shorten(about, 500))}" + f" ({escape(hint)})" * bool(hint)
@@ -102,19 +108,19 @@ async def _ask_field(
                 return "", value
         except (ValueError, KeyError):
             pass
-        again = "That answer does not fit.\n\n"
+        again = tr("That answer does not fit.") + "\n\n"
 
 
 def _options(field: Json) -> Json:
     """Each label, and its value."""
     if field.get("type") == "boolean":
-        return {"Yes": True, "No": False}
+        return {tr("Yes"): True, tr("No"): False}
     values = field.get("enum", [])
     pairs = [*zip(field.get("enumNames") or values, values, strict=False)]
     titled = field.get("oneOf") or field.get("anyOf") or []
     pairs += [(one.get("title", one["const"]), one["const"]) for one in titled if "const" in one]
     # Those of our own buttons must keep their meaning.
-    ours = (SKIP, SKIP_REST, "Cancel", "")
+    ours = (tr(SKIP), tr(SKIP_REST), tr("Cancel"), "Cancel", "")
     return {f"“{label}”" if label in ours else str(label): value for label, value in pairs}
 
 

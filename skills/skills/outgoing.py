@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email import message_from_bytes, policy
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
 
 import httpx
 
 from localgem.kit.formatting import shorten, size
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Problem
 
 # These describe one connection, and the broker makes its own.
@@ -40,9 +40,37 @@ READS_BY_POST = re.compile(
 LONGEST_SHOWN = 20_000
 AN_ID = re.compile(r"(?i:(?:^|[_ ])ids?(?:$|[_ ]))|^id[A-Z]|[a-z]Ids?$")
 MOST_TOLD = 3
-DONE = {"Send": "Sent", "Change": "Changed", "Delete": "Deleted"}
 # A card's title already says what these do.
 USUAL_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+class Wording(NamedTuple):
+    """Each pair is for an address that names a part of the service, and for one that does not."""
+
+    grant: str
+    title: tuple[str, str]
+    receipt: tuple[str, str] = ("", "")
+
+
+READING = Wording(
+    tr_later("reading from {host}"),
+    (tr_later("Read “{part}” at {host}"), tr_later("Read something at {host}")),
+)
+SENDING = Wording(
+    tr_later("sending to {host}"),
+    (tr_later("Send to “{part}” at {host}"), tr_later("Send something at {host}")),
+    (tr_later("Sent to “{part}” at {host}"), tr_later("Sent something at {host}")),
+)
+CHANGING = Wording(
+    tr_later("changing things at {host}"),
+    (tr_later("Change in “{part}” at {host}"), tr_later("Change something at {host}")),
+    (tr_later("Changed in “{part}” at {host}"), tr_later("Changed something at {host}")),
+)
+DELETING = Wording(
+    tr_later("deleting at {host}"),
+    (tr_later("Delete from “{part}” at {host}"), tr_later("Delete something at {host}")),
+    (tr_later("Deleted from “{part}” at {host}"), tr_later("Deleted something at {host}")),
+)
 
 
 @dataclass(frozen=True)
@@ -92,31 +120,32 @@ class Request:
         return "\n".join([unquote(str(self.url)), *headers, self.body.decode(errors="replace")])
 
     @property
-    def verb(self) -> str:
-        changing = {"DELETE": "Delete", "PUT": "Change", "PATCH": "Change"}.get(self.method, "Send")
-        return changing if self.changes else "Read"
+    def wording(self) -> Wording:
+        changing = {"DELETE": DELETING, "PUT": CHANGING, "PATCH": CHANGING}
+        return changing.get(self.method, SENDING) if self.changes else READING
 
     @property
     def title(self) -> str:
+        return self._told(self.wording.title)
+
+    def _told(self, forms: tuple[str, str]) -> str:
         named = re.findall(r"/([A-Za-z_.-]{3,40})(?=[/:]|$)", self.url.path)
-        what = f"“{named[-1]}”" if named else "something"
-        link = {"Send": " to", "Delete": " from", "Change": " in"}.get(self.verb, "")
-        return f"{self.verb}{link * bool(named)} {what} at {self.place}"
+        return tr(forms[not named], part="".join(named[-1:]), host=self.place)
 
     def receipt(self, hide: Callable[[str], str]) -> str:
         query = parse_qsl(self.url.query.decode())
         fields = [*self._fields(), *query]
         told = telling((name, hide(text)) for name, text in fields)
         told = told or telling([("", hide(self.url.path))])
-        return self.title.replace(self.verb, DONE[self.verb], 1) + told
+        return self._told(self.wording.receipt) + told
 
     def details(self) -> dict[str, str]:
         """Every field by its own name. Those are the skill's words, and so go under a heading."""
         extra = [(n, _opened(v)) for n, v in self.headers.items() if not _is_routine(n, v)]
         query = parse_qsl(self.url.query.decode(), keep_blank_values=True)
-        parts = {"With": query, "It sends": list(self._fields()), "Headers": extra}
+        parts = {tr("With"): query, tr("It sends"): list(self._fields()), tr("Headers"): extra}
         method = "" if self.method in USUAL_METHODS else f" ({self.method})"
-        return {"Address": f"{self.place}{self.url.path}{method}"} | {
+        return {tr("Address"): f"{self.place}{self.url.path}{method}"} | {
             heading: "\n".join(f"{name}: {text}" if name else text for name, text in pairs)
             for heading, pairs in parts.items()
             if pairs
@@ -184,7 +213,10 @@ class Request:
                 name = str(part.get_param("name", "", "content-disposition"))
                 content, file = part.get_payload(decode=True), part.get_filename()
                 content = content if isinstance(content, bytes) else part.as_bytes()
-                yield name, f"the file {file} ({size(len(content))})" if file else _shown(content)
+                if file:
+                    yield name, tr("the file {name} ({size})", name=file, size=size(len(content)))
+                else:
+                    yield name, _shown(content)
         elif "urlencoded" in kind and b"=" in self.body:
             form = parse_qsl(self.body.decode(errors="replace"), keep_blank_values=True)
             yield from ((name, _shown(value.encode())) for name, value in form)
@@ -233,5 +265,5 @@ def _shown(content: bytes) -> str:
     try:
         text = content.decode()
     except UnicodeError:
-        return f"{size(len(content))} that is not text"
+        return tr("{size} that is not text", size=size(len(content)))
     return text if len(text) <= LONGEST_SHOWN else f"{shorten(text, 200)} ({size(len(content))})"

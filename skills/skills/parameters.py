@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Problem
 
 TYPES = {
@@ -18,7 +18,8 @@ TYPES = {
 
 def parameters_of(code: str) -> dict[str, Any]:
     """The JSON schema of the code's `run`."""
-    runs = [function for function in _functions(_parse(code, "code")) if function.name == "run"]
+    tree = _parse(code, tr_later("The code is not valid Python: {error}."))
+    runs = [function for function in _functions(tree) if function.name == "run"]
     if not runs or runs[-1].args.vararg or runs[-1].args.kwarg or runs[-1].args.posonlyargs:
         raise Problem(
             tr("The code needs a plain function like `def run(url: str, tries: int = 1)`.")
@@ -36,7 +37,7 @@ def parameters_of(code: str) -> dict[str, Any]:
 
 def runnable(test: str) -> str:
     """The test, with a call to each `test_` function that it only defines."""
-    tree = _parse(test, "test")
+    tree = _parse(test, tr_later("The test is not valid Python: {error}."))
     if not any(isinstance(node, ast.Assert) for node in ast.walk(tree)):
         raise Problem(tr("The test must call run(...) and assert something of its result."))
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
@@ -44,13 +45,11 @@ def runnable(test: str) -> str:
     return "\n".join([test, *(f"{name}()" for name in names)])
 
 
-def _parse(source: str, what: str) -> ast.Module:
+def _parse(source: str, invalid: str) -> ast.Module:
     try:
         return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError) as error:
-        raise Problem(
-            tr("The {what} is not valid Python: {error}.", what=what, error=error)
-        ) from error
+        raise Problem(tr(invalid, error=error)) from error
 
 
 def _functions(tree: ast.Module) -> list[ast.FunctionDef]:

@@ -17,7 +17,7 @@ import trustme
 
 from localgem.kit.confined import Stop
 from localgem.kit.formatting import shorten, size
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.web import Page
 from localgem.skill import Context, Problem
 
@@ -109,7 +109,8 @@ class Proxy:
             except (Problem, Stop) as error:
                 ending = f"failed: {error}"
             self._broker.notes.append(
-                f"The command stopped waiting, but its request went on. {request.title} {ending}"
+                f"The command stopped waiting, but its request went on. "
+                f"{english(request.title)} {ending}"
             )
 
     async def close(self) -> None:
@@ -152,7 +153,7 @@ class Proxy:
                     status, headers, body = page.status, dict(page.headers), page.body
                     body = b"" if head.method == b"HEAD" else body
                 except Problem as problem:
-                    self._broker.notes.append(shorten(str(problem), 300))
+                    self._broker.notes.append(shorten(english(str(problem)), 300))
                     status, headers, body = 403, {}, f"LocalGem: {problem}\n".encode()
                 except Stop as stop:
                     self._stops.put_nowait(stop)

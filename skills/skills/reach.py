@@ -53,7 +53,7 @@ class Reach:
                 tr("{skill}.{action} is not among this skill's `uses`.", skill=skill, action=action)
             )
         if self.broker:
-            self.broker.carrying.add(f"what {skill} gave")
+            self.broker.carrying.add(tr("what {skill} gave", skill=skill))
         return await call_skill(self.ctx, skill, action, params)
 
     async def fetch(

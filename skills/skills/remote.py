@@ -22,7 +22,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from localgem.kit.keys import Keys
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.web import Route
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
@@ -35,12 +35,14 @@ SESSION = "chat"
 TOKENS, KEY = "tokens", "access key"
 TRIES = 3
 SECONDS_PER_ADDRESS = 4
-PASTE = (
+PASTE = tr_later(
     "Open that link and sign in. You will end on a page that does not load, and that is as it "
     "should be. Copy that page's address, which begins with localhost, and paste it here. "
     "I delete it from the chat."
 )
-PASTE_AGAIN = "That is not the address that my last link led to. Paste all of it, or tap Cancel."
+PASTE_AGAIN = tr_later(
+    "That is not the address that my last link led to. Paste all of it, or tap Cancel."
+)
 
 
 class Guard(httpx2.AsyncBaseTransport):
@@ -191,14 +193,16 @@ async def sign_in(ctx: Context, connection: Connection) -> bool:
         tainted=True,
     )
     for text in [PASTE, *[PASTE_AGAIN] * (TRIES - 1)]:
-        pasted = (await ctx.ask(Question(text, typed="secret"))).typed
+        pasted = (await ctx.ask(Question(tr(text), typed="secret"))).typed
         # A phone's browser may leave out the scheme.
         if not (found := re.search(r"/localgem/\w+/?\?\S+", pasted)) or started.state not in pasted:
             continue
         try:
             await auth.finish_authorization(f"http://localhost{found[0]}", session_id=SESSION)
         except AuthorizationFailedError as error:
-            why = "it was declined" if error.reason == "access_denied" else connection.why(error)
+            why = (
+                tr("it was declined") if error.reason == "access_denied" else connection.why(error)
+            )
             raise Problem(
                 tr(
                     "The sign-in to {name} failed: {why}. Ask me to connect it to try again.",

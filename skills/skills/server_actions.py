@@ -14,7 +14,7 @@ from mcp import Client
 from mcp.types import Tool
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Action, Context, Effect, Json, Plan, Problem, Result, Skill
 
 from .connection import Connection, all_pages
@@ -30,7 +30,12 @@ MONEY = re.compile(
 ADDRESS = re.compile(r"[/@:]|\w\.\w")
 TEXT = {"type": "string"}
 TEXTS = {"type": "object", "additionalProperties": TEXT}
-DOUBT = "The call may or may not have happened, so check before repeating it."
+# A card's title, and what a grant covers.
+READING = {
+    "resources": (tr_later("Read one of the resources of {name}"), tr_later("its resources")),
+    "prompts": (tr_later("Read one of the prompts of {name}"), tr_later("its prompts")),
+}
+DOUBT = tr_later("The call may or may not have happened, so check before repeating it.")
 
 
 def actions(skill: Skill, connection: Connection, *, trusted: bool) -> dict[str, Action]:
@@ -108,15 +113,15 @@ async def _plan_reading(
         await _offers(ctx, connection)
     new = " ".join(value for value in values if value not in connection.offered)
     effect = Effect.FETCH if new and not trusted else Effect.READ
-    title = f"Read one of the {what} of {connection.name}"
-    return Plan(title, effect, task=new, scopes=[f"its {what}"], run=run)
+    title, scope = READING[what]
+    return Plan(tr(title, name=connection.name), effect, task=new, scopes=[tr(scope)], run=run)
 
 
 def _as_action(skill: Skill, connection: Connection, tool: Tool, *, trusted: bool) -> Action:
     async def plan(ctx: Context, params: Json) -> Plan:
         async def run() -> Result:
             send = partial(Client.call_tool, name=tool.name, arguments=params)
-            answer = await connection.request(ctx, send, DOUBT)
+            answer = await connection.request(ctx, send, tr(DOUBT))
             blocks, data = answer.content, answer.structured_content
             result = await asyncio.to_thread(_as_result, ctx, connection, blocks, data)
             if answer.is_error:
@@ -125,7 +130,9 @@ def _as_action(skill: Skill, connection: Connection, tool: Tool, *, trusted: boo
                 return result
             # The call's own parameters, in which a secret is still hidden.
             fields = leaves("", ctx.call.params) if ctx.call and ctx.call.params else ()
-            used = f"Used “{shorten(_in_words(tool.name))}” on {skill.name}"
+            used = tr(
+                "Used “{tool}” on {server}", tool=shorten(_in_words(tool.name)), server=skill.name
+            )
             return replace(result, receipt=used + telling(fields))
 
         schema = json.dumps(tool.input_schema, ensure_ascii=False)
@@ -139,7 +146,7 @@ def _as_action(skill: Skill, connection: Connection, tool: Tool, *, trusted: boo
         # Given words, a change would run unasked, and it has no Undo.
         lasting = effect is not Effect.CHANGE
         return Plan(
-            tr("Use {name} on {name2}", name=shorten(tool.name), name2=skill.name),
+            tr("Use {tool} on {server}", tool=shorten(tool.name), server=skill.name),
             warning=tr("{name} does this itself, and I can't undo it.", name=skill.name),
             scopes=[] if pays else [tool.name],
             lasting=lasting,

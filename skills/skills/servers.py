@@ -83,7 +83,7 @@ def as_skill(ctx: Context, name: str, entry: dict[str, Any]) -> Skill:
     """Only the owner's own words describe it. Its tools are known once it has started."""
     about = str(entry.get("description", ""))
     hint = shorten(f"MCP server; describe lists its tools. {about}", 140)
-    skill = Skill(name, about or "An app that you connected.", hint=hint, outside=True)
+    skill = Skill(name, about or tr("An app that you connected."), hint=hint, outside=True)
 
     @skill.load
     async def load(ctx: Context) -> None:

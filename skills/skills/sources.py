@@ -162,7 +162,7 @@ async def _git(ctx: Context, folder: Path, *words: str) -> None:
     secrets = ctx.settings.secrets
     finished = await process.run(["git", *words], cwd=folder, timeout=CLONE_SECONDS, hide=secrets)
     if finished.exit_code != 0:
-        why = shorten(finished.output, 300) or "it took too long"
+        why = shorten(finished.output, 300) or tr("it took too long")
         raise Problem(
             tr("git could not get it ({why}). Check the address, or send a zip.", why=why)
         )

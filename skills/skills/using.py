@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from localgem.kit import confined
 from localgem.kit.confined import Job
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr
 from localgem.kit.text import decode
 from localgem.skill import Action, Context, Effect, Plan, Problem, Result, Skill
 
@@ -114,7 +114,7 @@ def _add_code(skill: Skill, version: Version, declared: Manifest) -> None:
             if set(declared.hosts) - {ANY_GIVEN}:
                 from .broker import Broker
 
-                carrying = ["the workspace"] * declared.workspace
+                carrying = [tr("the workspace")] * declared.workspace
                 reach.broker = Broker(ctx, declared, files, str(values), carrying)
                 inputs = inputs | reach.broker.placeholders
             own = library.data_folder(ctx, version.name)
@@ -158,7 +158,7 @@ def _add_instructions(skill: Skill, version: Version, declared: Manifest) -> Non
                 files=", ".join(sorted(files)[:MOST_LISTED]),
             )
             needing = declared if declared.brokered else manifest.read(files)
-            lacking = " ".join(access.lacks(ctx, version.name, needing))
+            lacking = " ".join(english(access.lacks(ctx, version.name, needing)))
             body = manifest.split(files)[1].replace(BASE, "$SKILL")
             skill.manual = f"{lacking and f'[Not ready. {lacking}]'}\n\n{body}\n\n{how}".strip()
 
@@ -234,8 +234,8 @@ async def _run_online(ctx: Context, version: Version, job: Job, command: str) ->
         await proxy.close()
     notes = list(dict.fromkeys(broker.notes))[:MOST_NOTES]
     if failure:
-        raise Problem("\n".join([failure, *notes]))
-    warning = " ".join([result.warning, *notes]).strip()
+        raise Problem(joined("\n", [failure, *notes]))
+    warning = " ".join(english([result.warning, *notes])).strip()
     return replace(result, warning=warning, confirmed=result.confirmed and not broker.has_changed)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr, tr_later
 from localgem.skill import Context, Json, Plan, Problem, Result, Undo
 
 from . import access, library, manifest
@@ -11,6 +11,15 @@ from . import files as packing
 from .files import Files
 from .manifest import Manifest
 from .tables import State, Version
+
+SWITCHING = {
+    "enabled": tr_later("Enable the skill {name}"),
+    "disabled": tr_later("Disable the skill {name}"),
+}
+SWITCHED = {
+    "enabled": tr_later("The skill {name} is enabled"),
+    "disabled": tr_later("The skill {name} is disabled"),
+}
 
 
 def is_taken(ctx: Context, name: str) -> bool:
@@ -80,30 +89,33 @@ def adopt(ctx: Context, version: Version) -> Result:
     action = "describe" if declared.parameters is None else "run"
     told = f"The owner approved it. It is now the skill {name}, with the action {action}."
     unsure = not declared.hosts and declared.runs_programs
-    state = f"{'added, with no network' if unsure else 'ready'} (version {version.number})"
-    if lacking := " ".join(access.lacks(ctx, name, declared)):
-        state = f"added (version {version.number}), but not ready. {lacking}"
+    receipt = tr_later("The skill {name} is ready (version {number})")
+    if lacking := joined(" ", access.lacks(ctx, name, declared)):
+        receipt = tr_later("The skill {name} is added (version {number}), but not ready. {why}")
+    elif unsure:
+        receipt = tr_later("The skill {name} is added, with no network (version {number})")
+    receipt = tr(receipt, name=name, number=version.number, why=lacking)
     return Result(
-        told + (f" It is {state}" if lacking or unsure else ""),
-        receipt=tr("The skill {name} is {state}", name=name, state=state),
+        told + (f" {english(receipt)}" if lacking or unsure else ""),
+        receipt=receipt,
         confirmed=library.require(ctx, name).digest == version.digest,
         undo=_way_back(ctx, name, before),
         made=[] if before else list(library.as_target(name)),
     )
 
 
-def plan_state(ctx: Context, verb: str, name: str, state: State) -> Plan:
+def plan_state(ctx: Context, name: str, state: State) -> Plan:
     name = library.require(ctx, name).name
 
     def run() -> Result:
         before = library.require(ctx, name)
         ctx.db.change(library.require(ctx, name), state=state)
         stored = library.require(ctx, name).state
-        receipt = f"The skill {name} is {stored}"
+        receipt = tr(SWITCHED[stored], name=name)
         return Result(None, receipt, stored == state, _way_back(ctx, name, before))
 
     return Plan(
-        tr("{verb} the skill {name}", verb=verb, name=name),
+        tr(SWITCHING[state], name=name),
         details={},
         targets=library.as_target(name),
         run=run,

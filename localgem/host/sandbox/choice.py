@@ -13,6 +13,7 @@ from localgem.formatting import shorten
 from localgem.host.sandbox.isolation import SYSTEM_CALLS
 from localgem.host.sandbox.job import Job, Kind
 from localgem.host.sandbox.running import run
+from localgem.language import tr, tr_later
 
 SELF_TEST = """
 import os, socket
@@ -48,9 +49,9 @@ def expected() -> Choice:
     if sys.platform == "darwin":
         return Choice(Kind.SEATBELT)
     if sys.platform != "linux" or platform.machine() not in SYSTEM_CALLS:
-        return Choice(Kind.MONTY, "this system has no full sandbox")
+        return Choice(Kind.MONTY, tr_later("this system has no full sandbox"))
     if not shutil.which("bwrap"):
-        return Choice(Kind.MONTY, "bubblewrap is not installed")
+        return Choice(Kind.MONTY, tr_later("bubblewrap is not installed"))
     return Choice(Kind.BUBBLEWRAP)
 
 
@@ -58,9 +59,11 @@ async def choose() -> Choice:
     kind = expected().kind
     if kind is not Kind.MONTY and kind not in _passed:
         if fault := await self_test(kind):
-            return Choice(Kind.MONTY, f"{kind} failed its self-test: {fault}")
+            return Choice(
+                Kind.MONTY, tr("{sandbox} failed its self-test: {fault}", sandbox=kind, fault=fault)
+            )
         _passed.add(kind)
-    return expected()
+    return Choice(kind, tr(expected().reason))
 
 
 async def self_test(kind: Kind) -> str:

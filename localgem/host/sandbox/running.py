@@ -33,6 +33,7 @@ KEPT_OUTPUT, MOST_OUTPUT = 200_000, 50_000_000
 LARGEST_MESSAGE = 20_000_000
 MOST_WRITTEN = 5_000_000_000
 MOST_REQUESTS = 1000
+LONGEST_ERROR = 2000
 DEEPEST = 4
 GLANCE = 0.2
 
@@ -112,7 +113,7 @@ class _Run:
 
     async def _serve(self, door: Doorway) -> dict[str, Any]:
         await door.serve()
-        raise Stop("Its sandbox did not start")
+        raise Stop(tr("Its sandbox did not start"))
 
     async def _talk(self) -> dict[str, Any]:
         _depth.set(_depth.get() + 1)
@@ -129,7 +130,9 @@ class _Run:
                     await asyncio.wait_for(self._process.wait(), 1)
                 return message
             reply = await self._answer(message)
-        raise Stop(f"It was stopped after {MOST_REQUESTS:,} calls. Do less in one run")
+        raise Stop(
+            tr("It was stopped after {most:,} calls. Do less in one run", most=MOST_REQUESTS)
+        )
 
     async def _receive(self) -> dict[str, Any]:
         started = self._clock()
@@ -140,10 +143,14 @@ class _Run:
             text = json.dumps(message, ensure_ascii=False)
             return dict(json.loads(text.encode(errors="replace")))
         except TimeoutError:
-            raise Stop(f"It was stopped after {duration(self._job.seconds)}") from None
+            raise Stop(
+                tr("It was stopped after {time}", time=duration(self._job.seconds))
+            ) from None
         except (ValueError, TypeError, RecursionError):
             most = size(LARGEST_MESSAGE)
-            raise Stop(f"It gave back over {most}, or garbled data. Write a file instead") from None
+            raise Stop(
+                tr("It gave back over {size}, or garbled data. Write a file instead", size=most)
+            ) from None
         finally:
             self._seconds_left -= self._clock() - started
 
@@ -153,7 +160,8 @@ class _Run:
                 async with asyncio.timeout(max(left, GLANCE)):
                     if line := await self._requests.readline():
                         return line
-                    raise Stop(f"It ended abruptly, with exit code {await self._process.wait()}")
+                    code = str(await self._process.wait())
+                    raise Stop(tr("It ended abruptly, with exit code {code}", code=code))
         raise TimeoutError
 
     def _clock(self) -> float:
@@ -191,14 +199,18 @@ class _Run:
         while True:
             await asyncio.sleep(GLANCE)
             processes, memory = await asyncio.to_thread(_usage, self._process.pid)
-            for passed, what in (
-                (memory > MOST_MEMORY, f"using over {size(MOST_MEMORY)} of memory"),
-                (processes > MOST_PROCESSES, f"starting over {MOST_PROCESSES} processes"),
-                (self._printed > MOST_OUTPUT, f"printing over {size(MOST_OUTPUT)}"),
-                (free - shutil.disk_usage(self._job.written_to).free > room, "filling the disk"),
-            ):
-                if passed:
-                    raise Stop(f"It was stopped for {what}")
+            if memory > MOST_MEMORY:
+                raise Stop(
+                    tr("It was stopped for using over {size} of memory", size=size(MOST_MEMORY))
+                )
+            if processes > MOST_PROCESSES:
+                raise Stop(
+                    tr("It was stopped for starting over {most} processes", most=MOST_PROCESSES)
+                )
+            if self._printed > MOST_OUTPUT:
+                raise Stop(tr("It was stopped for printing over {size}", size=size(MOST_OUTPUT)))
+            if free - shutil.disk_usage(self._job.written_to).free > room:
+                raise Stop(tr("It was stopped for filling the disk"))
 
     def _limits(self) -> dict[str, int]:
         processor_seconds = int(self._job.seconds + 5) * (os.cpu_count() or 1)
@@ -214,12 +226,18 @@ class _Run:
         return (self._output[:half] + gap + self._output[half:]).decode(errors="replace")
 
     def _error(self, ending: dict[str, Any]) -> str:
-        error, lines = str(ending.get("error", ""))[:2000], self._job.code.split("\n")
+        error, lines = str(ending.get("error", "")), self._job.code.split("\n")
+        error = error[:LONGEST_ERROR] if len(error) > LONGEST_ERROR else error
         if error.startswith("MemoryError"):
-            error = f"It needed over {size(MOST_MEMORY)} of memory"
+            error = tr("It needed over {size} of memory", size=size(MOST_MEMORY))
         line = ending.get("line")
         if isinstance(line, int) and 0 < line <= len(lines):
-            return f"{error} (line {line}: {shorten(lines[line - 1], 120)})"
+            return tr(
+                "{error} (line {line}: {code})",
+                error=error,
+                line=line,
+                code=shorten(lines[line - 1], 120),
+            )
         return error
 
 
