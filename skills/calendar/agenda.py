@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr
 from localgem.skill import Context, Json, Problem
 
 from . import caldav, google
@@ -48,7 +49,8 @@ class Agenda:
         for calendar in self.calendars:
             # With the first account down, an event must not end up in the next one unnoticed.
             is_first = not self._refusals or calendar.key.startswith("google:")
-            fits = calendar.name.casefold() == name.casefold() if name else is_first
+            names = calendar.name.casefold(), english(calendar.name).casefold()
+            fits = name.casefold() in names if name else is_first
             if fits and calendar.writable:
                 return calendar
         unknown = Problem(tr("No calendar named {name} can be written.", name=name))
@@ -67,12 +69,15 @@ class Agenda:
             try:
                 found.extend(calendar.between(start, end))
             except Problem as problem:
-                named = str(problem).startswith(calendar.name)
-                self.unread.append(str(problem) if named else f"{calendar.name}: {problem}")
+                why = str(problem)
+                named = english(why).startswith(english(calendar.name))
+                self.unread.append(why if named else calendar.name + ": " + why)
             return found
 
         with ThreadPoolExecutor(8) as pool:
-            events = [event for found in pool.map(read, self.calendars) for event in found]
+            # The context holds the owner's language.
+            readings = [pool.submit(copy_context().run, read, each) for each in self.calendars]
+        events = [event for reading in readings for event in reading.result()]
         # A subscription to Outlook also shows the invitations that were filed here.
         zone, feeds = self._ctx.zone, {c.key for c in self.calendars if isinstance(c, Subscription)}
         own = {(e.uid, e.span(zone)) for e in events if e.calendar not in feeds} if feeds else set()
@@ -115,14 +120,17 @@ class Agenda:
         fitting = [event for event in fitting if self.of(event.calendar).writable] or fitting
         fitting = self._begun_on(day, fitting)
         if not fitting:
-            which = "event that day" if day else "coming event"
-            raise Problem(" ".join([f"No {which} is called “{shorten(words)}”.", *self.unread]))
+            if day:
+                why = tr("No event that day is called “{title}”.", title=shorten(words))
+            else:
+                why = tr("No coming event is called “{title}”.", title=shorten(words))
+            raise Problem(joined(" ", [why, *self.unread]))
         if len({(e.calendar, e.key, "" if series else e.occurrence) for e in fitting}) > 1:
-            choices = (f"“{shorten(e.title, 40)}”, {e.when(zone)}" for e in fitting[:MOST_CHOICES])
+            choices = (event.brief(zone) for event in fitting[:MOST_CHOICES])
             raise Problem(
                 tr(
                     "More than one event fits: {choices}. Which is meant?",
-                    choices="; ".join(choices),
+                    choices=joined("; ", choices),
                 )
             )
         return fitting[0]

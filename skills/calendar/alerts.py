@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from localgem.kit.formatting import MINUTE, duration, shorten
+from localgem.kit.language import tr
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Problem, now
 
@@ -40,6 +41,10 @@ def check(ctx: Context) -> None:
 
 def _words(ctx: Context, event: Event, at: float) -> list[str]:
     left = round((at - now()) / MINUTE) * MINUTE
-    soon = f"starts in {duration(left)}" if left > 0 else "has started"
-    lines = [f"📅 {shorten(event.title, 200) or 'An event'} {soon}", event.when(ctx.zone)]
+    title = shorten(event.title, 200) or tr("An event")
+    if left > 0:
+        news = tr("{event} starts in {duration}", event=title, duration=duration(left))
+    else:
+        news = tr("{event} has started", event=title)
+    lines = [f"📅 {news}", event.when(ctx.zone)]
     return [*lines, shorten(event.location, 500)] if event.location else lines

@@ -47,15 +47,18 @@ def alerts(ctx: Context, minutes: int) -> Plan:
     """Tell the owner this many minutes before every event that has a time. 0 turns it off."""
     if not 0 <= minutes <= LONGEST_LEAD:
         raise Problem(tr("Give between 0 and {longest_lead} minutes.", longest_lead=LONGEST_LEAD))
-    lead = f"on, {count(minutes, 'minute')} ahead" if minutes else "off"
+    title, receipt = tr("Turn meeting alerts off"), tr("Meeting alerts are off")
+    if minutes:
+        lead = count(minutes, "minute")
+        title = tr("Turn meeting alerts on, {duration} ahead", duration=lead)
+        receipt = tr("Meeting alerts are on, {duration} ahead", duration=lead)
 
     def run() -> Result:
         undo = Undo(set_lead, {"minutes": ctx.state.get("alerts", 0), "was": minutes})
         ctx.state.set("alerts", minutes)
-        return Result(receipt=tr("Meeting alerts are {lead}", lead=lead), confirmed=True, undo=undo)
+        return Result(receipt=receipt, confirmed=True, undo=undo)
 
-    targets = {"alerts": "meeting alerts"}
-    return Plan(tr("Turn meeting alerts {lead}", lead=lead), details={}, run=run, targets=targets)
+    return Plan(title, details={}, run=run, targets={"alerts": tr("meeting alerts")})
 
 
 @skill.undo

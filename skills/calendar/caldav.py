@@ -42,7 +42,7 @@ class Account:
         self.url, self.user, self._password = map(remote.settings.get, CALDAV)
 
     def send(self, method: str, url: str, *expected: int, **options: Any) -> httpx.Response:
-        host = urlsplit(self.url).hostname or "The CalDAV server"
+        host = urlsplit(self.url).hostname or tr("The CalDAV server")
         options["auth"] = self.user, self._password
         for _ in range(MOST_REDIRECTS):
             # Followed here, since httpx would turn the method into GET.
@@ -55,14 +55,14 @@ class Account:
         if response.status_code == 401:
             raise Problem(
                 tr(
-                    "{host} refused the password. {reconnect}",
+                    "{host} refused the password. {how_to_reconnect}",
                     host=host,
-                    reconnect=reconnect("calendar"),
+                    how_to_reconnect=reconnect("calendar"),
                 )
             )
         if response.status_code == 412:
             raise Problem(tr("The event has just been changed elsewhere. List the events again."))
-        raise Problem(tr("{host} refused: {in_words}.", host=host, in_words=in_words(response)))
+        raise Problem(tr("{host} refused: {reason}.", host=host, reason=in_words(response)))
 
     def ask(self, method: str, url: str, depth: int, body: str) -> dict[str, ElementTree.Element]:
         headers = {"depth": str(depth), "content-type": "application/xml; charset=utf-8"}
@@ -76,7 +76,7 @@ class Account:
     def properties(self, url: str, depth: int, *names: str) -> dict[str, ElementTree.Element]:
         wanted = "".join(f"<{name}/>" for name in names)
         body = f"<propfind {NAMESPACES}><prop>{wanted}</prop></propfind>"
-        return self.ask(tr("PROPFIND"), url, depth, body)
+        return self.ask("PROPFIND", url, depth, body)
 
     def links(self, url: str, name: str) -> list[str]:
         path = f".//{{*}}{name.removeprefix('c:')}/{{*}}href"
@@ -116,7 +116,7 @@ class CalDav(Store):
         query = QUERY.format(start.astimezone(UTC) - ONE_DAY, end.astimezone(UTC) + ONE_DAY)
         return [
             (unquote(url.rpartition("/")[2]), text)
-            for url, answer in self._account.ask(tr("REPORT"), self._url, 1, query).items()
+            for url, answer in self._account.ask("REPORT", self._url, 1, query).items()
             if (text := answer.findtext(".//{*}calendar-data"))
         ]
 

@@ -1,7 +1,7 @@
 """The dialogue that connects a calendar, and the check of what it saved."""
 
 from localgem.kit.google import Google, token_name
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote
 from localgem.skill import Dialogue, Problem, Settings
 
@@ -11,26 +11,27 @@ FEEDS, GOOGLE = "LOCALGEM_CALENDAR_URLS", token_name("calendar")
 USUAL = "LOCALGEM_CALENDAR"
 SERVERS = {"icloud": "https://caldav.icloud.com/", "fastmail": "https://caldav.fastmail.com/"}
 KINDS = ("ics", "outlook", "google", *SERVERS, "caldav")
-MENU = """\
-The local calendar needs no set-up. You can add one of these:
-• ics: any calendar's secret iCal address, Google's too; quickest, but read-only
-• outlook: Outlook.com or Microsoft 365, by the address that it publishes; read-only
-• google: Google Calendar, by signing in
-• icloud, fastmail, or caldav for another server, with an app password"""
-HOW_TO_PUBLISH = (
+MENU = tr_later(
+    "The local calendar needs no set-up. You can add one of these:\n"
+    "• ics: any calendar's secret iCal address, Google's too; quickest, but read-only\n"
+    "• outlook: Outlook.com or Microsoft 365, by the address that it publishes; read-only\n"
+    "• google: Google Calendar, by signing in\n"
+    "• icloud, fastmail, or caldav for another server, with an app password"
+)
+HOW_TO_PUBLISH = tr_later(
     "In Outlook on the web, open Settings, Calendar, Shared calendars, Publish a calendar. "
     'Choose "Can view all details", publish it, and copy the ICS link.'
 )
 
 
 def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
-    owner.say(MENU)
-    kind = owner.ask(tr("Which one"), choices=KINDS, empty="skip").lower()
+    owner.say(tr(MENU))
+    kind = owner.ask(tr("Which one"), choices=KINDS, empty=tr("skip")).lower()
     if kind == "google":
         scopes = ("calendar.events", "calendar.calendarlist.readonly")
         return Google(remote, "calendar").sign_in(owner, "calendar-json.googleapis.com", *scopes)
     if kind == "outlook":
-        owner.say(HOW_TO_PUBLISH)
+        owner.say(tr(HOW_TO_PUBLISH))
     if kind in ("ics", "outlook"):
         url = owner.ask(tr("Its address"), secret=True).partition("#")[0].replace(",", "%2C")
         name = owner.ask(tr("A name for it")).replace(",", " ")
@@ -68,4 +69,4 @@ def check(remote: Remote, before: Settings | None = None) -> str:
         if not before or url not in before.get_list(FEEDS):
             stores.download(remote, url)
             names.append(stores.feed_name(url))
-    return f"Connected: {', '.join(names) or 'no new calendar'}."
+    return tr("Connected: {names}.", names=", ".join(names) or tr("no new calendar"))

@@ -60,7 +60,7 @@ def as_file(ctx: Context, id: int | str) -> tuple[str, bytes]:
     event = agenda.load(agenda.pick(id, series=True), series=True)
     calendar = agenda.of(event.calendar)
     text = isinstance(calendar, Store) and calendar.load(event.key)
-    name = safe_name(f"{event.title.replace('/', '-')[:60] or 'event'}.ics")
+    name = safe_name(f"{event.title.replace('/', '-')[:60] or tr('event')}.ics")
     return name, (text or ical.created(event, "")).encode()
 
 

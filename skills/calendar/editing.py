@@ -8,7 +8,7 @@ from functools import cached_property
 
 from localgem.kit.accounts import message_targets
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 from . import ical
@@ -21,7 +21,8 @@ from .stores import Local
 # How far into a series to look for clashes.
 HORIZON = timedelta(days=60)
 MOST_WARNINGS = 3
-DUPLICATE, CLASH = "may duplicate", "clashes with"
+DUPLICATE = tr_later("“{title}” may duplicate {others}.")
+CLASH = tr_later("“{title}” clashes with {others}.")
 NOBODY_INVITED = "Nobody was invited. Use calendar.export, and mail.send that."
 
 
@@ -68,17 +69,20 @@ class Edit:
         zone, new = self.ctx.zone, self.new
         if new is None:
             return []
-        name = f"“{shorten(new.title, 40)}”"
-        lines = [
-            f"{name} {how} “{shorten(e.title, 40)}”, {e.when(zone)}." for how, e in self.neighbours
-        ]
+        title = shorten(new.title, 40)
+        lines = [tr(how, title=title, others=other.brief(zone)) for how, other in self.neighbours]
         if len(lines) > MOST_WARNINGS:
-            lines[MOST_WARNINGS:] = [f"And {len(lines) - MOST_WARNINGS} more."]
+            lines[MOST_WARNINGS:] = [tr("And {n} more.", n=len(lines) - MOST_WARNINGS)]
         lines += self._past
         if _skips_months(new):
-            lines.append(f"Months with no day {new.start.day} are skipped.")
+            lines.append(tr("Months with no day {number} are skipped.", number=new.start.day))
         if self.agenda.unread:
-            lines.append(f"A calendar could not be read, so {name} may have other clashes.")
+            lines.append(
+                tr(
+                    "A calendar could not be read, so “{title}” may have other clashes.",
+                    title=title,
+                )
+            )
         return lines
 
     @property
@@ -90,34 +94,38 @@ class Edit:
             and not new.repeat
             and instant(new.end, self.ctx.zone).timestamp() < self.ctx.call.at
         ):
-            return [f"“{shorten(new.title, 40)}” is in the past."]
+            return [tr("“{title}” is in the past.", title=shorten(new.title, 40))]
         return []
 
     def plan(self) -> Plan:
         event, old, zone = self.event, self.old, self.ctx.zone
         if not self.calendar.writable:
             raise Problem(tr("That calendar is read-only."))
-        verb = "Delete" if self.new is None else "Change" if old else "Add"
-        title = f"{verb} {self._describe(old or event)}"
+        if self.new is None:
+            title = tr("Delete {event}", event=self._describe(event))
+        elif old:
+            title = tr("Change {event}", event=self._describe(old))
+        else:
+            title = tr("Add {event}", event=self._describe(event))
         details = {
-            "New title": event.title if old and old.title != event.title else "",
-            "New time": event.when(zone) if old and old.when(zone) != event.when(zone) else "",
-            "New repeat": in_words(event.repeat, zone)
+            tr("New title"): event.title if old and old.title != event.title else "",
+            tr("New time"): event.when(zone) if old and old.when(zone) != event.when(zone) else "",
+            tr("New repeat"): in_words(event.repeat, zone)
             if old and old.repeat != event.repeat
             else "",
-            "Where": event.location or ("(removed)" if old and old.location else ""),
-            "Notes": event.notes or ("(removed)" if old and old.notes else ""),
-            "Calendar": self.calendar.name,
+            tr("Where"): event.location or (tr("(removed)") if old and old.location else ""),
+            tr("Notes"): event.notes or (tr("(removed)") if old and old.notes else ""),
+            tr("Calendar"): self.calendar.name,
         }
         if old and old.notes == event.notes and not event.guests:
-            del details["Notes"]
+            del details[tr("Notes")]
         warnings = self.warnings
         if event.guests:
-            title += f", with {', '.join(event.guests)}"
+            title += ", " + tr("with {guests}", guests=", ".join(event.guests))
             warnings.append(
-                "The guests will be told by mail."
+                tr("The guests will be told by mail.")
                 if self.calendar.invites
-                else "This calendar mails nobody: the guests hear only what you send them."
+                else tr("This calendar mails nobody: the guests hear only what you send them.")
             )
         # The owner must have named a calendar in which someone else would read it.
         borrowed = self.calendar.borrowed and not old and not self._is_usual_calendar()
@@ -127,7 +135,7 @@ class Edit:
             title,
             Effect.ACT if event.guests or self.new is None else effect,
             details={name: value for name, value in details.items() if value},
-            warning=" ".join(warnings),
+            warning=joined(" ", warnings),
             run=self._apply_afresh if self.ctx.call and self.ctx.call.title else self._apply,
             targets={self.target: old.title} if old else invitation,
             state=old and vars(old),
@@ -154,34 +162,37 @@ class Edit:
     def _apply(self) -> Result:
         old, new, calendar = self.old, self.new, self.calendar
         if not old and (twin := self._twin()):
-            receipt = f"Already in the calendar, so not added again: {self._describe(twin)}"
+            receipt = tr(
+                "Already in the calendar, so not added again: {event}", event=self._describe(twin)
+            )
             data = {"id": self.agenda.id_of(twin), "note": "It was there already."}
             return Result(data, receipt, confirmed=True, tainted=False)
         warnings, event = self.warnings, self.event
         if old and new:
-            verb, ticket = "Changed", calendar.change(old, new)
+            done, ticket = tr_later("Changed {event}"), calendar.change(old, new)
         elif new:
-            verb, ticket = "Added", calendar.create(new)
+            done, ticket = tr_later("Added {event}"), calendar.create(new)
         else:
-            verb, ticket = "Deleted", calendar.delete(event)
+            done, ticket = tr_later("Deleted {event}"), calendar.delete(event)
         stored = calendar.get(ticket["key"], event.occurrence)
-        receipt = f"{verb} {self._describe(stored or event)}"
-        receipt += f", in the calendar “{calendar.name}”" * self._has_several()
+        receipt = tr(done, event=self._describe(stored or event))
+        if self._has_several():
+            receipt += ", " + tr("in the calendar “{name}”", name=calendar.name)
         if told := bool(event.guests) and calendar.invites:
-            receipt += f", telling {', '.join(event.guests)}"
+            receipt += ", " + tr("telling {guests}", guests=", ".join(event.guests))
         uninvited = bool(stored and stored.guests and not calendar.invites)
         shown = {"owner_was_warned": warnings} if warnings else {}
         return Result(
             {"id": self.agenda.id_of(stored), **stored.times(self.ctx.zone), **shown}
             if stored
             else "Deleted.",
-            " ⚠️ ".join([receipt, *warnings]),
+            joined(" ⚠️ ", [receipt, *warnings]),
             confirmed=self._is_same(stored) if stored else new is None,
             undo=None if told else Undo(restore, {"calendar": calendar.key, "ticket": ticket}),
             # Any title but the one just given may be someone else's words.
             tainted=bool(old or self.neighbours),
             # The receipt says the rest. These are slips that the model can mend.
-            warning=" ".join([*self._past, *[NOBODY_INVITED] * uninvited]),
+            warning=joined(" ", [*self._past, *[NOBODY_INVITED] * uninvited]),
             made=[stored.target] if stored and not old else [],
         )
 
@@ -206,15 +217,23 @@ class Edit:
         )
 
     def _describe(self, event: Event) -> str:
-        zone, text = self.ctx.zone, f"“{shorten(event.title) or '(no title)'}”"
-        if event.repeat and not event.occurrence:
-            text = f"the series {text}, {in_words(event.repeat, zone)}, from {event.when(zone)}"
+        zone, start = self.ctx.zone, event.start
+        title, when = shorten(event.title) or tr("(no title)"), event.when(zone)
+        if event.occurrence:
+            text = tr("“{title}”, {when} only", title=title, when=when)
+        elif event.repeat:
+            repeat = in_words(event.repeat, zone)
+            text = tr(
+                "the series “{title}”, {repeat}, from {when}", title=title, repeat=repeat, when=when
+            )
         else:
-            text = f"{text}, {event.when(zone)}{' only' if event.occurrence else ''}"
-        start = event.start
+            text = tr("“{title}”, {when}", title=title, when=when)
         if isinstance(start, datetime) and start.utcoffset() != start.astimezone(zone).utcoffset():
-            place = getattr(start.tzinfo, "key", "its own time zone").rpartition("/")[2]
-            text += f" ({start:%H:%M} in {place.replace('_', ' ')})"
+            place = getattr(start.tzinfo, "key", "").rpartition("/")[2].replace("_", " ")
+            if place:
+                text += " " + tr("({time} in {place})", time=f"{start:%H:%M}", place=place)
+            else:
+                text += " " + tr("({time} in its own time zone)", time=f"{start:%H:%M}")
         return text
 
 

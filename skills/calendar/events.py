@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Protocol
 
 from localgem.kit import repeats
-from localgem.kit.formatting import moment
-from localgem.kit.language import tr
+from localgem.kit.formatting import count, dated, moment, shorten
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Json, Problem
 
 # A `date` for an all-day event, and otherwise a `datetime` with a zone.
@@ -16,8 +16,10 @@ When = date
 ONE_DAY = timedelta(days=1)
 YEARS = range(1900, 2200)
 REPEATS = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
-UNKNOWN_ZONE = "its time zone is unknown, so the time may be wrong"
-RULE_HELP = "Give repeat as an RRULE, such as FREQ=WEEKLY;BYDAY=MO,WE;COUNT=10. Daily is the most."
+UNKNOWN_ZONE = tr_later("its time zone is unknown, so the time may be wrong")
+RULE_HELP = tr_later(
+    "Give repeat as an RRULE, such as FREQ=WEEKLY;BYDAY=MO,WE;COUNT=10. Daily is the most."
+)
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,22 @@ class Event:
         begins, ends = self.span(zone)
         return begins < end and (ends > start or begins >= start)
 
-    def when(self, zone: tzinfo) -> str:
-        begins, ends = self.span(zone)
+    def when(self, zone: tzinfo, *, on: date | None = None) -> str:
+        """`on` is a day that goes without saying."""
         if self.all_day:
-            days = dict.fromkeys([self.start, max(self.start, self.end - ONE_DAY)])
-            return " to ".join(f"{day:%a} {day.day} {day:%b %Y}" for day in days) + ", all day"
-        first, last = moment(begins.timestamp(), zone), moment(ends.timestamp(), zone)
-        same_day = first[:-5] == last[:-5]
-        span = f"{first}–{last[-5:]}" if same_day else f"{first} to {last}"
-        return f"{span} ({UNKNOWN_ZONE})" if self.zone_unknown else span
+            last = max(self.start, self.end - ONE_DAY)
+            days = "" if self.start == last == on else period(self.start, last) + ", "
+            return days + tr("all day")
+        begins, ends = (edge.astimezone(zone) for edge in self.span(zone))
+        first = f"{begins:%H:%M}" if begins.date() == on else moment(begins.timestamp(), zone)
+        if begins.date() == ends.date():
+            span = first + f"–{ends:%H:%M}"
+        else:
+            span = tr("{start} to {end}", start=first, end=moment(ends.timestamp(), zone))
+        return span + " (" + tr(UNKNOWN_ZONE) + ")" if self.zone_unknown else span
+
+    def brief(self, zone: tzinfo) -> str:
+        return tr("“{title}”, {when}", title=shorten(self.title, 40), when=self.when(zone))
 
     def times(self, zone: tzinfo) -> Json:
         """For the model, to which the end of an all-day event is its last day."""
@@ -116,7 +125,13 @@ class Calendar(Protocol):
     def restore(self, ticket: Json) -> None: ...
 
 
-CHANGED_SINCE = "The event has changed since, and undoing would lose that change."
+CHANGED_SINCE = tr_later("The event has changed since, and undoing would lose that change.")
+
+
+def period(first: date, last: date) -> str:
+    if first == last:
+        return dated(first)
+    return tr("{start} to {end}", start=dated(first), end=dated(last))
 
 
 def instant(when: When, zone: tzinfo) -> datetime:
@@ -173,9 +188,9 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
     try:
         parts = repeats.parse(text)
     except Problem as error:
-        raise Problem(RULE_HELP) from error
+        raise Problem(tr(RULE_HELP)) from error
     if parts["FREQ"] not in REPEATS:
-        raise Problem(RULE_HELP)
+        raise Problem(tr(RULE_HELP))
     if parts.keys() >= {"COUNT", "UNTIL"}:
         raise Problem(tr("A repeat ends by its COUNT or by its UNTIL. Give only one."))
     first = start if isinstance(start, datetime) else datetime.combine(start, time())
@@ -188,7 +203,7 @@ def rule(text: str, start: When, zone: tzinfo) -> str:
         text = repeats.spell({"FREQ": ""} | parts)
         fits = next(iter(rrulestr(text, dtstart=first)), None) == first
     except ValueError as error:
-        raise Problem(RULE_HELP) from error
+        raise Problem(tr(RULE_HELP)) from error
     if not fits:
         raise Problem(tr("The start must be the first day of the repeat. Change one of them."))
     return text
@@ -203,4 +218,5 @@ def in_words(repeat: str, zone: tzinfo) -> str:
             parts["UNTIL"] = f"{last.astimezone(zone) if last.tzinfo else last:%Y%m%d}T2359"
     except (Problem, ValueError):
         return repeat
-    return repeats.describe(parts) + (f", {parts['COUNT']} times" if "COUNT" in parts else "")
+    words, times = repeats.describe(parts), int(parts.get("COUNT", 0))
+    return words + ", " + count(times, "time") if times else words

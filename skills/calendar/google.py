@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from localgem.kit.accounts import own_addresses
 from localgem.kit.formatting import HOUR
 from localgem.kit.google import Gone, Google
+from localgem.kit.language import tr
 from localgem.kit.remote import Remote
 from localgem.skill import Context, Json, Problem
 
@@ -114,7 +115,7 @@ class GoogleCalendar:
         if ticket["etag"]:
             item = self._fetch(ticket["id"])
             if item["etag"] != ticket["etag"] or (not ticket["before"] and self._exceptions(item)):
-                raise Problem(CHANGED_SINCE)
+                raise Problem(tr(CHANGED_SINCE))
         method = "PATCH" if ticket["before"] else "DELETE"
         self._google.call(method, self._address(ticket["id"]), json=ticket["before"])
 

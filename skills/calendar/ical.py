@@ -8,7 +8,6 @@ from typing import Any
 
 import icalendar
 
-from localgem.kit.formatting import count
 from localgem.kit.ical import (
     DAMAGE,
     PRODUCT,
@@ -21,7 +20,7 @@ from localgem.kit.ical import (
     parse,
     split,
 )
-from localgem.kit.language import tr
+from localgem.kit.language import trn
 from localgem.skill import Problem
 
 from .events import ONE_DAY, Event, When, instant
@@ -48,9 +47,10 @@ def between(
             damaged += 1
     if damaged:
         raise Problem(
-            tr(
-                "{events} had to be left out. See its own app.",
-                events=count(damaged, "damaged event"),
+            trn(
+                "{n:,} damaged event had to be left out. See its own app.",
+                "{n:,} damaged events had to be left out. See its own app.",
+                damaged,
             )
         )
 

@@ -12,6 +12,7 @@ import icalendar
 from localgem.kit.formatting import shorten
 from localgem.kit.ical import address_of, every, occurrence_name, parse
 from localgem.kit.invitations import Invitation, is_onwards
+from localgem.kit.language import tr
 from localgem.skill import Context, Json, Problem
 
 from . import ical
@@ -28,7 +29,7 @@ class Conflict(Problem):
     """Trying again would not help."""
 
     def __init__(self) -> None:
-        super().__init__("Another organiser's event in the calendar has the same id.")
+        super().__init__(tr("Another organiser's event in the calendar has the same id."))
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ def describe(ctx: Context, agenda: Agenda, invitation: Invitation) -> Json:
         "location": shorten(event.location, 200),
     }
     clashes = [] if invitation.cancels else _clashes(agenda, invitation, event, zone)
-    names = [f"“{shorten(other.title, 40)}”, {other.when(zone)}" for other in clashes]
+    names = [other.brief(zone) for other in clashes]
     if len(names) > MOST_WARNINGS:
-        names[MOST_WARNINGS:] = [f"{len(names) - MOST_WARNINGS} more"]
-    unsure = {"caution": "A calendar could not be read, so it may have other clashes."}
+        names[MOST_WARNINGS:] = [tr("{n} more", n=len(names) - MOST_WARNINGS)]
+    unsure = {"caution": tr("A calendar could not be read, so it may have other clashes.")}
     found = {name: value for name, value in about.items() if value}
     return found | {"clashes": names} | (unsure if agenda.unread else {})
 

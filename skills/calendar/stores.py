@@ -77,7 +77,7 @@ class Store(ABC):
 
     def restore(self, ticket: Json) -> None:
         if self.load(ticket["key"]) != ticket["after"]:
-            raise Problem(CHANGED_SINCE)
+            raise Problem(tr(CHANGED_SINCE))
         self.save(ticket["key"], ticket["before"])
 
     def _existing(self, key: str) -> str:
@@ -92,7 +92,9 @@ class Store(ABC):
 
 
 class Local(Store):
-    key, name = "local", "Local"
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx)
+        self.key, self.name = "local", tr("Local")
 
     def texts(self, start: datetime, end: datetime) -> Iterable[tuple[str, str]]:
         rows = self.ctx.db.rows(select(LocalEvent.key, LocalEvent.text))
@@ -130,7 +132,7 @@ class Subscription(Store):
 
 def feed_name(url: str) -> str:
     parts = urlsplit(url)
-    return parts.fragment or parts.hostname or "A subscription"
+    return parts.fragment or parts.hostname or tr("A subscription")
 
 
 def download(remote: Remote, url: str) -> str:
@@ -139,10 +141,10 @@ def download(remote: Remote, url: str) -> str:
     if response.is_error:
         raise Problem(
             tr(
-                "{name} answered “{in_words}”. If its address has changed, send /connect calendar "
+                "{name} answered “{reason}”. If its address has changed, send /connect calendar "
                 "or run `localgem setup calendar`.",
                 name=name,
-                in_words=in_words(response),
+                reason=in_words(response),
             )
         )
     if len(response.content) > LARGEST_FEED:

@@ -47,4 +47,4 @@ def _file(ctx: Context, text: str, attendee: str, status: str, place: Json) -> P
 def take_back(ctx: Context, calendar: str, tickets: list[Json]) -> str:
     for ticket in reversed(tickets):
         restore(ctx, calendar, ticket)
-    return "The calendar is as it was."
+    return tr("The calendar is as it was.")

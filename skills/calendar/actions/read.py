@@ -8,13 +8,13 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import joined, tr, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Problem, Result
 
 from ..base import skill
-from ..events import ONE_DAY, YEARS, Event, instant
+from ..events import ONE_DAY, YEARS, Event, instant, period
 
 if TYPE_CHECKING:
     from ..agenda import Agenda
@@ -40,12 +40,13 @@ async def list_events(
     is_agenda = ctx.call and ctx.call.by_model and not query and last - first < LONGEST_AGENDA
     others, regular, tainted = await _besides(ctx, first, last) if is_agenda else ([], [], False)
     if others or regular:
-        data["besides"] = [f"{day} {line}" for day, line in others] + regular
-    nothing = f"No event mentions “{query}”." if query else f"Nothing on {_days(first, last)}."
+        data["besides"] = [f"{day} " + line for day, line in others] + regular
     view = _view(events, others, first, ctx.zone)
     if regular:
-        view = "\n".join([view, "\n**Repeating**", *map(escape, regular)]).strip()
-    view = view or escape(nothing)
+        view = "\n".join([view, f"\n**{tr('Repeating')}**", *map(escape, regular)]).strip()
+    if not view and query:
+        view = escape(tr("No event mentions “{query}”.", query=query))
+    view = view or escape(tr("Nothing on {days}.", days=period(first, last)))
     return Result(data, tainted=bool(events) or tainted, view=view, warning=_warning(data))
 
 
@@ -70,10 +71,18 @@ def free(
     spelt = [f"{since:%a %Y-%m-%d %H:%M}–{until:%H:%M}" for since, until in gaps[:MOST_LISTED]]
     data = {"hours": hours, "free": spelt, **_unread(ctx, agenda, anything=True)}
     days = [
-        f"**{_days(day, day)}** is free {', '.join(f'{a:%H:%M}–{b:%H:%M}' for a, b in its)}"
+        tr(
+            "**{day}** is free {times}",
+            day=dated(day),
+            times=", ".join(f"{since:%H:%M}–{until:%H:%M}" for since, until in its),
+        )
         for day, its in groupby(gaps[:MOST_LISTED], lambda gap: gap[0].date())
     ]
-    view = "\n".join(days) or f"No stretch of {count(minutes, 'minute')} is free then."
+    view = "\n".join(days) or trn(
+        "No stretch of {n:,} minute is free then.",
+        "No stretch of {n:,} minutes is free then.",
+        minutes,
+    )
     return Result(data, tainted=bool(agenda.unread), view=view, warning=_warning(data))
 
 
@@ -119,7 +128,7 @@ async def _besides(
                 found["kind"] == "birthday"
                 and first <= (day := date.fromisoformat(found["date"])) <= last
             ):
-                lines.append((day, 0.0, f"🎂 {found['text']}"))
+                lines.append((day, 0.0, "🎂 " + found["text"]))
                 tainted = True
     span = {
         "start": instant(first, zone).timestamp(),
@@ -135,15 +144,13 @@ async def _besides(
         for found in await ctx.run_without_tap("lists", "due", until=str(last)):
             # What is overdue is still to do today.
             if found["due"] and first <= (day := max(today, date.fromisoformat(found["due"][:10]))):
-                lines += [(day, 1.0, f"📌 {shorten(found['text'])} · {found['when']}")] * (
-                    day <= last
-                )
+                line = f"📌 {shorten(found['text'])} · " + found["when"]
+                lines += [(day, 1.0, line)] * (day <= last)
                 tainted |= found["tainted"]
     shown = [(day, line) for day, _, line in sorted(lines)]
     if rest := shown[MOST_IN_VIEW:]:
-        shown[MOST_IN_VIEW:] = [
-            (rest[0][0], f"…and {len(rest):,} more reminders, to-dos or birthdays from here on.")
-        ]
+        more = tr("…and {n:,} more reminders, to-dos or birthdays from here on.", n=len(rest))
+        shown[MOST_IN_VIEW:] = [(rest[0][0], more)]
     return shown, regular[:MOST_IN_VIEW], tainted
 
 
@@ -156,15 +163,17 @@ def _reminder(
 
     def line(hours: tuple[str, ...]) -> str:
         if len(hours) > MOST_HOURS:
-            return f"⏰ {hours[0]}: {text} (and {count(len(hours) - 1, 'more time')})"
+            more = trn("(and {n:,} more time)", "(and {n:,} more times)", len(hours) - 1)
+            return f"⏰ {hours[0]}: {text} " + more
         return f"⏰ {', '.join(hours)}: {text}"
 
     first, last, summary = min(days), max(days), ""
     off = [day for n in range((last - first).days) if (day := first + ONE_DAY * n) not in days]
     [(usual, often)] = Counter(days.values()).most_common(1)
     if often >= OFTEN and len(off) < often:
-        but = f", not {', '.join(f'{day:%a} {day.day}' for day in off)}" * bool(off)
-        summary = f"{line(usual)} · daily, {_days(first, last)}{but}"
+        summary = line(usual) + " · " + tr("daily, {days}", days=period(first, last))
+        if off:
+            summary += ", " + tr("not {days}", days=joined(", ", (dated(day, "Ed") for day in off)))
         days = {
             day: hours
             for day, hours in days.items()
@@ -183,10 +192,6 @@ def _last_day(first: date, last: date) -> date:
     return last
 
 
-def _days(first: date, last: date) -> str:
-    return " to ".join(f"{day:%a} {day.day} {day:%b %Y}" for day in dict.fromkeys([first, last]))
-
-
 def _view(events: list[Event], others: list[tuple[date, str]], first: date, zone: tzinfo) -> str:
     """Day by day. An event that began earlier is shown under the first day."""
 
@@ -194,21 +199,20 @@ def _view(events: list[Event], others: list[tuple[date, str]], first: date, zone
         return max(first, event.span(zone)[0].astimezone(zone).date())
 
     def line(event: Event) -> str:
-        day = day_of(event)
-        when = event.when(zone).removeprefix(f"{_days(day, day)}, ")
+        when = event.when(zone, on=day_of(event))
         place = f" ({shorten(event.location, 60)})" if event.location else ""
-        return escape(f"• {when}: {shorten(event.title) or '(no title)'}{place}")
+        return escape(f"• {when}: {shorten(event.title) or tr('(no title)')}{place}")
 
     lines = [(day_of(event), line(event)) for event in events[:MOST_IN_VIEW]]
     # Past the last event that is shown, a day of reminders alone would look free.
     last = lines[-1][0] if events[MOST_IN_VIEW:] else date.max
     lines += [(day, escape(text)) for day, text in others if day <= last]
     days = [
-        "\n".join([f"**{_days(day, day)}**", *(text for _, text in its)])
+        "\n".join([f"**{dated(day)}**", *(text for _, text in its)])
         for day, its in groupby(sorted(lines, key=itemgetter(0)), itemgetter(0))
     ]
     rest = len(events[MOST_IN_VIEW:])
-    return "\n\n".join(days + [f"…and {rest:,} more."] * bool(rest))
+    return "\n\n".join(days + [tr("…and {n:,} more.", n=rest)] * bool(rest))
 
 
 def _warning(data: Json) -> str:
@@ -219,11 +223,10 @@ def _unread(ctx: Context, agenda: "Agenda", *, anything: bool) -> Json:
     """Told by code as well, since a model may take a calendar that is down for an empty one."""
     if not agenda.unread:
         return {}
-    why = " ".join(dict.fromkeys(agenda.unread))
+    why = joined(" ", dict.fromkeys(agenda.unread))
     if not anything:
         raise Problem(why)
     if ctx.call and ctx.call.by_model:
-        ctx.say(
-            escape(f"⚠️ A calendar could not be read, so events may be missing. {why}"), tainted=True
-        )
+        warning = tr("A calendar could not be read, so events may be missing.")
+        ctx.say(escape(f"⚠️ {warning} {why}"), tainted=True)
     return {"unread": why}
