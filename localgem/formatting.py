@@ -49,7 +49,17 @@ def listed(parts: Iterable[str]) -> str:
 
 def titled(name: str) -> str:
     """A skill's name at the start of a line. One with no vowel is spelt out, as SMS is."""
-    return name.capitalize() if set(name) & set("aeiouy") else name.upper()
+    return tr(name.capitalize() if set(name) & set("aeiouy") else name.upper())
+
+
+def named(name: str) -> str:
+    """A skill's name within a line."""
+    return localised(name, lambda _: titled(name))
+
+
+def action_title(skill: str, action: str) -> str:
+    """For a call that has no words of its own, such as `Files: read`."""
+    return titled(skill) + ": " + tr(action.replace("_", " "))
 
 
 def count(amount: int, noun: str) -> str:
@@ -93,7 +103,7 @@ def spelt(value: object, *, inner: bool = False) -> str:
     if isinstance(value, bool):
         return tr("yes") if value else tr("no")
     if isinstance(value, list):
-        text = ", ".join(spelt(each, inner=True) for each in value)
+        text = joined(", ", (spelt(each, inner=True) for each in value))
     elif isinstance(value, dict):
         text = ", ".join(f"{key}: {spelt(each, inner=True)}" for key, each in value.items())
     else:

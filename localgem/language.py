@@ -103,6 +103,11 @@ def tr_later(text: str) -> str:
     return text
 
 
+def is_typed(typed: str, word: str) -> bool:
+    """Whether a message is only that marked word, in English or translated. `|` parts synonyms."""
+    return typed.strip(" .!¡").casefold() in f"{word}|{tr(word)}".casefold().split("|")
+
+
 def phrase(translated: str, original: str) -> str:
     made = Phrase(translated)
     made.english = original
@@ -124,6 +129,8 @@ def english(value: Any) -> Any:
     """A text or JSON value as the model is told it."""
     if isinstance(value, Phrase):
         return value.english
+    if isinstance(value, Exception):
+        return english(str(value))
     if isinstance(value, dict):
         return {english(name): english(each) for name, each in value.items()}
     return type(value)(map(english, value)) if type(value) in (list, tuple) else value

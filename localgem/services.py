@@ -14,7 +14,7 @@ from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
 from localgem.household import Household
-from localgem.language import Language
+from localgem.language import Language, tr
 from localgem.settings import Settings
 from localgem.store.blobs import Blobs
 from localgem.store.database import Database
@@ -74,7 +74,7 @@ class Channel:
 
     async def download(self, upload: Upload) -> bytes:
         """Raises `ConnectionError` if trying later may work."""
-        raise ConnectionError("I can't fetch that file from here.")
+        raise ConnectionError(tr("I can't fetch that file from here."))
 
     def acknowledge(self, tap: Incoming, text: str) -> None:
         """Flash a few words in answer to a tap."""

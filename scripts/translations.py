@@ -17,6 +17,7 @@ from babel.messages.catalog import Catalog, Message
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
+from localgem.formatting import titled
 from localgem.language import CATALOGUES, DOMAIN, ENGLISH, LANGUAGES
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -31,6 +32,7 @@ MESSAGES: dict[str, tuple[int | str, ...]] = {
     "command": (1, "view", "search"),
     "view": (1, "search"),
     "every": (1, "purpose"),
+    "Claim": (1, "correction"),
 }
 # What must never be given bare words, outside the terminal's commands.
 SHOWN: dict[str, tuple[int | str, ...]] = {
@@ -89,6 +91,23 @@ def messages(name: str, call: ast.Call) -> list[Id]:
     return list(filter(None, map(literal, arguments(call, MESSAGES.get(name, ())))))
 
 
+def names(tree: ast.AST) -> Iterator[str]:
+    """Of skills and actions, as `titled` and `action_title` look them up."""
+    actions = []
+    for name, call in calls(tree):
+        if name == "Skill" and call.args and (skill := literal(call.args[0])):
+            yield titled(skill)
+        elif isinstance(call.func, ast.Call) and getattr(call.func.func, "attr", "") == "action":
+            actions.append((call.func, ast.unparse(call.args[0]).rpartition(".")[2]))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            marks = (found for mark in node.decorator_list for found in calls(mark))
+            actions += [(call, node.name) for name, call in marks if name == "action"]
+    for call, function in actions:
+        given = [*map(literal, arguments(call, ("name",))), function][0]
+        yield from filter(None, [given.replace("_", " ")])
+
+
 def extract() -> tuple[Catalog, list[str]]:
     """Every message, and the mistakes in how they are marked."""
     template, mistakes = Catalog(), []
@@ -97,6 +116,8 @@ def extract() -> tuple[Catalog, list[str]]:
             mistakes += [f"{file}:{call.lineno}: {why}" for why in misuses(file, name, call)]
             for message in messages(name, call):
                 template.add(message, locations=[(file, None)])
+        for name in names(tree):
+            template.add(name, locations=[(file, None)])
         mistakes += [f"{file}:{call.lineno}: translated on import" for call in on_import(tree)]
     return template, mistakes
 

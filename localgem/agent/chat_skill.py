@@ -10,7 +10,7 @@ from localgem.agent import prompts
 from localgem.agent.commands import connecting, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated
-from localgem.language import tr, trn
+from localgem.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -19,6 +19,7 @@ from localgem.skill import LANGUAGE, Context, Effect, Plan, Problem, Result, Ski
 from localgem.store.tables import SUCCEEDED, Call, Item, Turn
 
 NAME = "chat"
+TITLE = tr_later("Chat")
 # Leaves room under the history's page for the line that says how to go on.
 PAGE = 15_000
 MOST_LOGGED = 200

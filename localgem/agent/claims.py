@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
 
+from localgem.language import tr, tr_later
 from localgem.markup import RECEIPT_SIGN, without_receipt_signs
 from localgem.registry import receipts
 from localgem.registry.catalogue import Catalogue
@@ -31,8 +32,8 @@ DID_NOTHING = "[did nothing]"
 # In words.
 SHORTEST_ORDER, MERE_WORDS, LONGEST_CLAIM = 3, 4, 40
 MOST_RECALLED = 200
-NOTHING_DONE = "_Nothing was changed or sent._"
-NOT_DONE = "That wasn't done: my log shows no such action."
+NOTHING_DONE = tr_later("_Nothing was changed or sent._")
+NOT_DONE = tr_later("That wasn't done: my log shows no such action.")
 
 
 def for_owner(text: str) -> str:
@@ -82,7 +83,9 @@ def with_evidence(services: Services, turn: Turn, said: str) -> str:
     earlier = (_kinds(name, action) for earlier, name, action in MARK.findall(said) if earlier)
     calls = (_done_before(services, turn, kinds, said) for kinds in earlier)
     lines = dict.fromkeys(
-        f"Earlier: {receipts.line(call)}" for call in calls if call and call.receipt
+        tr("Earlier: {receipt}", receipt=receipts.line(call))
+        for call in calls
+        if call and call.receipt
     )
     return "\n\n".join(filter(None, [for_owner(said), "\n".join(lines)]))
 

@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
 from localgem.household import Person
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry.catalogue import owners_only
 from localgem.registry.gate import Gate
@@ -36,7 +36,9 @@ class Controls:
                 self._gate.catalogue.withheld.add(f"/{name}")
             elif self.commands.setdefault(name, (skill, command))[0] is not skill:
                 logger.warning("/%s is taken, so that of %s was left out.", name, skill.name)
-                self._gate.catalogue.faults[f"/{name} of {skill.name}"] = "That command is taken."
+                self._gate.catalogue.faults[f"/{name} of {skill.name}"] = tr_later(
+                    "That command is taken."
+                )
 
     def knows(self, message: Incoming) -> bool:
         return bool(message.command and message.command[0] in self.commands)
@@ -79,9 +81,14 @@ class Controls:
             return
         if name not in self.commands:
             close = get_close_matches(name, self.commands, 1)
-            hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
+            hint = (
+                tr("Did you mean /{command}?", command=close[0])
+                if close
+                else tr("/help lists the commands.")
+            )
             self._services.outbox.post(
-                message.conversation, f"I don't know /{escape(name)}. {hint}"
+                message.conversation,
+                tr("I don't know /{command}.", command=escape(name)) + f" {hint}",
             )
             return
         skill, command = self.commands[name]
@@ -98,7 +105,7 @@ class Controls:
         if tap is None or skill is None or name not in skill.buttons:
             if tap:
                 logger.warning("A button names %s, which no @skill.button declares.", tap.handler)
-            return "This button is too old to use. Please ask again."
+            return tr("This button is too old to use. Please ask again.")
         on = tap.message
         tapped = Tapped(on.token, on.slot, on.text, on.links, on.buttons)
         ctx = self._gate.context(skill.name, on.conversation, tapped=tapped)
@@ -118,7 +125,10 @@ class Controls:
         """The owner's own command or tap needs no card, but `off` is off."""
         if self._services.permissions.level(ctx.skill) == "off":
             raise Problem(
-                tr("You turned {skill} off. Turn it on again in /permissions.", skill=ctx.skill)
+                tr(
+                    "You turned {skill} off. Turn it on again in /permissions.",
+                    skill=named(ctx.skill),
+                )
             )
         try:
             answer = await invoke(handler, ctx, *arguments, **named) or ""

@@ -12,12 +12,14 @@ from localgem.agent.controls import Controls
 from localgem.agent.failures import DOWNLOAD
 from localgem.agent.intake import LATE
 from localgem.agent.turns import Turns
+from localgem.language import is_typed, tr_later
 from localgem.services import Services
 from localgem.store.inbox import Incoming, Pending
 from localgem.store.preferences import APP_LANGUAGE
 from localgem.store.tables import Call, Item, Kind, Origin, Received, Turn, TurnState, now
 
 MOST_MESSAGES = 20
+STOP = tr_later("stop|halt")
 
 
 class Dispatcher:
@@ -43,9 +45,7 @@ class Dispatcher:
 
     def _receive(self, message: Incoming) -> None:
         # Said as a word, it must not queue behind the very work that it is meant to stop.
-        if message.text.strip(" .!").casefold() == "stop" and self._is_working(
-            message.conversation
-        ):
+        if is_typed(message.text, STOP) and self._is_working(message.conversation):
             message = replace(message, text="/stop")
         typed = "" if self._controls.knows(message) else self._services.questions.take(message)
         if not typed:

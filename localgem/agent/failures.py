@@ -26,7 +26,15 @@ async def handle(services: Services, gate: Gate, turn: Turn, error: Exception) -
     if isinstance(error, GeminiFailure) and trouble in PASSING:
         await _hold(services, ctx, turn, error)
     elif isinstance(error, ConnectionError):
-        _pause(services, ctx, turn, DOWNLOAD, f"{error} I'll keep trying.", _backoff(turn), [])
+        _pause(
+            services,
+            ctx,
+            turn,
+            DOWNLOAD,
+            tr("{reason} I'll keep trying.", reason=error),
+            _backoff(turn),
+            [],
+        )
     else:
         state = TurnState.SET_ASIDE if trouble in REFUSED_CONTENT else TurnState.FAILED
         why = explain(error)
@@ -38,7 +46,7 @@ def end(
 ) -> None:
     """End a turn unanswered, and say what had already happened. A `failure` can be retried."""
     with services.db.transaction():
-        why = failure or ("" if state is TurnState.STOPPED else "It gave no answer.")
+        why = failure or ("" if state is TurnState.STOPPED else tr("It gave no answer."))
         services.log.move(turn, state, failure=why)
         if services.log.state(turn.id) is not state:
             return
@@ -46,7 +54,7 @@ def end(
         if not failure:
             services.inbox.finish(*services.inbox.pending(turn.conversation, turn.id))
         if notice and (calls := services.log.calls(turn.id)):
-            notice += f"\n\nBy then:\n{receipts.report(calls)}"
+            notice += "\n\n" + tr("By then:") + f"\n{receipts.report(calls)}"
         buttons = [Button(tr("Try again"), "retry", (turn.id,))] if failure else []
         carded = turn.mirror and any(call.card_id for call in services.log.calls(turn.id))
         for place in [turn.conversation, *[turn.mirror] * bool(carded)] if notice else []:
@@ -70,22 +78,30 @@ def extend_button(ctx: Context) -> Button:
 async def _hold(services: Services, ctx: Context, turn: Turn, failure: GeminiFailure) -> None:
     trouble, buttons = failure.trouble, [Button(tr("Try now"), "retry", (turn.id,))]
     wait = None if trouble in NEEDS_OWNER else max(failure.wait or 0, _backoff(turn))
-    when = f"and will try again {moment(now() + wait, ctx.zone)}" if wait else "until then"
-    notice = f"{failure} I've kept your request {when}."
+    kept = tr("I've kept your request until then.")
+    if wait:
+        kept = tr(
+            "I've kept your request and will try again {time}.", time=moment(now() + wait, ctx.zone)
+        )
+    notice = f"{failure} {kept}"
     if trouble is Trouble.BUDGET:
         buttons = [extend_button(ctx)]
-        notice = (
-            f"Today's budget of {dollars(ctx.gemini.budget.cap)} can't cover more model calls. "
-            f"I've kept your request {'for tomorrow' if failure.wait else when}. "
-            "Reminders and commands still work."
+        notice = tr(
+            "Today's budget of {amount} can't cover more model calls. {request_kept} Reminders "
+            "and commands still work.",
+            amount=dollars(ctx.gemini.budget.cap),
+            request_kept=tr("I've kept your request for tomorrow.") if failure.wait else kept,
         )
     elif trouble is Trouble.RETIRED:
         role = "main" if failure.model == ctx.gemini.model("main") else "lite"
         try:
             buttons = await model_buttons(ctx, role)
-            notice = f"{failure} Pick another, and I'll answer. Prices are per million tokens."
+            notice = tr(
+                "{failure} Pick another, and I'll answer. Prices are per million tokens.",
+                failure=failure,
+            )
         except Problem:
-            notice = f"{failure} Pick another with /model, and I'll answer."
+            notice = tr("{failure} Pick another with /model, and I'll answer.", failure=failure)
     _pause(services, ctx, turn, trouble.name, notice, wait, buttons)
 
 
@@ -119,7 +135,12 @@ def _backoff(turn: Turn) -> float:
 def _priced(model: str) -> str:
     price = PRICES.get(model)
     return (
-        f"{model} (${price.input:g} in, ${price.output:g} out)"
+        tr(
+            "{model} (${input:g} in, ${output:g} out)",
+            model=model,
+            input=price.input,
+            output=price.output,
+        )
         if price
-        else f"{model} (price unknown)"
+        else tr("{model} (price unknown)", model=model)
     )

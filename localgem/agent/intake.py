@@ -14,7 +14,7 @@ from localgem.gemini import steps
 from localgem.gemini.client import Request
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.host.media import LARGEST_INLINE, SOUND_TYPES, picture_for_model, sniff
-from localgem.language import tr
+from localgem.language import ENGLISH, current, current_name, english, tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.registry.outcomes import LONGEST_RESULT
@@ -91,20 +91,22 @@ class Intake:
 
     async def _entries(self, ctx: Context, message: Incoming) -> list[Entry]:
         if message.job:
-            time = f"{moment(now(), ctx.zone)} {ctx.zone}"
+            time = f"{english(moment(now(), ctx.zone))} {ctx.zone}"
             label = f"{time}. A scheduled job that the owner approved; your answer is sent to them"
             if message.call and message.call.get("skill") == "chat":
                 label = f"{time}. The owner started “{message.job}” by a command or a button"
+            if current() != ENGLISH:
+                label += f". They read {current_name()}"
             if ctx.turn_id and not message.call:
                 turn = self._services.log.turn(ctx.turn_id)
                 label += f". {checks.instruction(self._services, turn)}"
             return [Entry(Kind.NOTE, label, message.text, tainted=False)]
-        sent = f"Sent {moment(message.sent_at, ctx.zone)} {ctx.zone}"
+        sent = f"Sent {english(moment(message.sent_at, ctx.zone))} {ctx.zone}"
         if now() - message.sent_at > LATE:
-            waited = duration(now() - message.sent_at)
+            waited = english(duration(now() - message.sent_at))
             sent += f", {waited} ago while you were offline: check that it still makes sense"
         if now() - message.sent_at > LATE / 6:
-            sent += f". It is now {moment(now(), ctx.zone)}"
+            sent += f". It is now {english(moment(now(), ctx.zone))}"
         entries = [_quote(self._services, message)] if message.quote else []
         if message.edited:
             sent += ", and now edited to this. Correct what was done; don't do it twice"
@@ -140,7 +142,7 @@ class Intake:
                 )
             path = ctx.folders.workspace / kept.path
             mime_type = await asyncio.to_thread(sniff, path)
-            facts = filter(None, [f"file:{kept.id}", mime_type, size(path.stat().st_size)])
+            facts = filter(None, [f"file:{kept.id}", mime_type, english(size(path.stat().st_size))])
             label = f"{sent}; {', '.join(facts)}"
             # A longer one is a recording, and is left for the media skill.
             short = path.stat().st_size <= LARGEST_INLINE
@@ -167,11 +169,11 @@ class Intake:
                 raise
             why = explain(error)
         ctx.say(
-            tr("❌ I couldn't read {name}. {why}", name=escape(upload.name), why=escape(why)),
+            tr("❌ I couldn't read {name}. {reason}", name=escape(upload.name), reason=escape(why)),
             tainted=True,
         )
         unread = f"{label} that could not be read; the owner was told"
-        return [Entry(Kind.OUTSIDE, unread, f"Name: {upload.name}\n{why}")]
+        return [Entry(Kind.OUTSIDE, unread, f"Name: {upload.name}\n{english(why)}")]
 
     async def _preview(self, ctx: Context, upload: Upload, path: Path, mime_type: str) -> Result:
         if mime_type.startswith("image/"):

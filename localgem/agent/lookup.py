@@ -13,6 +13,7 @@ from localgem.gemini.client import Request
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.search import Grounded, grounded
 from localgem.host.websearch import keyless_search
+from localgem.language import english
 from localgem.markup import cite
 from localgem.skill import LANGUAGE, Button, Context
 from localgem.store.tables import Json, now
@@ -94,7 +95,7 @@ def _request(ctx: Context, question: str, known: str, source: str) -> Request:
     place = ctx.preferences.place
     system = prompts.LOOKUP.format(
         source=source,
-        time=moment(now(), ctx.zone),
+        time=english(moment(now(), ctx.zone)),
         zone=ctx.zone,
         place=f"They are in {place}." if place else "If you need their town, hand over.",
     )

@@ -15,7 +15,7 @@ from localgem.agent.model_call import ask_model
 from localgem.agent.router import route
 from localgem.formatting import MINUTE, moment
 from localgem.gemini.steps import Reply, model_output
-from localgem.language import tr
+from localgem.language import english, tr, tr_later, trn
 from localgem.markup import escape, find_urls
 from localgem.registry import receipts, signatures
 from localgem.registry.gate import Gate
@@ -41,7 +41,7 @@ MOST_ROUNDS = 30
 MOST_REPEATS = 3
 # After this long, the time on a message no longer tells the model what time it is.
 STALE_CLOCK = 10 * MINUTE
-CUT_SHORT = "⚠️ Gemini reached its length limit here. Say “continue” for the rest."
+CUT_SHORT = tr_later("⚠️ Gemini reached its length limit here. Say “continue” for the rest.")
 
 
 class Orchestrator:
@@ -68,12 +68,16 @@ class Orchestrator:
         if calls and await self._ended_by_reply(items[-1], calls):
             return True
         if reason := reason_to_stop(calls):
-            progress = f"{reason} So far:\n{receipts.report(calls)}\n\nTell me how to go on."
+            progress = tr(
+                "{reason} So far:\n{receipts}\n\nTell me how to go on.",
+                reason=reason,
+                receipts=receipts.report(calls),
+            )
             return self._finish(progress, tainted=True)
         if calls:
             self._gate.receipts.post_due(turn.id)
         if now() - items[-1].at > STALE_CLOCK:
-            time = moment(now(), self._ctx.zone)
+            time = english(moment(now(), self._ctx.zone))
             self._log.append(turn, Kind.NOTE, time, tainted=False, label="It is now")
         reply, seen = await ask_model(self._services, self._gate, turn, self._activity)
         self._activity.committed = True
@@ -184,11 +188,11 @@ class Orchestrator:
             self._log.append(turn, Kind.NOTE, "", tainted=False, label=warning)
             return False
         if not corrections and claims.may_pass_for_done(self._services, turn, reply.text, calls):
-            shown = f"{shown}\n\n{claims.NOTHING_DONE}"
+            shown = f"{shown}\n\n{tr(claims.NOTHING_DONE)}"
         self._finish(shown or "…", links, receipts.link_buttons(calls), tainted=tainted)
-        notes = [f"⚠️ {correction}" for correction in corrections]
+        notes = [f"⚠️ {tr(correction)}" for correction in corrections]
         # Apart from the answer, where no unclosed Markdown of the model's can swallow them.
-        if said := "\n".join(notes + [CUT_SHORT] * (reply.status != "completed")):
+        if said := "\n".join(notes + [tr(CUT_SHORT)] * (reply.status != "completed")):
             self._ctx.say(said)
             self._log.append(turn, Kind.NOTE, said, tainted=False, label="LocalGem added")
         return True
@@ -239,9 +243,9 @@ class OneCall:
             elif call.state is CallState.INVALID:
                 ctx.say(
                     tr(
-                        "❌ {title} failed: {result}",
+                        "❌ {title} failed: {reason}",
                         title=escape(turn.title),
-                        result=escape(call.result),
+                        reason=escape(call.result),
                     )
                 )
             refused = call.state in (CallState.DENIED, CallState.CANCELLED)
@@ -262,12 +266,12 @@ def reason_to_stop(calls: Sequence[Call]) -> str:
     """Why a turn must not go round again, if it must not."""
     asked = [call for call in calls if call.item_id]
     if len({call.item_id for call in asked}) >= MOST_ROUNDS:
-        return f"I've stopped after {MOST_ROUNDS} steps."
+        return trn("I've stopped after {n} step.", "I've stopped after {n} steps.", MOST_ROUNDS)
     # The same call with the same result, in different rounds, is going nowhere.
     rounds = {(c.item_id, c.skill, c.action, json.dumps(c.params), c.result) for c in asked}
     repeats = Counter(key[1:] for key in rounds)
     if max(repeats.values(), default=0) >= MOST_REPEATS:
-        return "I've stopped, because I kept repeating the same step."
+        return tr("I've stopped, because I kept repeating the same step.")
     return ""
 
 

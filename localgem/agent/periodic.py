@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
 from localgem.errors import DISK_FULL, explain, is_storage_failure
-from localgem.formatting import MINUTE
+from localgem.formatting import MINUTE, named
+from localgem.language import english, tr
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -120,7 +121,10 @@ class PeriodicWork:
             wanted = after.due
         else:
             if before.told:
-                ctx.notify(escape(f"I can {_purpose(ctx, work)} again."), tainted=False)
+                ctx.notify(
+                    escape(tr("I can {do_something} again.", do_something=_purpose(ctx, work))),
+                    tainted=False,
+                )
             usual = began + work.seconds
             after = Progress(min(wanted or usual, usual) if work.seconds else 0)
         if after != before:
@@ -128,16 +132,24 @@ class PeriodicWork:
         return after.due or wanted
 
     def _failed(self, ctx: Context, work: Periodic, progress: Progress, why: str) -> Progress:
-        logger.info("Could not %s: %s", _purpose(ctx, work), why)
+        logger.info("Could not %s: %s", english(_purpose(ctx, work)), english(why))
         failures, since = progress.failures + 1, progress.failing_since or now()
         lasting = failures >= FAILURES_TO_MENTION and now() - since >= FAILING_TO_MENTION
         if lasting and not progress.told:
-            ctx.notify(escape(f"⚠️ I can't {_purpose(ctx, work)}, and I'll keep trying. {why}"))
+            ctx.notify(
+                escape(
+                    tr(
+                        "⚠️ I can't {do_something}, and I'll keep trying. {reason}",
+                        do_something=_purpose(ctx, work),
+                        reason=why,
+                    )
+                )
+            )
         return Progress(progress.due, failures, since, progress.told or lasting)
 
 
 def _purpose(ctx: Context, work: Periodic) -> str:
-    return work.purpose or f"do the background work of {ctx.skill}"
+    return tr(work.purpose) or tr("do the background work of {skill}", skill=named(ctx.skill))
 
 
 def _name(work: Periodic, skill: Skill) -> str:

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.gemini.steps import model_output
+from localgem.language import tr
 from localgem.markup import escape
 from localgem.services import Services
 from localgem.skill import Context
@@ -57,7 +58,7 @@ def pass_on(services: Services, turn: Turn, meant: list[tuple[Listener, str, Mea
         listener.corrections.append(words)
         listener.corrected.set()
         if not listener.stopped:
-            told = f"👂 I've passed that on to “{escape(shorten(listener.task))}”."
+            told = tr("👂 I've passed that on to “{task}”.", task=escape(shorten(listener.task)))
             services.outbox.post(turn.conversation, told, tainted=True, turn_id=turn.id)
     note = "The task under way has been given this message, and acts on it by itself"
     if any(meaning["more"] for _, _, meaning in meant):

@@ -11,6 +11,7 @@ from localgem.agent.intake import LATE, Intake
 from localgem.agent.orchestrator import OneCall, Orchestrator
 from localgem.errors import DISK_FULL, is_storage_failure
 from localgem.formatting import DAY, shorten
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -20,7 +21,7 @@ BACKGROUND_AFTER = 20
 MOST_ATTEMPTS = 3
 STOP_GRACE = 1.5
 UNANSWERED_CARD = 7 * DAY
-CALL_ENDED = "The call ended before this was finished."
+CALL_ENDED = tr_later("The call ended before this was finished.")
 
 
 class Responder(Protocol):
@@ -92,18 +93,23 @@ class Turns:
         turns = [t for t in ours if t.id not in self.running]
         for turn in turns:
             if turn.route == "live" and turn.id not in self._responders:
-                self.end(turn, TurnState.STOPPED, f"⏹ {CALL_ENDED}")
+                self.end(turn, TurnState.STOPPED, f"⏹ {tr(CALL_ENDED)}")
             elif turn.state is TurnState.RUNNING and turn.attempts >= MOST_ATTEMPTS:
-                notice = (
-                    f"I've set {self._named(turn)} aside: LocalGem went down each time it tried."
+                notice = tr(
+                    "I've set {request} aside: LocalGem went down each time it tried.",
+                    request=self._named(turn),
                 )
                 self.end(turn, TurnState.SET_ASIDE, f"❌ {notice}")
             elif turn.state is TurnState.RUNNING:
                 self._db.change(turn, attempts=turn.attempts + 1)
                 self.resume(turn)
             elif turn.state is TurnState.WAITING and now() - turn.active_at > UNANSWERED_CARD:
-                notice = f"⌛ I've dropped {self._named(turn)}, which waited a week for your tap."
-                self.end(turn, TurnState.STOPPED, f"{notice} Ask again if you still want it.")
+                notice = tr(
+                    "⌛ I've dropped {request}, which waited a week for your tap. Ask again if you "
+                    "still want it.",
+                    request=self._named(turn),
+                )
+                self.end(turn, TurnState.STOPPED, notice)
             elif turn.state is TurnState.HELD and _is_due(turn):
                 self.resume(turn)
         return min((t.retry_at for t in turns if t.retry_at and t.retry_at > now()), default=None)
@@ -120,7 +126,9 @@ class Turns:
                 task.cancel()
             await asyncio.wait(tasks, timeout=STOP_GRACE)
         for turn in turns:
-            stopped = f"Stopped “{escape(turn.title)}”." if turn.title else "Stopped."
+            stopped = (
+                tr("Stopped “{title}”.", title=escape(turn.title)) if turn.title else tr("Stopped.")
+            )
             # What was cut short may or may not have happened, which must always be said.
             cut = any(call.state is CallState.RUNNING for call in self._log.calls(turn.id))
             self.end(turn, TurnState.STOPPED, f"⏹ {why or stopped}" * (report or cut))
@@ -174,7 +182,7 @@ class Turns:
 
     async def _go_round(self, turn: Turn, responder: Responder | None) -> None:
         if responder is None:
-            self.end(turn, TurnState.STOPPED, f"⏹ {CALL_ENDED}")
+            self.end(turn, TurnState.STOPPED, f"⏹ {tr(CALL_ENDED)}")
             return
         while True:
             if turn.skill and self._services.permissions.level(turn.skill) == "off":
@@ -206,7 +214,7 @@ class Turns:
         for message in (pending.message for pending in unread):
             names.append(message.upload.name if message.upload else message.text or message.outside)
         quoted = [f"“{escape(shorten(name))}”" for name in filter(None, names or [turn.title])]
-        return ", ".join(quoted) or "one of your messages"
+        return ", ".join(quoted) or tr("one of your messages")
 
     def _slow(self, running: RunningTurn) -> None:
         turn = running.turn
@@ -214,7 +222,7 @@ class Turns:
             return
         self._gate.context(turn=turn).to_background()
         if not running.activity.drafting:
-            notice = "⏳ I'm still on it. You can keep chatting, and /stop ends it."
+            notice = tr("⏳ I'm still on it. You can keep chatting, and /stop ends it.")
             self._services.outbox.post(turn.conversation, notice, silent=True)
 
     def _release(self, running: RunningTurn) -> None:

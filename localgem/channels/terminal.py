@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from localgem.app import App
 from localgem.host.folders import safe_name
+from localgem.language import tr
 from localgem.services import Channel
 from localgem.settings import Settings
 from localgem.store.inbox import Incoming, Upload
@@ -61,7 +62,7 @@ class Terminal(Channel):
             self._print(text)
 
     def alert(self, text: str) -> None:
-        print(text, file=sys.stderr)
+        print(tr(text), file=sys.stderr)
 
     def send(self, text: str = "", **fields: Any) -> None:
         message = Incoming(secrets.token_hex(8), self.conversation, text, **fields)
@@ -113,7 +114,7 @@ class Terminal(Channel):
             shown += [message.text] if message.revision else []
             outbox.settle(message)
             if self.approves_all and message.slot.startswith("card:") and message.buttons:
-                self.enter("approve")
+                self.enter(tr("Approve"))
 
     def _show(self, message: Outgoing) -> None:
         from localgem.channels.richtext.render import render
@@ -129,7 +130,7 @@ class Terminal(Channel):
             copy = self._services.outbox.folder / message.file["stored"]
             if copy.exists():
                 named = copy.with_name(f"{copy.name}-{safe_name(message.file['name'])}")
-                lines.append(f"File: {copy.rename(named)}")
+                lines.append(tr("File: {path}", path=copy.rename(named)))
         asks = message.slot.startswith(("card:", "question:"))
         if (choices := _choices(message)) and (asks or self.offers_undo):
             lines.append("  ".join(f"[{n}] {b['label']}" for n, b in enumerate(choices, 1)))

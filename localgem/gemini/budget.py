@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, func, select
 
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.models import FREE_SEARCHES_A_MONTH, SEARCH_PRICE
+from localgem.language import tr_later
 from localgem.settings import Settings
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -15,6 +16,23 @@ from localgem.store.tables import Charge, now
 
 CRUMB = 1e-9
 SPENT_SINCE = select(func.total(Charge.dollars)).where(Charge.at >= bindparam("since"))
+
+# What is charged for, besides a skill, as `titled` looks it up.
+PURPOSES = (
+    tr_later("Jobs"),
+    tr_later("Voice"),
+    tr_later("Lookup"),
+    tr_later("Summaries"),
+    tr_later("Search"),
+    tr_later("Maps"),
+    tr_later("Images"),
+    tr_later("Video"),
+    tr_later("Speech"),
+    tr_later("Recordings"),
+    tr_later("Live"),
+    tr_later("Embeddings"),
+    tr_later("Before the restore"),
+)
 
 
 class Budget:

@@ -8,6 +8,7 @@ from localgem.gemini.client import Gemini
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.models import price
 from localgem.gemini.steps import estimate_tokens
+from localgem.language import tr
 
 DIMENSIONS = 256
 
@@ -34,5 +35,5 @@ async def embed(
             raise
     vectors = [embedding.values or [] for embedding in reply.embeddings or []]
     if [len(vector) for vector in vectors] != [DIMENSIONS] * len(texts):
-        raise GeminiFailure(Trouble.UNKNOWN, model, detail="the embeddings had the wrong shape")
+        raise GeminiFailure(Trouble.UNKNOWN, model, detail=tr("the embeddings had the wrong shape"))
     return vectors

@@ -7,33 +7,44 @@ from enum import StrEnum
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.gemini.steps import well_formed
+from localgem.language import tr, tr_later
 
 
 class Trouble(StrEnum):
     """Each value is what the owner is told."""
 
-    OFFLINE = "I can't reach Gemini. Check this computer's connection."
-    SILENT = "Gemini is taking too long to answer."
-    CUT = "Gemini's answer broke off before its end."
-    OVERLOADED = "Gemini is overloaded: {model} isn't answering."
-    RATE_LIMIT = "Your key has hit the per-minute limit of {model}."
-    LIMITED = "Google is limiting your key's use of {model}."
-    SPENDING_CAP = "Your Google project is out of credit or at its cap. See aistudio.google.com."
-    DENIED = "Google won't let your key use Gemini. See aistudio.google.com."
-    DAILY_QUOTA = "Your key has used up today's quota of {model}."
-    BILLING = "{model} needs billing on your key. Turn it on at aistudio.google.com."
-    BAD_KEY = "Gemini refused your API key. Run `localgem setup` to enter a new one, then restart."
-    RETIRED = "Google doesn't offer {model} to your key; it may have been retired."
-    BUDGET = "Today's budget is used up."
-    TOO_LONG = "This is more than {model} can read at once. Send a smaller part."
-    REJECTED = "Gemini rejected this request."
-    SIGNATURE = "Gemini rejected its own earlier reasoning."
-    BLOCKED = "Gemini's safety filter blocked this answer. Rewording the request may help."
-    RECITATION = "Gemini stopped because its answer copied a source. Ask for a summary instead."
-    MALFORMED = "Gemini kept producing a broken tool call. Try asking in smaller steps."
-    EMPTY = "Gemini returned an empty answer. Try rewording the request."
-    TRUNCATED = "Gemini reached its length limit before it answered. Ask for a smaller part."
-    UNKNOWN = "Gemini stopped for a reason that I don't know. Try again."
+    OFFLINE = tr_later("I can't reach Gemini. Check this computer's connection.")
+    SILENT = tr_later("Gemini is taking too long to answer.")
+    CUT = tr_later("Gemini's answer broke off before its end.")
+    OVERLOADED = tr_later("Gemini is overloaded: {model} isn't answering.")
+    RATE_LIMIT = tr_later("Your key has hit the per-minute limit of {model}.")
+    LIMITED = tr_later("Google is limiting your key's use of {model}.")
+    SPENDING_CAP = tr_later(
+        "Your Google project is out of credit or at its cap. See aistudio.google.com."
+    )
+    DENIED = tr_later("Google won't let your key use Gemini. See aistudio.google.com.")
+    DAILY_QUOTA = tr_later("Your key has used up today's quota of {model}.")
+    BILLING = tr_later("{model} needs billing on your key. Turn it on at aistudio.google.com.")
+    BAD_KEY = tr_later(
+        "Gemini refused your API key. Run `localgem setup` to enter a new one, then restart."
+    )
+    RETIRED = tr_later("Google doesn't offer {model} to your key; it may have been retired.")
+    BUDGET = tr_later("Today's budget is used up.")
+    TOO_LONG = tr_later("This is more than {model} can read at once. Send a smaller part.")
+    REJECTED = tr_later("Gemini rejected this request.")
+    SIGNATURE = tr_later("Gemini rejected its own earlier reasoning.")
+    BLOCKED = tr_later(
+        "Gemini's safety filter blocked this answer. Rewording the request may help."
+    )
+    RECITATION = tr_later(
+        "Gemini stopped because its answer copied a source. Ask for a summary instead."
+    )
+    MALFORMED = tr_later("Gemini kept producing a broken tool call. Try asking in smaller steps.")
+    EMPTY = tr_later("Gemini returned an empty answer. Try rewording the request.")
+    TRUNCATED = tr_later(
+        "Gemini reached its length limit before it answered. Ask for a smaller part."
+    )
+    UNKNOWN = tr_later("Gemini stopped for a reason that I don't know. Try again.")
 
 
 QUOTA_TROUBLES = (Trouble.DAILY_QUOTA, Trouble.BILLING, Trouble.RATE_LIMIT, Trouble.LIMITED)
@@ -71,8 +82,10 @@ class GeminiFailure(Problem):
     def __init__(
         self, trouble: Trouble, model: str = "", *, wait: float | None = None, detail: str = ""
     ) -> None:
-        said = f" It said: {shorten(well_formed(detail), 400)}" if detail else ""
-        super().__init__(trouble.format(model=model) + said)
+        said = (
+            " " + tr("It said: {words}", words=shorten(well_formed(detail), 400)) if detail else ""
+        )
+        super().__init__(tr(trouble.value, model=model) + said)
         self.trouble, self.model, self.wait, self.detail = trouble, model, wait, detail
 
 

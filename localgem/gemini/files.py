@@ -44,9 +44,9 @@ async def lent(gemini: Gemini, path: Path, mime_type: str) -> AsyncIterator[Json
     if length > LARGEST_UPLOAD:
         raise Problem(
             tr(
-                "It is {size}, and Gemini takes {size2} at most. Split it.",
+                "It is {size}, and Gemini takes {most} at most. Split it.",
                 size=size(length),
-                size2=size(LARGEST_UPLOAD),
+                most=size(LARGEST_UPLOAD),
             )
         )
     # Named and listed before the first byte goes, so that no crash can leave it unknown.
@@ -98,7 +98,7 @@ async def _upload(gemini: Gemini, name: str, path: Path, mime_type: str) -> str:
             try:
                 await files.upload(file=stream, config={"name": name, "mime_type": mime_type})
             except KeyError as error:
-                raise ConnectionError("Something other than Google answered.") from error
+                raise ConnectionError(tr("Something other than Google answered.")) from error
             uri = await _processed(gemini, name)
     if not uri:
         raise Problem(

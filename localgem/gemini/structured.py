@@ -8,6 +8,7 @@ from localgem.gemini import steps
 from localgem.gemini.client import Gemini, Request
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.models import Role
+from localgem.language import tr
 from localgem.store.tables import Json
 
 T = TypeVar("T")
@@ -38,4 +39,4 @@ async def ask_model(
     try:
         return shape.validate_json(reply.text)
     except ValidationError as error:
-        raise GeminiFailure(Trouble.UNKNOWN, detail="an answer in the wrong form") from error
+        raise GeminiFailure(Trouble.UNKNOWN, detail=tr("an answer in the wrong form")) from error

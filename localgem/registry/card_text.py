@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from localgem.formatting import shorten, spelt
+from localgem.language import english, tr
 from localgem.markup import escape, fence
 from localgem.registry.planning import Planned
 
@@ -25,8 +26,8 @@ def describe(actions: Sequence[Planned]) -> tuple[str, str]:
         return text, ""
     lines = [f"🔐 **{n}{shown(one.plan.title[:200])}**" for n, one in numbered[:MOST_TITLES]]
     if more := len(actions[MOST_TITLES:]):
-        lines.append(f"…and {more:,} more.")
-    lines.append(f"It is too long for a message: read {WHOLE} above.")
+        lines.append(tr("…and {n:,} more.", n=more))
+    lines.append(tr("It is too long for a message: read {file} above.", file=WHOLE))
     return "\n".join(lines), "\n\n".join(_plain(number, action) for number, action in numbered)
 
 
@@ -38,7 +39,9 @@ def reasons(of_each: Sequence[Sequence[str]]) -> str:
             lines.setdefault(text, []).append(str(number))
     common = " ".join(text for text, numbers in lines.items() if len(numbers) == len(of_each))
     others = [
-        f"For {', '.join(numbers) if len(numbers) <= MOST_TITLES else 'most'}: {text}"
+        tr("For {numbers}: {reason}", numbers=", ".join(numbers), reason=text)
+        if len(numbers) <= MOST_TITLES
+        else tr("For most: {reason}", reason=text)
         for text, numbers in lines.items()
         if len(numbers) < len(of_each)
     ]
@@ -62,7 +65,7 @@ def _details(action: Planned) -> dict[str, str]:
     if action.plan.details is not None:
         return action.plan.details
     given = action.call.params.items()
-    return {name.replace("_", " "): spelt(value) for name, value in given if value is not None}
+    return {tr(name.replace("_", " ")): spelt(value) for name, value in given if value is not None}
 
 
 def _markdown(number: str, action: Planned) -> str:
@@ -71,7 +74,7 @@ def _markdown(number: str, action: Planned) -> str:
         # Numbers are for the card's own lines, which its buttons name.
         if name.isdecimal() and "\n" not in value:
             lines.append(f"• {shown(value)}")
-        elif "\n" in value or len(value) > 200 or name in ("command", "code"):
+        elif "\n" in value or len(value) > 200 or english(name) in ("command", "code"):
             lines.append(f"{escape(name)}:\n{fence(visible(value))}")
         else:
             lines.append(f"{escape(name)}: {shown(value)}")

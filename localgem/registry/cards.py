@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import select
 
 from localgem.formatting import DAY, HOUR, moment, shorten
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry import card_text
 from localgem.registry.planning import CHANGES_NOTHING, Planned
@@ -37,12 +37,12 @@ MOST_SKIP_BUTTONS = 12
 # How soon a tap that reached another process is seen.
 GLANCE = 1
 ENDINGS: dict[Decision, str] = {
-    "approved": "Approved.",
-    "allowed": "Approved, and allowed for this task.",
-    "trusted": "Approved, and always allowed. /permissions takes that back.",
-    "denied": "Denied. Nothing was run.",
-    "withdrawn": "Withdrawn. Nothing was run.",
-    "replaced": "Replaced by a newer card. Nothing was run.",
+    "approved": tr_later("Approved."),
+    "allowed": tr_later("Approved, and allowed for this task."),
+    "trusted": tr_later("Approved, and always allowed. /permissions takes that back."),
+    "denied": tr_later("Denied. Nothing was run."),
+    "withdrawn": tr_later("Withdrawn. Nothing was run."),
+    "replaced": tr_later("Replaced by a newer card. Nothing was run."),
 }
 REFUSED = "The owner said no. Do not try this again or in another way."
 OPEN = select(Card).filter_by(decision="").order_by(Card.id)
@@ -66,7 +66,9 @@ class Cards:
         card.text = "\n\n".join([actions, *self._explanation(turn, asks, grantable)])
         if titles := [card_text.in_brief(o) for o in behind if o.effect not in CHANGES_NOTHING]:
             waiting = card_text.shown(shorten("; ".join(titles), 500))
-            card.text += f"\n\nOnce you've answered, I'll also do this: {waiting}"
+            card.text += "\n\n" + tr(
+                "Once you've answered, I'll also do this: {actions}", actions=waiting
+            )
         with self._db.transaction():
             self._db.add(card)
             for n, file in enumerate(outbox.enclose(content, name) for name, content in files):
@@ -108,7 +110,7 @@ class Cards:
             Button(tr("Ask again"), "ask_again", (card.id,)),
             Button(tr("Deny"), "decide", (card.id, "denied")),
         ]
-        self._post(card, "**Expired. Nothing was run.**", buttons)
+        self._post(card, tr("**Expired. Nothing was run.**"), buttons)
 
     def mention(self) -> None:
         """Remind the owner once of each card that still waits, and say when one has expired."""
@@ -123,9 +125,11 @@ class Cards:
                 continue
             what = escape(shorten("; ".join(call.title for call in self.calls(card)), 200))
             until = moment(card.expires_at, self._services.zone)
-            text = f"⏳ Still waiting for your tap, until {until}: {what}"
+            text = tr(
+                "⏳ Still waiting for your tap, until {time}: {title}", time=until, title=what
+            )
             if stage == 2:
-                text = f"⌛ This wasn't approved in time, so I didn't do it: {what}"
+                text = tr("⌛ This wasn't approved in time, so I didn't do it: {title}", title=what)
             notices, again = self._services.notices, Button(tr("Show it"), "show_card", (card.id,))
             with self._db.transaction():
                 self._db.change(card, mentions=stage)
@@ -142,7 +146,7 @@ class Cards:
     def bring_down(self, card: Card) -> None:
         """Show a card again at the foot of the chat."""
         with self._db.transaction():
-            self._post(card, "**Shown again below.**")
+            self._post(card, tr("**Shown again below.**"))
             for place in _places(card):
                 self._services.outbox.vacate(place, f"card:{card.id}")
             self.renew(card)
@@ -152,7 +156,7 @@ class Cards:
         with self._db.transaction():
             calls, agreed = self.calls(card), decision in ("approved", "allowed", "trusted")
             self._db.change(card, decision=decision)
-            self._post(card, f"**{ENDINGS[decision]}**")
+            self._post(card, f"**{tr(ENDINGS[decision])}**")
             self._services.notices.withdraw(CORE, f"card:{card.id}")
             for call in calls:
                 if agreed:
@@ -260,20 +264,30 @@ class Cards:
         items = self._log.items(turn.id) if turn else []
         if heard := " ".join(item.text for item in items if item.kind is Kind.SPOKEN):
             parts.append(
-                f"I heard: “{escape(heard)}”\nIf that's wrong, reply with the right words."
+                tr(
+                    "I heard: “{words}”\nIf that's wrong, reply with the right words.",
+                    words=escape(heard),
+                )
             )
         scopes = dict.fromkeys(
-            f"using “{scope.replace('_', ' ')}”" if scope == ask.planned.call.action else scope
+            tr("using “{action}”", action=scope.replace("_", " "))
+            if scope == ask.planned.call.action
+            else tr(scope)
             for ask in asks
             for scope in ask.planned.plan.scopes
         )
         if grantable and scopes:
             covered = card_text.shown("; ".join(scopes))
             parts.append(
-                f"With “Allow for this task”, I won't ask again during it about {covered}."
+                tr(
+                    "With “Allow for this task”, I won't ask again during it about {scopes}.",
+                    scopes=covered,
+                )
             )
             if all(LASTING in ask.verdict.scopes for ask in asks):
-                parts[-1] += " “Always allow” covers what you ask for there in your own words."
+                parts[-1] += " " + tr(
+                    "“Always allow” covers what you ask for there in your own words."
+                )
         return parts
 
     def _offer(self, card: Card) -> None:
@@ -292,11 +306,15 @@ class Cards:
                 Button(tr("Leave out {n}", n=n), "skip", (card.id, c.id))
                 for n, c in waiting.items()
             ]
-        self._post(card, f"Expires {moment(card.expires_at, self._services.zone)}.", buttons)
+        self._post(
+            card, tr("Expires {time}.", time=moment(card.expires_at, self._services.zone)), buttons
+        )
 
     def _post(self, card: Card, footer: str, buttons: Sequence[Button] = ()) -> None:
         struck = [
-            f"Number {n} was {'left out' if call.state is CallState.DENIED else 'replaced'}."
+            tr("Number {n} was left out.", n=n)
+            if call.state is CallState.DENIED
+            else tr("Number {n} was replaced.", n=n)
             for n, call in enumerate(self._lines(card), 1)
             if call.state is not CallState.ASKING
         ]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from localgem.errors import Problem, explain
 from localgem.kit.committing import COMMIT, commit_action
-from localgem.language import tr
+from localgem.language import english, joined, tr
 from localgem.registry import signatures
 from localgem.registry.discovery import Discovered
 from localgem.services import Services
@@ -105,16 +105,16 @@ class Catalogue:
             known = " ".join(map(signatures.signature, skill.offered))
             raise Problem(
                 tr(
-                    "{skill_name} has no action {name!r}. It has: {known}",
-                    skill_name=skill_name,
+                    "{skill} has no action {name!r}. It has: {actions}",
+                    skill=skill_name,
                     name=name,
-                    known=known,
+                    actions=known,
                 )
             )
         return skill.actions[name]
 
     def how_to_connect(self, skill: Skill) -> str:
-        return " ".join(self._ask(skill, skill.hooks.missing, str))
+        return joined(" ", self._ask(skill, skill.hooks.missing, str))
 
     def describe(self, skill_name: str) -> str:
         skill = self.skill(skill_name)
@@ -133,12 +133,12 @@ class Catalogue:
         extras = [
             text for s in self if s.name not in off for text in self._ask(s, s.hooks.prompt, str)
         ]
-        return "\n\n".join(filter(None, ["\n".join(lines), added, *extras]))
+        return "\n\n".join(filter(None, ["\n".join(lines), added, *english(extras)]))
 
     def recalled(self, message: str) -> str:
         """What the skills know that bears on the owner's message."""
         told = (t for s in self.unlimited() for t in self._ask(s, s.hooks.recall, str, message))
-        lines = (line for text in sorted(told, key=len) for line in text.splitlines())
+        lines = (line for text in sorted(map(english, told), key=len) for line in text.splitlines())
         return "\n".join(_fitting(lines, ROOM_FOR_RECALL, lambda line: len(line.encode()) + 1))
 
     async def preview(self, ctx: Context, path: Path) -> Result:
@@ -200,7 +200,7 @@ class Catalogue:
 
     def _line(self, skill: Skill) -> str:
         if advice := self.how_to_connect(skill):
-            return f"{skill.name}: {advice}"
+            return f"{skill.name}: {english(advice)}"
         if skill.outside:
             return f"{skill.name}: {skill.hint}"
         everyday = [signatures.signature(a) for a in skill.offered if a.everyday]

@@ -12,8 +12,9 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.errors import Problem, is_storage_failure
+from localgem.formatting import named
 from localgem.kit.committing import COMMIT
-from localgem.language import tr
+from localgem.language import english, phrase, tr, tr_later
 from localgem.registry import policy, signatures
 from localgem.registry.cards import Cards
 from localgem.registry.catalogue import DESCRIBE, Catalogue
@@ -32,7 +33,7 @@ trace = logging.getLogger("localgem.trace")
 
 # More would only take turns at Python's one lock, and slow the event loop while they did.
 THREADS_A_ROUND = 3
-CHANGED = "It has changed since its card was shown, so I left it alone. Ask again."
+CHANGED = tr_later("It has changed since its card was shown, so I left it alone. Ask again.")
 CUT_SHORT = "LocalGem restarted while this waited for a tap. What it had asked for: {asked}."
 
 
@@ -114,7 +115,7 @@ class Gate:
         judged = await self._admit(turn, self._db.add(call), internal=internal)
         while judged and judged.verdict.reason:
             if not may_ask:
-                self._outcomes.end(call, CallState.CANCELLED, result=judged.verdict.reason)
+                self._outcomes.end(call, CallState.CANCELLED, result=english(judged.verdict.reason))
                 raise NeedsTap(judged.verdict.reason)
             ctx.to_background()
             if self._ask(turn, [judged]):
@@ -185,7 +186,9 @@ class Gate:
             self._db.change(call, effect=Effect.READ)
             self._outcomes.end(call, CallState.CONFIRMED, result=manual, result_tainted=outside)
         except Invalid as error:
-            self._outcomes.end(call, CallState.INVALID, result=str(error), result_tainted=outside)
+            self._outcomes.end(
+                call, CallState.INVALID, result=english(error), result_tainted=outside
+            )
         except Exception as error:  # noqa: BLE001 - whatever a skill raises, the model is told
             trusted = not outside and not isinstance(error, Unplanned)
             self._outcomes.fail(call, error, trusted=trusted)
@@ -196,7 +199,7 @@ class Gate:
         if call.authority not in (Authority.TAP, Authority.COMMAND):
             return policy.judge(self._services, planned)
         if call.authority == Authority.TAP and not _is_as_shown(planned):
-            raise Problem(CHANGED)
+            raise Problem(tr(CHANGED))
         if (unmasked := self._services.gemini.vault.restore_in(call.params)) != call.params:
             with_secrets = await self._plan(turn, call, unmasked)
             planned = Planned(call, planned.action, planned.plan, with_secrets.run)
@@ -220,10 +223,13 @@ class Gate:
     def _require_available(self, name: str) -> None:
         if self._services.permissions.level(name) == "off":
             raise Unavailable(
-                tr("{name} is turned off. The owner can turn it on in /permissions.", name=name)
+                tr(
+                    "{name} is turned off. The owner can turn it on in /permissions.",
+                    name=named(name),
+                )
             )
         if (skill := self.catalogue.find(name)) and (how := self.catalogue.how_to_connect(skill)):
-            raise Unavailable(f"{name}: {how}")
+            raise Unavailable(named(name) + ": " + how)
 
     async def _judge_later(self, turn: Turn, calls: Sequence[Call]) -> list[Judged]:
         later = []
@@ -324,7 +330,7 @@ class Gate:
             await record(partial(outcomes.succeed, call, action, result))
             return result.data
         except Denied as denial:
-            await record(partial(outcomes.end, call, CallState.DENIED, result=str(denial)))
+            await record(partial(outcomes.end, call, CallState.DENIED, result=english(denial)))
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the model is told, whatever it is
             # What could not be stored may be the note that it was done.
             if is_storage_failure(error) and planned.effect is Effect.ACT and not action.repeatable:
@@ -334,6 +340,9 @@ class Gate:
             # The code that called it must be able to tell this from a failure.
             if isinstance(error, Unavailable) and call.authority != Authority.COMMAND:
                 return error
+            if isinstance(error, Problem) and call.authority != Authority.COMMAND:
+                # The row holds only its English, and the caller may pass it on to the owner.
+                return Problem(phrase(self._services.gemini.vault.hide(str(error)), call.result))
         finally:
             if planned.effect not in CHANGES_NOTHING:
                 self._services.changed.add(call.skill)
@@ -351,4 +360,4 @@ def _is_as_shown(planned: Planned) -> bool:
     if call.digest:
         return call.digest == planned.digest
     # A card from before plans had digests.
-    return call.title in (planned.plan.title, f"{call.skill}.{call.action}")
+    return call.title in (english(planned.plan.title), f"{call.skill}.{call.action}")

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from localgem.errors import explain
-from localgem.language import english
+from localgem.language import english, tr
 from localgem.markup import escape
 from localgem.registry.planning import CHANGES_NOTHING, Planned, Unplanned
 from localgem.registry.policy import Judged
@@ -54,7 +54,7 @@ class Outcomes:
             logger.warning("%s has no Undo: it needs @skill.undo, and fitting arguments.", name)
             undo = None
         receipt = result.receipt or ("" if looked or call.effect == Effect.WORK else call.title)
-        text, media = await asyncio.shield(asyncio.to_thread(self._keep, result, receipt))
+        text, media = await asyncio.shield(asyncio.to_thread(self._keep, call, result, receipt))
         redact = self._services.settings.redact
         speaks_for_itself = not result.warning and (result.view or result.shown or not looked)
         self.end(
@@ -108,7 +108,9 @@ class Outcomes:
     def already_waiting(self, planned: Planned, twin: Call) -> None:
         call = planned.call
         self.end(call, CallState.TWIN, result=ALREADY_WAITING, title=twin.title)
-        text = f"👆 “{escape(twin.title)}” is ready on its card above. Tap Approve there."
+        text = tr(
+            "👆 “{title}” is ready on its card above. Tap Approve there.", title=escape(twin.title)
+        )
         self._services.outbox.post(call.conversation, text, tainted=True, turn_id=call.turn_id)
 
     def end(self, call: Call, state: CallState, **values: Any) -> None:
@@ -118,8 +120,10 @@ class Outcomes:
                 self._receipts.expect(call)
         trace.debug("result %s.%s %s: %.2000s", call.skill, call.action, state, call.result)
 
-    def _keep(self, result: Result, receipt: str) -> tuple[str, list[Json]]:
-        text = as_text(english(receipt if result.data is None else result.data))
+    def _keep(self, call: Call, result: Result, receipt: str) -> tuple[str, list[Json]]:
+        data = receipt if result.data is None else result.data
+        # What a job's one call returns is its message to the owner.
+        text = as_text(english(data) if call.item_id else data)
         if len(text) > LONGEST_RESULT:
             left_out = len(text) - LONGEST_RESULT
             text = f"{text[:LONGEST_RESULT]}\n[{left_out:,} more characters were left out]"

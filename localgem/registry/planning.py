@@ -7,7 +7,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from localgem.errors import Problem
-from localgem.language import tr
+from localgem.formatting import action_title
+from localgem.language import english, tr
 from localgem.registry import signatures
 from localgem.skill import Action, Context, Effect, Plan
 from localgem.skill.values import Function
@@ -34,12 +35,12 @@ class Planned:
 
     @cached_property
     def digest(self) -> str:
-        """What a tap is bound to."""
+        """What a tap is bound to, in whichever language it was shown."""
         plan = self.plan
         name, content = plan.attachment or ("", b"")
         shown = [plan.title, self.effect, plan.details, plan.warning, name, self.call.params]
         meant = [plan.urls, plan.task, plan.scopes, dict(plan.targets), plan.state]
-        whole = json.dumps([shown, meant], sort_keys=True, default=str)
+        whole = json.dumps(english([shown, meant]), sort_keys=True, default=str)
         return hashlib.sha256(whole.encode() + content).hexdigest()
 
 
@@ -56,7 +57,7 @@ async def make_plan(ctx: Context, call: Call, action: Action, args: dict[str, An
                     )
                 )
             return Planned(call, action, plan, plan.run)
-        plan = Plan(f"{call.skill.capitalize()}: {call.action.replace('_', ' ')}")
+        plan = Plan(action_title(call.skill, call.action))
         if action.planner:
             plan = await invoke_with(action.planner, ctx, args)
     except Problem as problem:

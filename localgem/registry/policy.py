@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
+from localgem.formatting import count, named
 from localgem.host.masking import PLACEHOLDER
 from localgem.kit.committing import COMMIT
-from localgem.language import english
+from localgem.language import english, tr, tr_later, trn
 from localgem.registry import trust
 from localgem.registry.planning import Planned
 from localgem.registry.pointing import Pointing
@@ -18,11 +19,11 @@ from localgem.store.tables import Authority, Call, CallState, Origin, Outgoing, 
 MOST_ADDITIONS = 10
 MOST_FILES_SENT = 20
 # The grant that a tap on a card of too many additions gives.
-MORE_ADDITIONS = "more additions"
+MORE_ADDITIONS = tr_later("more additions")
 # Among a waiting call's scopes, it marks that the others may be trusted for good.
 LASTING = "lasting"
-LATE = "You asked for this over an hour ago, and it may no longer be wanted."
-NOT_OWN_WORDS = (
+LATE = tr_later("You asked for this over an hour ago, and it may no longer be wanted.")
+NOT_OWN_WORDS = tr_later(
     "You allow this for what you ask in your own words. These aren't all yours, and I have read "
     "text from outside, so I'm checking first."
 )
@@ -80,9 +81,10 @@ def _verdict(services: Services, planned: Planned) -> Verdict:
     reason = _trust_reason(planned, turn, pointing)
     if not reason and turn and (excess := _excess(services, planned, additions, pointing)):
         scopes = (MORE_ADDITIONS,)
-        reason = (
-            f"That makes more than {excess}, so I'm checking that you want "
-            "them. Approving also lets this task add the rest."
+        reason = tr(
+            "That makes more than {things}, so I'm checking that you want them. Approving also "
+            "lets this task add the rest.",
+            things=excess,
         )
     if not reason:
         return Verdict(authority, additions=additions)
@@ -94,7 +96,7 @@ def _verdict(services: Services, planned: Planned) -> Verdict:
         if trust.covers(services, planned, turn, pointing):
             return Verdict(Authority.TRUST)
         if set(scopes) <= services.permissions.trusted.keys():
-            reason = LATE if turn.late else NOT_OWN_WORDS
+            reason = tr(LATE) if turn.late else tr(NOT_OWN_WORDS)
         if any(services.permissions.trusted.get(scope, 0) is not None for scope in scopes):
             scopes += (LASTING,)
     return Verdict(reason=reason, scopes=scopes)
@@ -109,11 +111,11 @@ def _excess(services: Services, planned: Planned, additions: int, pointing: Poin
     most = max(MOST_ADDITIONS, pointing.message.length if effect is Effect.CHANGE else 0)
     so_far = select(func.total(Call.additions)).filter_by(turn_id=call.turn_id, effect=effect)
     if additions and (db.first(so_far) or 0) + additions > most:
-        return f"{most} {'changes' if effect is Effect.CHANGE else 'additions'}"
+        return count(most, "change") if effect is Effect.CHANGE else count(most, "addition")
     # Counted in the outbox, since an action that sends a file need not claim an addition.
     sent = select(func.count(Outgoing.file)).filter_by(conversation=call.conversation)
     if (db.first(sent.filter_by(turn_id=call.turn_id)) or 0) >= MOST_FILES_SENT:
-        return f"{MOST_FILES_SENT} files sent to you"
+        return trn("{n} file sent to you", "{n} files sent to you", MOST_FILES_SENT)
     return ""
 
 
@@ -121,16 +123,16 @@ def _always_asks(services: Services, call: Call, effect: Effect) -> str:
     """Reasons that no grant overrides."""
     # The code whose files these are has had that tap.
     if services.permissions.level(call.skill) == "ask" and call.action != COMMIT:
-        return f"You set {call.skill} to ask first."
+        return tr("You set {skill} to ask first.", skill=named(call.skill))
     if effect is Effect.READ:
         return ""
     if PLACEHOLDER.search(json.dumps(call.params)):
-        return "It uses a secret that was hidden from the model, and will get the real value."
+        return tr("It uses a secret that was hidden from the model, and will get the real value.")
     unknown = select(Call.id).filter_by(
         state=CallState.UNKNOWN, turn_id=call.turn_id, skill=call.skill, action=call.action
     )
     if effect is not Effect.FETCH and call.turn_id and services.db.first(unknown):
-        return "An earlier attempt was interrupted and may already have happened."
+        return tr("An earlier attempt was interrupted and may already have happened.")
     return ""
 
 
@@ -143,15 +145,17 @@ def _trust_reason(planned: Planned, turn: Turn | None, pointing: Pointing) -> st
         dictated = plan.words and not (plan.urls or plan.task) and pointing.dictated(plan.words)
         if trusted or dictated or pointing.gave(plan.urls, plan.task):
             return ""
-        return "This goes out to the web, and isn't quite what you typed, so I'm checking first."
+        return tr(
+            "This goes out to the web, and isn't quite what you typed, so I'm checking first."
+        )
     if effect is Effect.ACT:
-        return "I always check before doing this."
+        return tr("I always check before doing this.")
     if turn and turn.late and not in_job:
-        return LATE
+        return tr(LATE)
     if effect is Effect.CHANGE and in_job:
-        return "A scheduled job can't change things by itself."
+        return tr("A scheduled job can't change things by itself.")
     if effect is Effect.CHANGE and tainted and not pointing.means(plan):
         if plan.words:
-            return "Some of this isn't in your own words, so I'm checking before I keep it."
-        return "Your message doesn't name this, so I'm checking that it's the one you mean."
+            return tr("Some of this isn't in your own words, so I'm checking before I keep it.")
+        return tr("Your message doesn't name this, so I'm checking that it's the one you mean.")
     return ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from sqlalchemy import select, update
 
 from localgem.errors import Problem, explain
-from localgem.formatting import shorten, titled
+from localgem.formatting import action_title, named, shorten
 from localgem.host.folders import HANDLE
 from localgem.kit import saving
 from localgem.language import tr
@@ -31,31 +31,38 @@ def line(call: Call) -> str:
     """One line of Markdown for a call in any state."""
     title = escape(shorten(call.title, 200))
     done = escape(shorten(call.receipt, 400)) or title
-    title = title or escape(f"{titled(call.skill)}: {call.action.replace('_', ' ')}")
+    title = title or escape(action_title(call.skill, call.action))
     match call.state:
         case CallState.CONFIRMED:
             return f"✅ {done or title}"
         case CallState.UNVERIFIED:
-            return f"☑️ {done or title} (not verified)"
+            return tr("☑️ {receipt} (not verified)", receipt=done or title)
         case CallState.FAILED:
-            return f"❌ {title} failed: {done}"
+            return tr("❌ {title} failed: {reason}", title=title, reason=done)
         case CallState.INVALID:
-            return f"❌ {title} failed: I went about it the wrong way."
+            return tr("❌ {title} failed: I went about it the wrong way.", title=title)
         case CallState.UNKNOWN:
-            return f"❓ {title} was interrupted. It may or may not have happened, so please check."
+            return tr(
+                "❓ {title} was interrupted. It may or may not have happened, so please check.",
+                title=title,
+            )
         case CallState.UNDONE:
-            return f"↩️ Undone: {done}"
-        case CallState.DENIED | CallState.CANCELLED | CallState.TWIN:
-            return f"🚫 {title}: {call.state}"
+            return tr("↩️ Undone: {receipt}", receipt=done)
+        case CallState.DENIED:
+            return tr("🚫 {title}: denied", title=title)
+        case CallState.CANCELLED:
+            return tr("🚫 {title}: cancelled", title=title)
+        case CallState.TWIN:
+            return tr("🚫 {title}: already on a card", title=title)
         case CallState.ASKING:
-            return f"⏳ {title}: waiting for your tap"
+            return f"⏳ {title}: " + tr("waiting for your tap")
         case _:
-            return f"⏳ {title}: under way"
+            return f"⏳ {title}: " + tr("under way")
 
 
 def report(calls: Sequence[Call], most: int = MOST_LINES) -> str:
     """The latest calls, one to a line."""
-    earlier = [f"…and {len(calls) - most} before these:"] if len(calls) > most else []
+    earlier = [tr("…and {n} before these:", n=len(calls) - most)] if len(calls) > most else []
     return "\n".join([*earlier, *map(line, calls[-most:])])
 
 
@@ -127,7 +134,9 @@ class Receipts:
         try:
             undoer = _undoers(self._catalogue.skill(call.skill)).get(call.undo["function"])
             if undoer is None:
-                raise Problem(tr("This version of {skill} no longer knows how.", skill=call.skill))
+                raise Problem(
+                    tr("This version of {skill} no longer knows how.", skill=named(call.skill))
+                )
             await invoke(undoer, self._context(call.skill, call.conversation), **call.undo["args"])
             await self._services.record(lambda: self._mark_undone(call))
         except Exception as error:
@@ -178,10 +187,14 @@ class Receipts:
         shown = [call for call in calls if call.receipt and call.reported]
         failures = [c for c in shown[:-MOST_LINES] if c.state not in (*SUCCEEDED, CallState.UNDONE)]
         ids = [call.id for call in shown if can_undo(call)]
-        label = "Undo" if len(shown) == 1 else "Undo all"
+        label = tr("Undo") if len(shown) == 1 else tr("Undo all")
         if len(ids) < len(shown):
-            label = f"Undo: {shorten(next((c.receipt for c in shown if c.id in ids), ''), 30)}"
-            label += f" and {len(ids) - 1} more" * (len(ids) > 1)
+            label = tr(
+                "Undo: {change}",
+                change=shorten(next((c.receipt for c in shown if c.id in ids), ""), 30),
+            )
+            if len(ids) > 1:
+                label = tr("{names} and {n:,} more", names=label, n=len(ids) - 1)
         # The reply comes last, where no unclosed Markdown of the model's can swallow a receipt.
         undone = any(call.state is CallState.UNDONE for call in calls)
         reply = "" if undone else "".join(call.reply for call in calls)

@@ -327,11 +327,11 @@ class Context:
         if length > largest:
             raise Problem(
                 tr(
-                    "{name} is {size}, and the chat takes {size2} at most. Compress or split it, "
+                    "{name} is {size}, and the chat takes {most} at most. Compress or split it, "
                     "or open it on the computer: {path}",
                     name=name,
                     size=size(length),
-                    size2=size(largest),
+                    most=size(largest),
                     path=path,
                 )
             )

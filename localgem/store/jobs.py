@@ -48,9 +48,11 @@ class Jobs:
         # A run whose every call failed has failed, whatever the model said.
         calls = [c for c in self._log.calls(turn.id) if c.action != "describe" and not c.parent_id]
         failed = [call for call in calls if call.state in (CallState.FAILED, CallState.INVALID)]
-        return JobRun(
-            "ended", shorten(failed[-1].result if failed and failed == calls else turn.failure, 300)
-        )
+        if not failed or failed != calls:
+            return JobRun("ended", shorten(turn.failure, 300))
+        last = failed[-1]
+        shown = last.receipt if last.state is CallState.FAILED else ""
+        return JobRun("ended", shorten(shown or last.result, 300))
 
     def drop_if_held(self, conversation: str, key: str) -> None:
         """A run that is waiting for Gemini or the budget must not outlive its job."""

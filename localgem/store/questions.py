@@ -13,20 +13,20 @@ from typing import Literal
 
 from localgem.errors import Problem
 from localgem.formatting import HOUR, MINUTE, duration
-from localgem.language import tr
+from localgem.language import is_typed, tr, tr_later
 from localgem.store.inbox import Incoming
 from localgem.store.outbox import Button, Enclosure, Outbox
 from localgem.store.preferences import Preferences
 from localgem.store.tables import now
 
-CANCEL = "Cancel"
+CANCEL = tr_later("Cancel")
 # A secret sent after its question closed is still a secret.
 LATE_SECRETS = HOUR
-TOO_LATE = (
+TOO_LATE = tr_later(
     "I had asked for a password or code, but that task has ended, so I discarded your "
     "message unread. If it was something else, send it again."
 )
-OUT_OF_TURN = (
+OUT_OF_TURN = tr_later(
     "That may have held a password, so I discarded it unread. Type or paste each answer when I "
     "ask for it, or send /stop to talk about something else."
 )
@@ -37,6 +37,7 @@ class Question:
     """With `typed`, the owner's next message answers it, and is neither stored nor sent on."""
 
     text: str
+    # They are shown translated, and the answer is one of them as given.
     choices: Sequence[str] = ()
     typed: Literal["", "text", "secret"] = ""
     file: Enclosure | None = None
@@ -85,7 +86,9 @@ class Questions:
     async def _ask(self, conversation: str, question: Question) -> Answer:
         slot = f"question:{secrets.token_hex(6)}"
         asked = Open(conversation, question, asyncio.get_running_loop().create_future())
-        buttons = [Button(label, "answer", (slot, label)) for label in (*question.choices, CANCEL)]
+        buttons = [
+            Button(tr(label), "answer", (slot, label)) for label in (*question.choices, CANCEL)
+        ]
         if question.typed == "secret":
             self._expect_secret(conversation, now() + question.timeout + LATE_SECRETS)
         self._open[slot] = asked
@@ -97,10 +100,10 @@ class Questions:
             slot=slot,
             tainted=True,
         )
-        ending = "No longer waiting."
+        ending = tr("No longer waiting.")
         try:
             answer = await asyncio.wait_for(asked.answer, question.timeout)
-            ending = answer.choice or "Answered."
+            ending = tr(answer.choice) or tr("Answered.")
         except TimeoutError as error:
             raise Problem(
                 tr("The owner did not answer in {duration}.", duration=duration(question.timeout))
@@ -131,16 +134,19 @@ class Questions:
         if message.edited or message.job:
             return ""
         asked, private = self.waiting(message.conversation), message.conversation in self._private
+        if typed and asked and is_typed(message.text, CANCEL):
+            asked.answer.set_result(Answer(choice=CANCEL))
+            return "text"
         if typed and asked and asked.question.typed:
             asked.answer.set_result(Answer(typed=message.text))
             return "secret" if private else asked.question.typed
         if private and (message.text or message.forwarded):
-            self._outbox.post(message.conversation, OUT_OF_TURN)
+            self._outbox.post(message.conversation, tr(OUT_OF_TURN))
             return "secret"
         if not typed or self._preferences.get(f"secret:{message.conversation}", 0) < now():
             return ""
         self._expect_secret(message.conversation, None)
-        self._outbox.post(message.conversation, TOO_LATE)
+        self._outbox.post(message.conversation, tr(TOO_LATE))
         return "secret"
 
     def _expect_secret(self, conversation: str, until: float | None) -> None:

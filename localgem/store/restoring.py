@@ -18,8 +18,8 @@ from filelock import FileLock, Timeout
 from sqlalchemy import delete, func, insert, select, text, update
 
 from localgem.errors import Damaged, Problem
-from localgem.formatting import count, moment
-from localgem.language import tr
+from localgem.formatting import moment
+from localgem.language import tr, tr_later, trn
 from localgem.store import backups, migrations, schema
 from localgem.store.archive import data_in
 from localgem.store.database import CORE, DATABASE, Database
@@ -43,7 +43,7 @@ from localgem.store.tables import (
 )
 
 CUT_OFF = "A backup was restored. This may or may not have happened since; do not repeat it."
-ASKED_BEFORE = (
+ASKED_BEFORE = tr_later(
     "⚠️ **This card is from a restored backup, so it may already have been done. "
     "Approve only if it hasn't.**"
 )
@@ -59,22 +59,38 @@ class Restored:
     cards: int
 
     def describe(self, zone: tzinfo) -> str:
-        lines = ["I've started afresh."]
+        lines = [tr("I've started afresh.")]
         if self.at:
             lines = [
-                f"I've gone back to {moment(self.at, zone)}, and know nothing of what came later."
+                tr(
+                    "I've gone back to {time}, and know nothing of what came later.",
+                    time=moment(self.at, zone),
+                )
             ]
         if self.unfinished:
-            lines.append("These were under way then. Ask again for any that didn't get done:")
+            lines.append(tr("These were under way then. Ask again for any that didn't get done:"))
             lines += [f"• {title}" for title in self.unfinished]
         if self.cards:
-            lines.append(f"I'll ask again about {count(self.cards, 'card')} then waiting.")
+            lines.append(
+                trn(
+                    "I'll ask again about {n:,} card then waiting.",
+                    "I'll ask again about {n:,} cards then waiting.",
+                    self.cards,
+                )
+            )
         if self.unsent:
             lines.append(
-                f"I've left out {count(self.unsent, 'old message')} that you have probably had."
+                trn(
+                    "I've left out {n:,} old message that you have probably had.",
+                    "I've left out {n:,} old messages that you have probably had.",
+                    self.unsent,
+                )
             )
         return "\n".join(
-            [*lines, *([f"What it replaces is in {self.aside}"] if self.aside else [])]
+            [
+                *lines,
+                *([tr("What it replaces is in {path}", path=self.aside)] if self.aside else []),
+            ]
         )
 
 
@@ -133,7 +149,7 @@ def _replace_waiting_cards(db: Database) -> list[Card]:
         # Neither a Live call nor code that other code began can be taken up again.
         if not turn or turn.route == "live" or any(p and p.parent_id for p in parents):
             continue
-        text = f"{old.text.removesuffix(ASKED_BEFORE).rstrip()}\n\n{ASKED_BEFORE}"
+        text = f"{old.text.removesuffix(tr(ASKED_BEFORE)).rstrip()}\n\n{tr(ASKED_BEFORE)}"
         card = Card(conversation=old.conversation, turn_id=turn.id, text=text, mirror=old.mirror)
         card.expires_at = NOT_OFFERED
         cards.append(db.add(card))

@@ -7,8 +7,8 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 
 from localgem.agent.turns import Turns
-from localgem.formatting import titled
-from localgem.language import tr
+from localgem.formatting import named, titled
+from localgem.language import tr, tr_later
 from localgem.markup import escape, find_urls
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -16,11 +16,11 @@ from localgem.skill import Answer, Button, Context, Denied, Plan, Problem, Quest
 from localgem.store.tables import Authority, Call, CallState
 from localgem.tasks import invoke
 
-PRIVATE = "I'll ask for what I need, and Gemini sees none of it."
-UNFINISHED = "Nothing was connected. /connect starts again."
+PRIVATE = tr_later("I'll ask for what I need, and Gemini sees none of it.")
+UNFINISHED = tr_later("Nothing was connected. /connect starts again.")
 LEFT = "The owner left off, and has been told that nothing was connected."
-DELETED = "I delete your answer from this chat, and Gemini never sees it."
-CARRIED = (
+DELETED = tr_later("I delete your answer from this chat, and Gemini never sees it.")
+CARRIED = tr_later(
     "I delete each answer from this chat once I have it, but it does pass through {carrier}'s "
     "servers. To avoid that, cancel and run `localgem setup {skill}` on the computer."
 )
@@ -46,8 +46,9 @@ class InChat:
     def ask(
         self, question: str, *, secret: bool = False, choices: Sequence[str] = (), empty: str = ""
     ) -> str:
-        labels = [*choices, *([empty.capitalize()] if empty else [])]
-        text = f"{escape(question)}:" + f"\n{DELETED}" * (secret and self._deletes)
+        skip = tr(empty)
+        labels = [*choices, *([skip[0].upper() + skip[1:]] if skip else [])]
+        text = f"{escape(question)}:" + f"\n{tr(DELETED)}" * (secret and self._deletes)
         asked = Question(text, labels, "secret" if secret else "text")
         try:
             self._asking = asyncio.run_coroutine_threadsafe(self._ask(asked), self._loop)
@@ -90,18 +91,22 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         # As a turn, so that /stop, /tasks and a restart treat it like any other work.
         call = {"skill": "chat", "action": "connect", "params": {"name": name}}
         call |= {"state": CallState.APPROVED, "authority": Authority.COMMAND}
-        ctx.jobs.start(ctx.conversation, f"Connect {name}", "", call)
+        ctx.jobs.start(ctx.conversation, tr("Connect {name}", name=named(name)), "", call)
 
 
 def plan(ctx: Context, services: Services, gate: Gate, name: str) -> Plan:
     skill = _named(gate, name)
     run = partial(_converse, ctx, services, gate, skill)
-    return Plan(tr("Connect {name}", name=skill.name), details={}, warning=PRIVATE, run=run)
+    return Plan(
+        tr("Connect {name}", name=named(skill.name)), details={}, warning=tr(PRIVATE), run=run
+    )
 
 
 def _named(gate: Gate, name: str) -> Skill:
     skills = gate.catalogue.turned_on()
-    for skill in (skill for skill in skills if skill.name == name.strip().lower()):
+    for skill in (
+        skill for skill in skills if name.strip().lower() in (skill.name, named(skill.name).lower())
+    ):
         if skill.hooks.connect:
             return skill
         if skill.hooks.setup:
@@ -110,7 +115,7 @@ def _named(gate: Gate, name: str) -> Skill:
             )
     # Without what was typed, which may hold a password.
     known = ", ".join(skill.name for skill in skills if skill.hooks.connect)
-    raise Problem(tr("Name one of these, and nothing more: {known}.", known=known))
+    raise Problem(tr("Name one of these, and nothing more: {names}.", names=known))
 
 
 async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) -> Result:
@@ -119,7 +124,7 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
     ctx.to_background()
     with services.questions.in_private(ctx.conversation):
         if carrier and not services.preferences.get(f"told of {carrier}"):
-            ctx.say(CARRIED.format(carrier=carrier, skill=skill.name))
+            ctx.say(tr(CARRIED, carrier=carrier, skill=skill.name))
             services.preferences.set(f"told of {carrier}", True)
         try:
             values = await asyncio.to_thread(skill.hooks.connect[-1], ctx.settings, owner)
@@ -129,24 +134,24 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
             # Or it would count as an act that may or may not have happened.
             if call := ctx.call and services.db.get(Call, ctx.call.id):
                 services.db.change(call, state=CallState.CANCELLED, result=UNFINISHED)
-            ctx.say(UNFINISHED)
+            ctx.say(tr(UNFINISHED))
             raise
         finally:
             owner.end()
     if not values:
-        ctx.say(UNFINISHED)
+        ctx.say(tr(UNFINISHED))
         raise Denied(LEFT)
     if pinned := [n for n, value in values.items() if (os.environ.get(n) or value) != value]:
         raise Problem(
             tr(
-                "Nothing was saved: {pinned} is set in LocalGem's environment, which overrides "
+                "Nothing was saved: {setting} is set in LocalGem's environment, which overrides "
                 "what I save. Remove it there, restart me, and connect again.",
-                pinned=", ".join(pinned),
+                setting=", ".join(pinned),
             )
         )
     await asyncio.to_thread(ctx.settings.adopt, values)
     for let_go in skill.hooks.connected:
         await invoke(let_go, gate.context(skill.name))
     services.changed.add(skill.name)
-    done = f"Connected {skill.name}"
+    done = tr("Connected {name}", name=named(skill.name))
     return Result(done, done, confirmed=True)

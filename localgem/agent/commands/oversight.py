@@ -5,8 +5,8 @@ from typing import Any, cast
 from sqlalchemy import Select, select
 
 from localgem.agent.turns import Turns
-from localgem.formatting import MINUTE, moment
-from localgem.language import tr
+from localgem.formatting import MINUTE, moment, named
+from localgem.language import is_typed, tr, tr_later
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -18,15 +18,16 @@ from localgem.store.tables import SUCCEEDED, Authority, Call, CallState, Turn, n
 LOG_LINES = 15
 UNDOABLE = select(Call).where(Call.undo.is_not(None), Call.state.in_(SUCCEEDED))
 LEVELS: dict[str, Level] = {"default": "ask", "ask": "off", "off": "default"}
+LEVEL_NAMES = (tr_later("default"), tr_later("ask"), tr_later("off"))
 AUTHORITIES: dict[str, str] = {
-    Authority.MESSAGE: "your message",
-    Authority.TAP: "your tap",
-    Authority.GRANT: "your grant for the task",
-    Authority.TRUST: "your standing permission",
-    Authority.JOB: "a job that you approved",
-    Authority.COMMAND: "the command line",
+    Authority.MESSAGE: tr_later("on your message"),
+    Authority.TAP: tr_later("on your tap"),
+    Authority.GRANT: tr_later("on your grant for the task"),
+    Authority.TRUST: tr_later("on your standing permission"),
+    Authority.JOB: tr_later("on a job that you approved"),
+    Authority.COMMAND: tr_later("on the command line"),
 }
-PERMISSIONS = (
+PERMISSIONS = tr_later(
     "**Permissions**\nBy default I read freely, and ask before I send, delete or run anything. "
     "Tap a skill to make it always ask, and again to turn it off, with its commands and "
     "all that it does in the background, such as reminders."
@@ -41,7 +42,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             if not latest:
                 ctx.say(tr("There is nothing to undo."))
             elif now() - ctx.sent_at > 10 * MINUTE:
-                _offer_undo(ctx, "Your /undo reached me late. Still undo this?", latest[0])
+                _offer_undo(ctx, tr("Your /undo reached me late. Still undo this?"), latest[0])
             elif undone := await gate.receipts.undo(latest[0].id):
                 # Its receipt now says so, which is enough if that is what the owner is looking at.
                 last = services.log.last_turn(ctx.conversation)
@@ -50,12 +51,16 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         except Problem as refusal:
             if len(latest) == 1:
                 raise
-            _offer_undo(ctx, f"❌ {escape(str(refusal))} Undo the one before it?", latest[1])
+            _offer_undo(
+                ctx,
+                tr("❌ {reason} Undo the one before it?", reason=escape(str(refusal))),
+                latest[1],
+            )
 
     @core.button
     async def undo(ctx: Context, *call_ids: int) -> str:
         undone = [await gate.receipts.undo(call_id) for call_id in reversed(call_ids)]
-        return "Undone." if any(undone) else "That was already undone."
+        return tr("Undone.") if any(undone) else tr("That was already undone.")
 
     @core.command("log", "What I did, and on whose word")
     async def log(ctx: Context, argument: str) -> None:
@@ -65,63 +70,92 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         latest = services.db.all(calls.order_by(Call.id.desc()).limit(LOG_LINES))
         entries = [
             f"{receipts.line(call)}\n{moment(call.at, ctx.zone)}"
-            + (f", on {AUTHORITIES[call.authority]}" if call.authority else "")
+            + (f", {tr(AUTHORITIES[call.authority])}" if call.authority else "")
             for call in reversed(latest)
         ]
-        hint = [] if argument == "all" else ["`/log all` also shows what I read."]
+        hint = [] if argument == "all" else [tr("`/log all` also shows what I read.")]
         ctx.say(
-            "\n\n".join([*(entries or ["I haven't changed anything yet."]), *hint]), tainted=True
+            "\n\n".join([*(entries or [tr("I haven't changed anything yet.")]), *hint]),
+            tainted=True,
         )
 
     @core.command("permissions", "Limit a skill, or revoke a grant", urgent=True)
     async def show_permissions(ctx: Context, argument: str) -> None:
         if argument:
-            name, _, level = argument.lower().partition(" ")
-            level = "default" if level.strip() == "on" else level
-            if level.strip() not in LEVELS:
+            name, level = _name_and_level(gate, argument)
+            if level not in LEVELS:
                 raise Problem(
                     tr("Give a skill and ask, off or default, as in /permissions system off")
                 )
-            services.permissions.set(gate.catalogue.skill(name).name, cast(Level, level.strip()))
+            services.permissions.set(gate.catalogue.skill(name).name, cast(Level, level))
             services.changed.add(name)
-            if level.strip() == "off":
+            if level == "off":
                 await turns.stop([t for t in services.log.open_turns() if t.skill == name])
         levels, granted = (
             services.permissions.limited,
             [turn for turn in services.log.open_turns() if turn.grants],
         )
-        grants = [f"“{escape(t.title)}” may use {escape('; '.join(t.grants))}" for t in granted]
+        grants = [
+            tr(
+                "“{task}” may use {grants}",
+                task=escape(t.title),
+                grants=escape("; ".join(map(tr, t.grants))),
+            )
+            for t in granted
+        ]
         buttons = [
             Button(tr("Revoke: {title}", title=t.title[:30]), "revoke", (t.id,)) for t in granted
         ]
         for scope, until in services.permissions.trusted.items():
-            lasts = f"until {moment(until, ctx.zone)}" if until else "always"
-            grants.append(f"Allowed {lasts}, for what you ask in your own words: {escape(scope)}")
-            buttons.append(Button(tr("Revoke: {scope}", scope=scope[:50]), "distrust", (scope,)))
+            lasts = (
+                tr(
+                    "Allowed until {time}, for what you ask in your own words:",
+                    time=moment(until, ctx.zone),
+                )
+                if until
+                else tr("Allowed always, for what you ask in your own words:")
+            )
+            grants.append(f"{lasts} {escape(scope)}")
+            buttons.append(Button(tr("Revoke: {title}", title=scope[:50]), "distrust", (scope,)))
         for skill in gate.catalogue:
             level = levels.get(skill.name, "default")
-            label = skill.name if level == "default" else f"{skill.name}: {level}"
+            label = named(skill.name) + f": {tr(level)}" * (level != "default")
             buttons.append(Button(label, "set_permission", (skill.name, LEVELS[level])))
-        limits = [f"**{escape(name)}** is set to {level}." for name, level in levels.items()]
-        text = "\n\n".join([PERMISSIONS, *limits, *(grants or ["You have allowed nothing extra."])])
+        limits = [
+            tr("**{skill}** is set to {level}.", skill=escape(named(name)), level=tr(level))
+            for name, level in levels.items()
+        ]
+        text = "\n\n".join(
+            [tr(PERMISSIONS), *limits, *(grants or [tr("You have allowed nothing extra.")])]
+        )
         ctx.amend(text, buttons=buttons, tainted=bool(grants))
 
     @core.button
     async def set_permission(ctx: Context, name: str, level: str) -> str:
         await show_permissions(ctx, f"{name} {level}")
-        return f"{name}: {level}"
+        return f"{named(name)}: {tr(level)}"
 
     @core.button
     async def revoke(ctx: Context, turn_id: int) -> str:
         services.db.change(services.log.turn(turn_id), grants=[])
         await show_permissions(ctx, "")
-        return "Revoked."
+        return tr("Revoked.")
 
     @core.button
     async def distrust(ctx: Context, scope: str) -> str:
         services.permissions.distrust(scope)
         await show_permissions(ctx, "")
-        return "Revoked."
+        return tr("Revoked.")
+
+
+def _name_and_level(gate: Gate, argument: str) -> tuple[str, str]:
+    """Either may be typed as it is shown."""
+    name, _, level = argument.lower().strip().partition(" ")
+    for skill in gate.catalogue:
+        if argument.lower().startswith(shown := f"{named(skill.name).lower()} "):
+            name, level = skill.name, argument[len(shown) :]
+    level = "default" if level.strip() == "on" else level
+    return name, next((code for code in LEVEL_NAMES if is_typed(level, code)), "")
 
 
 def _offer_undo(ctx: Context, question: str, call: Call) -> None:

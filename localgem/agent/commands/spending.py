@@ -4,11 +4,11 @@ from datetime import datetime
 
 from localgem.agent.failures import extend_button, model_buttons
 from localgem.agent.turns import Turns
-from localgem.formatting import count, dollars
+from localgem.formatting import count, dollars, named
 from localgem.gemini.budget import Budget
 from localgem.gemini.failures import Trouble
 from localgem.gemini.models import Role
-from localgem.language import tr
+from localgem.language import joined, tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -28,21 +28,24 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def extend_budget(ctx: Context, cap: float) -> str:
         ctx.gemini.budget.extend(max(cap, ctx.gemini.budget.cap))
         turns.resume_held()
-        return f"Today's cap is {dollars(ctx.gemini.budget.cap)}."
+        return tr("Today's cap is {amount}.", amount=dollars(ctx.gemini.budget.cap))
 
     @core.command("model", "Choose the Gemini model", urgent=True)
     async def model(ctx: Context, argument: str) -> None:
         if not argument:
             current = escape(ctx.gemini.model("main"))
-            text = f"I'm using {current}. Pick another below; prices are per million tokens."
+            text = tr(
+                "I'm using {model}. Pick another below; prices are per million tokens.",
+                model=current,
+            )
             ctx.say(text, buttons=await model_buttons(ctx, "main"))
         elif argument in await ctx.gemini.transport.list_models():
             await pick_model(ctx, "main", argument)
         else:
             raise Problem(
                 tr(
-                    "Your key has no model called {argument}. Send /model to see the list.",
-                    argument=argument,
+                    "Your key has no model called {name}. Send /model to see the list.",
+                    name=argument,
                 )
             )
 
@@ -54,14 +57,18 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 
 
 def summary(budget: Budget) -> str:
-    today = _section(budget, "Today", budget.midnight, f" of {dollars(budget.cap)}")
-    month = _section(budget, "This month", budget.month_start)
+    cap = dollars(budget.cap)
+    today = _section(budget, tr_later("**Today:** {amount} of {cap}"), budget.midnight, cap=cap)
+    month = _section(budget, tr_later("**This month:** {amount}"), budget.month_start)
     earlier = budget.spent_since(budget.month_start) > budget.spent_since(budget.midnight)
-    note = "That is at Google's usual prices. With a free Gemini key you pay nothing."
-    return "\n\n".join([today, *[month] * earlier, note])
+    note = tr("That is at Google's usual prices. With a free Gemini key you pay nothing.")
+    return joined("\n\n", [today, *[month] * earlier, note])
 
 
-def _section(budget: Budget, heading: str, start: datetime, limit: str = "") -> str:
+def _section(budget: Budget, heading: str, start: datetime, **more: str) -> str:
     rows = budget.by_purpose(start)
-    lines = [f"- {name}: {dollars(cost)}, {count(calls, 'call')}" for name, calls, cost in rows]
-    return "\n".join([f"**{heading}:** {dollars(sum(row[2] for row in rows))}{limit}", *lines])
+    lines = [
+        "- " + named(name) + f": {dollars(cost)}, " + count(calls, "call")
+        for name, calls, cost in rows
+    ]
+    return joined("\n", [tr(heading, amount=dollars(sum(row[2] for row in rows)), **more), *lines])

@@ -3,8 +3,8 @@
 from sqlalchemy import select
 
 from localgem.agent.turns import Turns
-from localgem.formatting import count, duration, shorten
-from localgem.language import tr
+from localgem.formatting import duration, shorten
+from localgem.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.registry.cards import Decision
 from localgem.registry.gate import Gate
@@ -13,11 +13,18 @@ from localgem.skill import Button, Context, Skill
 from localgem.store.tables import OPEN_TURNS, Call, Card, Turn, TurnState, now
 
 STATES = {
-    TurnState.RUNNING: "under way",
-    TurnState.WAITING: "waiting for your tap",
-    TurnState.HELD: "kept for later",
+    TurnState.RUNNING: tr_later("under way"),
+    TurnState.WAITING: tr_later("waiting for your tap"),
+    TurnState.HELD: tr_later("kept for later"),
 }
 MOST_TASKS = 20
+DECIDED = tr_later("This was already decided.")
+ALREADY = {
+    **dict.fromkeys(("approved", "allowed", "trusted"), tr_later("This was already approved.")),
+    "denied": tr_later("This was already denied."),
+    "withdrawn": tr_later("This was already withdrawn."),
+    "replaced": tr_later("This was already replaced."),
+}
 
 
 def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
@@ -36,12 +43,20 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         open_turns = services.log.open_turns(ctx.conversation)
         await turns.stop(open_turns)
         if queued:
-            return f"⏹ Dropped {count(len(queued), 'message')} that I hadn't started on."
+            return trn(
+                "⏹ Dropped {n:,} message that I hadn't started on.",
+                "⏹ Dropped {n:,} messages that I hadn't started on.",
+                len(queued),
+            )
         # A call's turn reports here only if it had shown a card here.
         carded = (call.card_id for turn in open_turns for call in services.log.calls(turn.id))
         if any(turn.conversation == ctx.conversation for turn in open_turns) or any(carded):
             return None
-        return "⏹ Stopped what I was doing in the call." if open_turns else "Nothing is running."
+        return (
+            tr("⏹ Stopped what I was doing in the call.")
+            if open_turns
+            else tr("Nothing is running.")
+        )
 
     @core.command("tasks", "What I'm working on", urgent=True)
     async def tasks(ctx: Context, argument: str) -> None:
@@ -49,7 +64,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         expired = services.db.all(lapsed)
         listed = [t for t in services.log.open_turns() if t.id not in expired][-MOST_TASKS:]
         lines = [
-            f"{n}. {escape(turn.title or 'Your file or forward')}: {STATES[turn.state]}, "
+            f"{n}. {escape(turn.title or tr('Your file or forward'))}: {tr(STATES[turn.state])}, "
             f"{duration(now() - turn.asked_at)}"
             for n, turn in enumerate(listed, 1)
         ]
@@ -65,45 +80,45 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def stop_task(ctx: Context, turn_id: int) -> str:
         turn = services.db.get(Turn, turn_id)
         if turn is None or turn.state not in OPEN_TURNS:
-            return "That task has already ended."
+            return tr("That task has already ended.")
         await turns.stop([turn])
-        return "Stopped."
+        return tr("Stopped.")
 
     @core.button
     async def retry(ctx: Context, turn_id: int) -> str:
         turn = services.db.get(Turn, turn_id)
         if not turn or turn.state not in (TurnState.HELD, TurnState.FAILED, TurnState.SET_ASIDE):
-            return "That has already gone ahead."
+            return tr("That has already gone ahead.")
         services.db.change(turn, asked_at=now(), held_for="", late=False)
         turns.resume(turn)
-        return "Trying again."
+        return tr("Trying again.")
 
     @core.button
     async def decide(ctx: Context, card_id: int, decision: Decision) -> str:
         card = services.db.get(Card, card_id)
         if card is None or card.decision:
-            return f"This was already {card.decision if card else 'closed'}."
+            return tr(ALREADY.get(card.decision if card else "", DECIDED))
         if card.expires_at < now() and decision != "denied":
             cards.expire(card)
-            return "This card has expired, so nothing was run."
+            return tr("This card has expired, so nothing was run.")
         cards.decide(card, decision)
         if card.turn_id:
             turns.resume(services.log.turn(card.turn_id))
-        return "Denied." if decision == "denied" else "Approved."
+        return tr("Denied.") if decision == "denied" else tr("Approved.")
 
     @core.button
     async def ask_again(ctx: Context, card_id: int) -> str:
         card = services.db.get(Card, card_id)
         if card is None or card.decision:
-            return "This was already decided."
+            return tr(DECIDED)
         cards.renew(card)
-        return "Check it once more, then approve or deny."
+        return tr("Check it once more, then approve or deny.")
 
     @core.button
     async def show_card(ctx: Context, card_id: int) -> str:
         card = services.db.get(Card, card_id)
         if card is None or card.decision:
-            return "This was already decided."
+            return tr(DECIDED)
         cards.bring_down(card)
         return ""
 
@@ -111,12 +126,16 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def skip(ctx: Context, card_id: int, call_id: int) -> str:
         card, call = services.db.get(Card, card_id), services.db.get(Call, call_id)
         if card is None or call is None or card.decision:
-            return "This was already decided."
+            return tr(DECIDED)
         cards.strike(card, call, "denied")
         if card.decision and card.turn_id:
             turns.resume(services.log.turn(card.turn_id))
-        return "Left out."
+        return tr("Left out.")
 
     @core.button
     async def answer(ctx: Context, slot: str, choice: str) -> str:
-        return choice if services.questions.choose(slot, choice) else "That question is closed."
+        return (
+            tr(choice)
+            if services.questions.choose(slot, choice)
+            else tr("That question is closed.")
+        )
