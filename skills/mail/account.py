@@ -21,7 +21,7 @@ from localgem.kit.accounts import (
     reconnect,
 )
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later
 from localgem.kit.remote import Remote, is_loopback, unreachable
 from localgem.skill import Context, Dialogue, Problem, Settings
 
@@ -35,15 +35,15 @@ URLS = {"imap": "LOCALGEM_IMAP_URL", "smtp": "LOCALGEM_SMTP_URL"}
 PORTS = {"imaps": 993, "imap": 143, "smtps": 465, "smtp": 587}
 MICROSOFT_HOSTS = ("outlook.office365.com", "smtp.office365.com", "smtp-mail.outlook.com")
 STATUS_CODES = re.compile(r"\b[245]\.\d+\.\d+ |\[[A-Z-]+\] ")
-ONLY_SENDS = "This mail account can only send. /connect mail adds reading."
-RECONNECT = reconnect("mail")
+ONLY_SENDS = tr_later("This mail account can only send. /connect mail adds reading.")
 ASK_SERVER = {
-    "imap": "IMAP server, for reading, such as imap.example.com",
-    "smtp": "SMTP server, for sending, such as smtp.example.com or smtp.example.com:587",
+    "imap": tr_later("IMAP server, for reading, such as imap.example.com"),
+    "smtp": tr_later("SMTP server, for sending, such as smtp.example.com or smtp.example.com:587"),
 }
-ASK_PASSWORD = "App password"
-ANY_PROVIDER = (
-    "your provider's site, in its security settings. If it has none, give your usual one."
+ASK_PASSWORD = tr_later("App password")
+ANY_PROVIDER = tr_later(
+    "Make an app password at your provider's site, in its security settings. If it has none, give "
+    "your usual one."
 )
 # OpenSSL's reasons for an answer that is not TLS at all.
 NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL")
@@ -64,13 +64,13 @@ PROVIDERS = {
         ("gmail.com", "googlemail.com"),
         "imaps://imap.gmail.com",
         "smtps://smtp.gmail.com",
-        "https://myaccount.google.com/apppasswords (it needs 2-Step Verification)",
+        tr_later("https://myaccount.google.com/apppasswords (it needs 2-Step Verification)"),
     ),
     "iCloud": Provider(
         ("icloud.com", "me.com", "mac.com"),
         "imaps://imap.mail.me.com",
         "smtp://smtp.mail.me.com",
-        "https://account.apple.com, under Sign-In and Security",
+        tr_later("https://account.apple.com, under Sign-In and Security"),
     ),
     "Fastmail": Provider(
         ("fastmail.",),
@@ -114,40 +114,40 @@ class Server:
         return httpx.create_ssl_context()
 
     def unreachable(self, error: Exception) -> Problem:
-        kind, question = self.protocol, ASK_SERVER[self.protocol]
+        kind, question = self.protocol, tr(ASK_SERVER[self.protocol])
         if isinstance(error, ssl.SSLCertVerificationError):
             return WrongAnswer(
                 tr(
-                    "The certificate of {host} is not valid ({verify_message}), so no password "
+                    "The certificate of {host} is not valid ({why}), so no password "
                     "was sent. Check the server's name and this network.",
                     host=self.host,
-                    verify_message=error.verify_message,
+                    why=error.verify_message,
                 ),
                 question,
             )
         if isinstance(error, ssl.SSLError) and getattr(error, "reason", "") in NOT_TLS:
-            place = f"{self.host}:{self.port}"
             return WrongAnswer(
-                f"The {kind.upper()} server {place} does not begin with encryption on that port, "
-                f"so no password was sent. Use its encrypted port, usually {PORTS[f'{kind}s']}, or "
-                f"give it as {kind}://{place} if it turns encryption on later (STARTTLS).",
+                tr(
+                    "The {protocol} server {server} does not begin with encryption on that port, "
+                    "so no password was sent. Use its encrypted port, usually {port}, or "
+                    "give it as {url} if it turns encryption on later (STARTTLS).",
+                    protocol=kind.upper(),
+                    server=f"{self.host}:{self.port}",
+                    port=PORTS[f"{kind}s"],
+                    url=f"{kind}://{self.host}:{self.port}",
+                ),
                 question,
             )
         return WrongAnswer(str(unreachable(self.host, error)), question)
 
     def refused(self, reason: bytes | str) -> Problem:
-        advice = microsoft.HOW_TO_ALLOW if self.sign_in else "Most providers need an app password."
-        why = without_codes(reason)
-        return WrongAnswer(
-            tr(
-                "{host} refused the login ({why}). {advice} {reconnect}",
-                host=self.host,
-                why=why,
-                advice=advice,
-                reconnect=RECONNECT,
-            ),
-            ASK_PASSWORD,
+        advice = (
+            tr(microsoft.HOW_TO_ALLOW)
+            if self.sign_in
+            else tr("Most providers need an app password.")
         )
+        said = tr("{host} refused the login ({why}).", host=self.host, why=without_codes(reason))
+        return WrongAnswer(joined(" ", [said, advice, reconnect("mail")]), tr(ASK_PASSWORD))
 
     def log_in_by_token(
         self, authenticate: Callable[[Callable[..., str]], object], refusal: type[Exception]
@@ -213,21 +213,11 @@ class Account:
         except ValueError as error:
             name = numbered(URLS[protocol], self.number)
             example = f"{protocol}s://host:{PORTS[f'{protocol}s']}"
-            raise Problem(
-                tr(
-                    "Set {name} to the server, as {example}. {reconnect}",
-                    name=name,
-                    example=example,
-                    reconnect=RECONNECT,
-                )
-            ) from error
+            said = tr("Set {setting} to the server, as {example}.", setting=name, example=example)
+            raise Problem(said + " " + reconnect("mail")) from error
         if url.hostname in MICROSOFT_HOSTS and not self.get(TOKEN):
-            raise Problem(
-                tr(
-                    "Microsoft takes no password, only its own sign-in. {reconnect}",
-                    reconnect=RECONNECT,
-                )
-            )
+            said = tr("Microsoft takes no password, only its own sign-in.")
+            raise Problem(said + " " + reconnect("mail"))
         login = unquote(url.username or "") or self.address, self.get(PASSWORD)
         sign_in = self.sign_in if self.get(TOKEN) else None
         return Server(url.hostname, port, url.scheme.endswith("s"), *login, sign_in, protocol)
@@ -253,7 +243,7 @@ def hang_up(box: "BaseMailBox") -> None:
 
 def without_codes(answer: bytes | str) -> str:
     text = answer.decode(errors="replace") if isinstance(answer, bytes) else answer
-    return shorten(STATUS_CODES.sub("", text), 200).rstrip(".") or "no reason given"
+    return shorten(STATUS_CODES.sub("", text), 200).rstrip(".") or tr("no reason given")
 
 
 def connected(remote: Remote) -> list[Account]:
@@ -280,7 +270,7 @@ def named(ctx: Context, name: str) -> Account:
     alike = [each for each in every if any(wanted in address for address in each.addresses)]
     if exact or (len(alike) == 1 and "@" not in wanted[1:-1]):
         return (exact or alike)[0]
-    addresses = ", ".join(each.address for each in every) or "none"
+    addresses = ", ".join(each.address for each in every) or "–"
     raise Problem(
         tr(
             "“{name}” is not one of the mail accounts, which are: {addresses}.",
@@ -302,22 +292,22 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     if present := connected(remote):
         owner.say(
             tr(
-                "Connected: {present}. Give one of these to reconnect it, or another address to "
+                "Connected: {addresses}. Give one of these to reconnect it, or another address to "
                 "add it.",
-                present=", ".join(each.address for each in present),
+                addresses=", ".join(each.address for each in present),
             )
         )
-    if not (typed := owner.ask(tr("Your mail address"), empty="skip")):
+    if not (typed := owner.ask(tr("Your mail address"), empty=tr("skip"))):
         return {}
     account = _place_for(remote, address := recipient(typed).address)
     provider = provider_of(address)
     if provider is None:
-        host = owner.ask(tr("Who hosts it"), choices=list(PROVIDERS), empty="name its servers")
+        host = owner.ask(tr("Who hosts it"), choices=list(PROVIDERS), empty=tr("name its servers"))
         provider = next((p for n, p in PROVIDERS.items() if n.lower() == host.lower()), None)
     # What an earlier sign-in left must not be used in place of this one.
     values = {ADDRESS: address} | {name: "" for name in (PASSWORD, TOKEN) if account.get(name)}
     for protocol, name in URLS.items():
-        url = getattr(provider, protocol, "") or owner.ask(ASK_SERVER[protocol])
+        url = getattr(provider, protocol, "") or owner.ask(tr(ASK_SERVER[protocol]))
         scheme = protocol if url.endswith(f":{PORTS[protocol]}") else f"{protocol}s"
         values[name] = url if "://" in url else f"{scheme}://{url}"
     signed_in = {}
@@ -327,12 +317,11 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
         signed_in = account.sign_in.begin(owner)
     else:
         owner.say(
-            tr(
-                "Make an app password at {passwords}",
-                passwords=provider.passwords if provider else ANY_PROVIDER,
-            )
+            tr("Make an app password at {page}", page=tr(provider.passwords))
+            if provider
+            else tr(ANY_PROVIDER)
         )
-        password = owner.ask(ASK_PASSWORD, secret=True)
+        password = owner.ask(tr(ASK_PASSWORD), secret=True)
         # Google shows its passwords in groups of four.
         values[PASSWORD] = "".join(password.split()) if provider else password
     return {numbered(name, account.number): value for name, value in values.items()} | signed_in

@@ -1,6 +1,7 @@
 """The skill itself, and its accounts."""
 
 from localgem.kit import accounts
+from localgem.kit.language import tr_later
 from localgem.kit.remote import Remote
 from localgem.skill import Claim, Context, Settings, Skill
 
@@ -23,22 +24,22 @@ skill = Skill(
             said=rf"{I_HAVE}(?:e-?mailed|mailed|(?:sent|forwarded)\b[^.?\n]{{0,30}}\b{MAIL}\b)"
             rf"|(?:\A\W*|[.!] )(?:(?:the|your) )?{MAIL}(?: to \w+)? "
             r"(?:was sent[.!]|(?:has been |is )?sent(?:[.!]|\Z| to (?!you)))",
-            correction="No mail was sent in this turn.",
+            correction=tr_later("No mail was sent in this turn."),
             actions=SENDING,
         ),
         Claim(
             said=r"\A\W*sent\W*\Z",
-            correction="No mail was sent in this turn.",
+            correction=tr_later("No mail was sent in this turn."),
             actions=[*SENDING, "sms.send", "files.send", "calendar.export", "drive.share"],
         ),
         Claim(
             said=rf"{I_HAVE}(?:archived|trashed)\b[^.?\n]{{0,30}}\b(?:e-?)?mails?\b",
-            correction="No mail was filed in this turn.",
+            correction=tr_later("No mail was filed in this turn."),
             actions=["mail.archive", "mail.trash", "mail.move"],
         ),
         Claim(
             said=rf"{I_HAVE}unsubscribed\b",
-            correction="Nothing was unsubscribed from in this turn.",
+            correction=tr_later("Nothing was unsubscribed from in this turn."),
             actions=["mail.unsubscribe", "feeds.unsubscribe", "browser"],
         ),
     ],

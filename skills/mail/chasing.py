@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, trn
 from localgem.markup import escape
 from localgem.skill import Button, Context, Problem
 
@@ -66,19 +66,27 @@ def tell_of(ctx: Context, due: Sequence[Chase]) -> None:
                 ctx.db.change(chase, active=False)
                 continue
             ctx.db.change(chase, stage="told")
-            text = f"⏳ No answer yet from {awaited(sent)}, sent {moment(sent.at, ctx.zone)}."
+            text = tr(
+                "⏳ No answer yet from {who} to “{subject}”, sent {when}.",
+                **awaited(sent),
+                when=moment(sent.at, ctx.zone),
+            )
             if unreachable:
-                text += f" It may be in an account that I could not read. {unreachable}"
+                text += " " + tr(
+                    "It may be in an account that I could not read. {why}", why=unreachable
+                )
             buttons = [
                 Button(tr("Follow up"), "mail.follow_up", (chase.id,)),
                 Button(
-                    tr("Wait {more_days} days", more_days=MORE_DAYS),
+                    trn("Wait {n} day", "Wait {n} days", MORE_DAYS),
                     "mail.wait",
                     (chase.id, chase.due_at, MORE_DAYS * DAY),
                 ),
                 Button(tr("Stop waiting"), "mail.give_up", (chase.mail,)),
             ]
-            note = f"{text} It is mail {chase.mail}: mail.reply to it writes to them again."
+            note = (
+                english(text) + f" It is mail {chase.mail}: mail.reply to it writes to them again."
+            )
             chat = ctx.in_chat(chase.conversation) or ctx
             chat.notify(escape(text), about=chase.target, note=note, buttons=buttons)
 
@@ -93,8 +101,9 @@ def chased_with(ctx: Context, ids: Sequence[int]) -> list[int]:
     return [c.mail for c in chases if any(o.continues(Outline(**c.outline)) for o in outlines)]
 
 
-def awaited(sent: Outline) -> str:
-    return f"{shorten(sent.who)} to “{shorten(sent.subject) or '(no subject)'}”"
+def awaited(sent: Outline) -> dict[str, str]:
+    """What fills the places of a sentence about it."""
+    return {"who": shorten(sent.who), "subject": shorten(sent.subject) or tr("(no subject)")}
 
 
 def _just_sent(ctx: Context) -> Fetched:

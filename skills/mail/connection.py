@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
 
 import imap_tools
 
+from localgem.kit.language import joined, tr
 from localgem.kit.remote import TIMEOUT
 from localgem.skill import Context, Problem, Unavailable
 
@@ -25,7 +27,7 @@ PULSE = 3
 
 def connect(ctx: Context, account: Account) -> AbstractContextManager[Session]:
     if not account.url("imap"):
-        raise Unavailable(ONLY_SENDS)
+        raise Unavailable(tr(ONLY_SENDS))
     return open_session(account, ctx.shared(Pool))
 
 
@@ -37,7 +39,7 @@ def in_each(
     If none gave one, that is raised.
     """
     if not (readable := [each for each in chosen or accounts(ctx) if each.url("imap")]):
-        raise Unavailable(ONLY_SENDS)
+        raise Unavailable(tr(ONLY_SENDS))
 
     def attempt(account: Account) -> T:
         with connect(ctx, account) as session:
@@ -46,16 +48,17 @@ def in_each(
     if len(readable) == 1:
         return [attempt(readable[0])], ""
     with ThreadPoolExecutor(len(readable)) as threads:
-        attempts = [threads.submit(attempt, account) for account in readable]
+        # With the context, which holds the owner's language.
+        attempts = [threads.submit(copy_context().run, attempt, account) for account in readable]
     results, failures = [], []
     for account, outcome in zip(readable, attempts, strict=True):
         try:
             results.append(outcome.result())
         except Problem as problem:
-            failures.append(f"{account.address}: {problem}")
+            failures.append(joined(": ", [account.address, str(problem)]))
     if not results:
-        raise Problem(" ".join(failures))
-    return results, " ".join(failures)
+        raise Problem(joined(" ", failures))
+    return results, joined(" ", failures)
 
 
 @contextmanager
@@ -76,7 +79,7 @@ def open_session(account: Account, pool: Pool) -> Iterator[Session]:
     except (OSError, imaplib.IMAP4.error) as error:
         # Microsoft's answer when the mailbox is someone else's, or closed to IMAP.
         if "authenticated but not connected" in str(error):
-            raise place.refused("it signed in, but opened no mailbox") from error
+            raise place.refused(tr("it signed in, but opened no mailbox")) from error
         raise place.unreachable(error) from error
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.skill import Context, Problem
 
 from .account import Account, named
@@ -124,7 +124,7 @@ def _going_on(setbacks: list[str]) -> Iterator[None]:
 
 
 def _told(setbacks: Sequence[str], *, anything: bool) -> str:
-    why = " ".join(dict.fromkeys(setbacks))
+    why = joined(" ", dict.fromkeys(setbacks))
     if why and not anything:
         raise Problem(why)
     return why

@@ -51,7 +51,7 @@ FILE_PART = re.compile(rb'\("attachment"|"(?:file)?name(?:\*\d*)*" ', re.IGNOREC
 
 class Refused(Problem):
     def __init__(self, answer: bytes | str) -> None:
-        super().__init__(f"The mail server refused: {without_codes(answer)}.")
+        super().__init__(tr("The mail server refused: {why}.", why=without_codes(answer)))
 
 
 @dataclass(frozen=True)

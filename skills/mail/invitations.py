@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr
 from localgem.markup import escape
 from localgem.skill import Button, Context, Json, NeedsTap, Problem, Unavailable, now
 
@@ -54,7 +54,7 @@ async def describe(ctx: Context, invitations: Sequence["Invitation"]) -> list[Js
         texts = [each.text for each in invitations]
         return list(await ctx.run_without_tap("calendar", "_describe", texts=texts))
     return [
-        {"title": shorten(each.title, 200), "caution": "It was not checked for clashes."}
+        {"title": shorten(each.title, 200), "caution": tr("It was not checked for clashes.")}
         | ({"when": moment(timestamp(start.dt, ctx.zone), ctx.zone)} if start else {})
         for each in invitations
         for start in [each.parts[0].get("DTSTART")]
@@ -69,7 +69,9 @@ def in_words(about: Json) -> str:
 
 def warnings(about: Json) -> str:
     others = "; ".join(about.get("clashes", ()))
-    clashes = others and f"“{shorten(about['title'], 40)}” clashes with {others}."
+    clashes = others and tr(
+        "“{title}” clashes with {events}.", title=shorten(about["title"], 40), events=others
+    )
     return " ".join(filter(None, [clashes, about.get("caution")]))
 
 
@@ -264,24 +266,24 @@ def _tell(
 ) -> None:
     if not filed:
         return
+    names = {"organiser": meeting.organiser, "meeting": in_words(about)}
     if invitation.cancels:
-        lines = [f"📅 {meeting.organiser} has cancelled {in_words(about)}."]
+        lines = [tr("📅 {organiser} has cancelled {meeting}.", **names)]
     else:
-        place = f", at {about['location']}" if "location" in about else ""
-        lines = [
-            f"📅 {meeting.organiser} has changed a meeting. It is now {in_words(about)}{place}."
-        ]
-        lines += [warnings(about), "I have not sent them a new answer."]
+        if "location" in about:
+            names["meeting"] += tr(", at {place}", place=about["location"])
+        lines = [tr("📅 {organiser} has changed a meeting. It is now {meeting}.", **names)]
+        lines += [warnings(about), tr("I have not sent them a new answer.")]
     mail = meeting.unfiled[0]["mail"]
-    answers = () if invitation.cancels else ("accept", "decline")
-    buttons = [Button(each.capitalize(), "mail.answer_again", (mail, each)) for each in answers]
+    answers = {} if invitation.cancels else {"accept": tr("Accept"), "decline": tr("Decline")}
+    buttons = [Button(label, "mail.answer_again", (mail, each)) for each, label in answers.items()]
     if "failed" in filed:
-        retry = "" if filed["for_good"] else " I'll keep trying."
-        lines.append(f"⚠️ I could not change your calendar. {filed['failed']}{retry}")
+        retry = "" if filed["for_good"] else " " + tr("I'll keep trying.")
+        lines.append(tr("⚠️ I could not change your calendar. {why}", why=filed["failed"]) + retry)
     else:
-        lines.append("Your calendar is up to date.")
+        lines.append(tr("Your calendar is up to date."))
         undo = (filed["place"]["calendar"], filed["tickets"])
         buttons += [Button(tr("Undo"), "calendar.take_back", undo)] * bool(filed["tickets"])
-    text = "\n".join(filter(None, lines))
-    note = f"{text}\nIt is mail {mail}; {reading.ANSWERING}"
+    text = joined("\n", filter(None, lines))
+    note = f"{english(text)}\nIt is mail {mail}; {reading.ANSWERING}"
     ctx.notify("\n".join(map(escape, text.split("\n"))), note=note, buttons=buttons)

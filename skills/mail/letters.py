@@ -24,7 +24,7 @@ from localgem.kit.accounts import (
 )
 from localgem.kit.files import safe_name
 from localgem.kit.formatting import moment, shorten, size
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later
 from localgem.skill import Context, Plan, Problem, Result
 
 from .account import NAME, Account, accounts, named
@@ -43,6 +43,13 @@ LONGEST_QUOTE, QUOTE_ON_CARD = 50_000, 300
 # Headers are encoded here, and left alone after that: folding them again would also decode any
 # `=?utf-8?…?=` in a subject, line breaks included.
 WIRE = policy.SMTP.clone(cte_type="7bit", refold_source="none")
+# A card's title, by the letter's verb.
+TITLES = {
+    "Send": tr_later("Send “{subject}” to {recipients}"),
+    "Reply": tr_later("Reply “{subject}” to {recipients}"),
+    "Forward": tr_later("Forward “{subject}” to {recipients}"),
+    "Draft": tr_later("Draft “{subject}” to {recipients}"),
+}
 
 
 @dataclass(frozen=True)
@@ -80,9 +87,12 @@ class Letter:
         return list(dict.fromkeys(who.address for who in (*self.to, *self.cc, *self.bcc)))
 
     @property
-    def summary(self) -> str:
-        recipients = ", ".join(self.addresses) or "nobody yet"
-        return f"“{shorten(self.subject) or '(no subject)'}” to {recipients}"
+    def summary(self) -> dict[str, str]:
+        """What fills the places of a sentence about it."""
+        return {
+            "subject": shorten(self.subject) or tr("(no subject)"),
+            "recipients": ", ".join(self.addresses) or tr("nobody yet"),
+        }
 
     @property
     def wording(self) -> str:
@@ -102,33 +112,29 @@ class Letter:
 
     def plan(self, ctx: Context, run: Callable[[], Result | Awaitable[Result]]) -> Plan:
         if len(self.addresses) > MOST_RECIPIENTS or not (self.addresses or self.verb == "Draft"):
-            raise Problem(
-                tr(
-                    "Give between 1 and {most_recipients} recipients.",
-                    most_recipients=MOST_RECIPIENTS,
-                )
-            )
+            raise Problem(tr("Give between 1 and {most} recipients.", most=MOST_RECIPIENTS))
         _check_size(sum(len(file.content) for file in self.files))
-        people = {"To": self.to, "Cc": self.cc, "Bcc": self.bcc}
+        people = {tr("To"): self.to, tr("Cc"): self.cc, tr("Bcc"): self.bcc}
         details = {
-            "From": self.sender.address,
+            tr("From"): self.sender.address,
             **{name: ", ".join(map(str, group)) for name, group in people.items() if group},
-            "Subject": self.subject,
-            "Body": self.body,
+            tr("Subject"): self.subject,
+            tr("Body"): self.body,
         }
         if self.quote:
             quoted = re.sub(r"(?m)^> ?", "", self.quote)
-            rest = " (and the rest of that mail)" * (len(" ".join(quoted.split())) > QUOTE_ON_CARD)
-            details["Quoted below it"] = shorten(quoted, QUOTE_ON_CARD) + rest
-        title = f"{self.verb} {self.summary}"
+            is_cut = len(" ".join(quoted.split())) > QUOTE_ON_CARD
+            rest = " " + tr("(and the rest of that mail)") if is_cut else ""
+            details[tr("Quoted below it")] = shorten(quoted, QUOTE_ON_CARD) + rest
+        title = tr(TITLES[self.verb], **self.summary)
         digests = b"".join(hashlib.sha256(file.content).digest() for file in self.files)
         digest = hashlib.sha256(digests).hexdigest()
         if self.files:
-            details["Attached"] = ", ".join(
+            details[tr("Attached")] = ", ".join(
                 f"{f.name} ({size(len(f.content))})" for f in self.files
             )
         return Plan(
-            title_shown(ctx, title, former=f"{title} (files #{digest[:12]})"),
+            title_shown(ctx, title, former=f"{english(title)} (files #{digest[:12]})"),
             details=details,
             warning=self.warning,
             run=run,
@@ -210,7 +216,7 @@ async def reply(ctx: Context, id: int, body: str, everyone: bool, files: Names) 
         cc=[who for who in others if who.address.lower() not in known],
         references=family(mail),
         quote=await asyncio.to_thread(_quote, mail, _when(ctx, item)),
-        warning="That mail asks for replies at an address other than its sender's." * diverted,
+        warning=tr("That mail asks for replies at an address other than its sender's.") * diverted,
     )
 
 
@@ -276,9 +282,14 @@ def _quote(mail: Mail, when: str) -> str:
 
 
 def _enclosing(letter: Letter, mail: Mail, when: str) -> Letter:
-    heading = [f"{name}: {mail.header(name)}" for name in ("From", "Subject", "To")]
-    heading.insert(1, f"Date: {when}")
-    text = "\n".join([letter.body, "", "--- Forwarded mail ---", *heading, "", mail.text])
+    headers = {
+        tr("From"): mail.header("from"),
+        tr("Date"): when,
+        tr("Subject"): mail.header("subject"),
+        tr("To"): mail.header("to"),
+    }
+    heading = [f"--- {tr('Forwarded mail')} ---", *map(": ".join, headers.items())]
+    text = "\n".join([letter.body, "", *heading, "", mail.text])
     # Tickets and receipts need their layout.
     layout = [File("original.html", mail.html.encode("utf-8-sig"))] if mail.html else []
     return replace(letter, verb="Forward", body=text.strip(), files=[*mail.files, *layout])
@@ -311,9 +322,9 @@ def _check_size(total: int) -> None:
     if total > LARGEST_FILES:
         raise Problem(
             tr(
-                "The attachments are {size}, and mail takes {size2} at most. Send fewer, or share "
+                "The attachments are {size}, and mail takes {most} at most. Send fewer, or share "
                 "them with drive.",
                 size=size(total),
-                size2=size(LARGEST_FILES),
+                most=size(LARGEST_FILES),
             )
         )

@@ -14,7 +14,7 @@ import httpx
 
 from localgem.kit.accounts import reconnect
 from localgem.kit.formatting import DAY, MINUTE, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote, Unanswered, in_words
 from localgem.skill import Dialogue, Json, Problem
 
@@ -22,17 +22,17 @@ CLIENT_ID, AUTHORITY = "LOCALGEM_MICROSOFT_CLIENT_ID", "LOCALGEM_MICROSOFT_URL"
 # For personal accounts, and for those of work and school.
 EVERYONE = "https://login.microsoftonline.com/common"
 SCOPES = ("IMAP.AccessAsUser.All", "SMTP.Send")
-SERVICE = "Microsoft's sign-in"
+SERVICE = tr_later("Microsoft's sign-in")
 # Microsoft's access tokens last an hour or more.
 TOKEN_LIFETIME = 50 * MINUTE
-HOW_TO_REGISTER = """\
+HOW_TO_REGISTER = tr_later("""\
 Microsoft wants an app of your own. Make it once, for all your Microsoft accounts:
 1. At https://entra.microsoft.com, under App registrations, make a new registration. That takes a \
 work account or a free Azure account.
 2. Let it serve accounts in any organisation and personal Microsoft accounts.
 3. Under Authentication, allow public client flows.
-4. Copy its Application (client) ID."""
-HOW_TO_ALLOW = (
+4. Copy its Application (client) ID.""")
+HOW_TO_ALLOW = tr_later(
     "In Outlook.com, IMAP must be on under Settings, Mail, Forwarding and IMAP. At work, an "
     "administrator may have to allow IMAP and authenticated SMTP."
 )
@@ -49,17 +49,14 @@ class Transport:
             # httpx would send these as empty fields.
             options["data"] = {name: value for name, value in form.items() if value is not None}
         try:
-            response = self.remote.request(SERVICE, method, url, **options)
+            response = self.remote.request(tr(SERVICE), method, url, **options)
         except Unanswered as error:
-            raise Problem(
-                tr("{service} gave no answer. Try again later.", service=SERVICE)
-            ) from error
+            raise Problem(tr("Microsoft's sign-in gave no answer. Try again later.")) from error
         if response.is_server_error or "json" not in response.headers.get("content-type", ""):
             raise Problem(
                 tr(
-                    "{service} is not working ({in_words}). Try again later.",
-                    service=SERVICE,
-                    in_words=in_words(response),
+                    "Microsoft's sign-in is not working ({why}). Try again later.",
+                    why=in_words(response),
                 )
             )
         return response
@@ -81,21 +78,16 @@ class SignIn:
     def begin(self, owner: Dialogue) -> dict[str, str]:
         """Returns the settings to save."""
         if not (client_id := self.remote.settings.get(CLIENT_ID)):
-            owner.say(HOW_TO_REGISTER)
-        client_id = owner.ask(tr("Client ID"), empty="keep yours" * bool(client_id)) or client_id
+            owner.say(tr(HOW_TO_REGISTER))
+        keep = tr("keep yours") if client_id else ""
+        client_id = owner.ask(tr("Client ID"), empty=keep) or client_id
         if not client_id:
             raise Problem(tr("Microsoft's mail cannot be connected without a client ID."))
         with self._app(client_id) as (app, scopes):
             flow = _granted(app.initiate_device_flow(scopes), "user_code")
             page, code = flow["verification_uri"], flow["user_code"]
-            owner.say(
-                tr(
-                    "{how_to_allow}\nOpen {page}, enter {code}, and sign in.",
-                    how_to_allow=HOW_TO_ALLOW,
-                    page=page,
-                    code=code,
-                )
-            )
+            steps = tr("Open {page}, enter {code}, and sign in.", page=page, code=code)
+            owner.say(tr(HOW_TO_ALLOW) + "\n" + steps)
             answer = app.acquire_token_by_device_flow(
                 flow, exit_condition=lambda _: owner.ended or flow["expires_at"] < time.time()
             )
@@ -113,12 +105,7 @@ class SignIn:
         with self._app(settings.get(CLIENT_ID)) as (app, scopes):
             tokens = app.acquire_token_by_refresh_token(settings.latest(self.token), scopes)
         if tokens.get("error") in ("invalid_grant", "interaction_required"):
-            raise Problem(
-                tr(
-                    "Microsoft no longer accepts the sign-in. {reconnect}",
-                    reconnect=reconnect("mail"),
-                )
-            )
+            raise Problem(tr("Microsoft no longer accepts the sign-in.") + " " + reconnect("mail"))
         # A refresh token lapses after 90 days, and each answer brings a new one.
         if newer := _granted(tokens, "access_token").get("refresh_token"):
             keep: Callable[[], None] = partial(
@@ -143,13 +130,13 @@ class SignIn:
         except (ValueError, KeyError, RuntimeError) as error:
             # Its own words can quote a token.
             raise Problem(
-                tr("{service} gave an answer that I can't use. Try again later.", service=SERVICE)
+                tr("Microsoft's sign-in gave an answer that I can't use. Try again later.")
             ) from error
 
 
 def _granted(answer: Json, wanted: str) -> Json:
     if wanted not in answer:
         # The rest is numbers for Microsoft's support.
-        why = str(answer.get("error_description", "no reason given")).partition("Trace ID")[0]
-        raise Problem(tr("{service} refused: {why}", service=SERVICE, why=shorten(why, 300)))
+        why = str(answer.get("error_description", tr("no reason given"))).partition("Trace ID")[0]
+        raise Problem(tr("Microsoft's sign-in refused: {why}", why=shorten(why, 300)))
     return answer

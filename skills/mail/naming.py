@@ -8,13 +8,13 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.skill import Context, Problem, now
 
 from . import reading, threads
 from .connection import in_each
 from .imap import INBOX, Fetched, Session
-from .tables import Chase, find
+from .tables import Chase, find, folder_shown
 from .threads import Outline
 
 MOST_LOOKED_AT, MOST_CHOICES = 50, 5
@@ -34,23 +34,24 @@ def pick(
         found, unreachable = in_each(ctx, partial(_fitting, _words(id), folder, with_files))
         if unreachable:
             raise Problem(
-                tr(
-                    "The mail may be in an account that I could not read. {unreachable}",
-                    unreachable=unreachable,
-                )
+                tr("The mail may be in an account that I could not read. {why}", why=unreachable)
             )
         if items := [item for its in found for item in its]:
             return _only(ctx, id, [each.id for each in reading.handles(ctx, _newest(ctx, items))])
-    kind = "mail with an attachment" if with_files else "mail"
-    raise Problem(
+    sought = {
+        "folders": joined(tr(" or "), (folder_shown(f.lower()) for f in folders)),
+        "words": shorten(id),
+    }
+    none = (
         tr(
-            "No {kind} in {folders} has “{id}” in its sender, recipient or subject. mail.search "
-            "looks in the text too.",
-            kind=kind,
-            folders=" or ".join(folders).lower(),
-            id=shorten(id),
+            "No mail with an attachment in {folders} has “{words}” in its sender, recipient or "
+            "subject.",
+            **sought,
         )
+        if with_files
+        else tr("No mail in {folders} has “{words}” in its sender, recipient or subject.", **sought)
     )
+    raise Problem(none + " " + tr("mail.search looks in the text too."))
 
 
 def awaiting(ctx: Context, id: int | str) -> int:
@@ -66,7 +67,7 @@ def awaiting(ctx: Context, id: int | str) -> int:
         if ids := [n for n, name in names.items() if wanted and all(w in name for w in wanted)]:
             return _only(ctx, id, ids)
     raise Problem(
-        tr("No mail with “{id}” awaits an answer. mail.waiting lists those.", id=shorten(id))
+        tr("No mail with “{words}” awaits an answer. mail.waiting lists those.", words=shorten(id))
     )
 
 
@@ -96,13 +97,13 @@ def _newest(ctx: Context, items: Sequence[Fetched]) -> list[Fetched]:
 def _only(ctx: Context, words: str, ids: Sequence[int]) -> int:
     if len(ids) > 1:
         choices = "; ".join(f"{id} ({find(ctx, id).line})" for id in ids[:MOST_CHOICES])
-        more = "; and older ones" * (len(ids) > MOST_CHOICES)
+        if ids[MOST_CHOICES:]:
+            choices += "; " + tr("and older ones")
         raise Problem(
             tr(
-                "Several conversations fit “{words}”. Give an id: {choices}{more}.",
+                "Several conversations fit “{words}”. Give an id: {choices}.",
                 words=shorten(words),
                 choices=choices,
-                more=more,
             )
         )
     return ids[0]

@@ -105,9 +105,9 @@ def search(ctx: Context, query: Query, chosen: Sequence[Account]) -> Listing:
         names = dict.fromkeys(name for *_, folders in answers for name in folders or ())
         raise Problem(
             tr(
-                "There is no such folder. There are: {names}. {unreachable}",
-                names=", ".join(names),
-                unreachable=unreachable,
+                "There is no such folder. There are: {folders}. {why}",
+                folders=", ".join(names),
+                why=unreachable,
             )
         )
     found = [item for items, *_ in answers for item in items]
@@ -198,7 +198,8 @@ def handles(ctx: Context, items: Sequence[Fetched]) -> list[Handle]:
         for item in items:
             if place(item) not in known:
                 mail = item.mail
-                who = f"To {to}" if is_mine(ctx, mail) and (to := mail.names("to")) else ""
+                to = is_mine(ctx, mail) and mail.names("to")
+                who = tr("To {recipients}", recipients=to) if to else ""
                 line = f"{shorten(who or mail.names('from'))}: {shorten(mail.header('subject'))}"
                 handle = Handle(line=line, message_id=mail.message_id)
                 handle.account, handle.folder, handle.validity, handle.uid = place(item)

@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.accounts import ADDRESS, WrongAnswer
 from localgem.kit.formatting import DAY, MINUTE
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.remote import TIMEOUT, Remote
 from localgem.skill import Context, Problem, Result, Settings, now
 
@@ -33,14 +33,14 @@ def send(ctx: Context, letter: Letter, number: int = 0) -> Result:
     with connect(account) as smtp:
         # A draft from another program may not be in ASCII.
         options = ["BODY=8BITMIME"] * (not source.isascii() and smtp.has_extn("8bitmime"))
-        _expect(smtp.mail(letter.sender.address, options), "the sender")
+        _expect(smtp.mail(letter.sender.address, options), tr("the sender"))
         # One by one, because `sendmail` would deliver to some when others are refused.
         for address in letter.addresses:
             _expect(smtp.rcpt(address), address)
         if smtp.sock:
             smtp.sock.settimeout(5 * MINUTE)
         try:
-            _expect(smtp.data(source), "the mail")
+            _expect(smtp.data(source), tr("the mail"))
         except smtplib.SMTPServerDisconnected as error:
             if not _is_in_sent(ctx, account, id):
                 raise Problem(
@@ -59,16 +59,20 @@ def send(ctx: Context, letter: Letter, number: int = 0) -> Result:
         if letter.verb == "Reply":
             overdue = update(Chase).filter_by(mail=letter.original, stage="told")
             ctx.db.run(overdue.values(stage="waiting", due_at=now() + MORE_DAYS * DAY))
-    note = "" if _keep_copy(ctx, letter, accepted) else ". No copy could be put in Sent."
+    is_kept = _keep_copy(ctx, letter, accepted)
     with suppress(Problem):
         _mark_answered(ctx, letter)
     with suppress(Problem):
         drafts = select(Handle.id).filter_by(wording=letter.wording, filed=False)
         filing.move(ctx, {"trash": ctx.db.all(drafts)})
-    origin = f", from {letter.sender.address}" * (len(accounts(ctx)) > 1)
+    receipt = tr("Sent “{subject}” to {recipients}", **letter.summary)
+    if len(accounts(ctx)) > 1:
+        receipt += tr(", from {own_address}", own_address=letter.sender.address)
+    if not is_kept:
+        receipt += ". " + tr("No copy could be put in Sent.")
     # The subject of a reply, a forward or a draft may be someone else's words.
     tainted = letter.verb != "Send" or letter.draft is not None
-    return _sent(id, f"Sent {letter.summary}{origin}{note}", tainted=tainted)
+    return _sent(id, receipt, tainted=tainted)
 
 
 def recover(ctx: Context) -> Result | None:
@@ -77,10 +81,12 @@ def recover(ctx: Context) -> Result | None:
     ids = {account: message_id(ctx, account) for account in accounts(ctx)}
     for id in ids.values():
         if ctx.db.get(Accepted, id):
-            return _sent(id, f"{title}: it went.")
+            return _sent(id, tr("{title}: it went.", title=title))
     for account, id in ids.items():
         if folder := _is_in_sent(ctx, account, id):
-            return _sent(id, f"{title}: it went. I found it in {folder}.")
+            return _sent(
+                id, tr("{title}: it went. I found it in {folder}.", title=title, folder=folder)
+            )
     return None
 
 
@@ -147,21 +153,23 @@ def check(remote: Remote, before: Settings | None) -> str:
         try:
             lines.append(_check(account))
         except Problem as problem:
-            lines.append(f"{account.address}: {problem}")
+            lines.append(joined(": ", [account.address, str(problem)]))
             failed = True
             doubted += problem.questions if isinstance(problem, WrongAnswer) else ()
     if failed:
-        raise WrongAnswer(" ".join(lines), *doubted)
-    return " ".join(lines)
+        raise WrongAnswer(joined(" ", lines), *doubted)
+    return joined(" ", lines)
 
 
 def _check(account: Account) -> str:
     with connect(account):
         if not account.url("imap"):
-            return f"{account.address} can send. With no IMAP server it cannot read."
+            return tr(
+                "{address} can send. With no IMAP server it cannot read.", address=account.address
+            )
     with closing(Pool()) as pool, connection.open_session(account, pool) as session:
         session.open(imap.INBOX)
-    return f"{account.address} can send and read."
+    return tr("{address} can send and read.", address=account.address)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, String, select, update
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from localgem.kit.language import tr
+from localgem.kit.language import current, phrase, tr, tr_later
 from localgem.skill import Context, Json, Problem, Schema
 
 from .account import Account, accounts, named
@@ -22,6 +22,14 @@ FLAGS = {
 }
 # How long a chase goes on after a follow-up, or when it is put off.
 MORE_DAYS = 3
+USUAL_FOLDERS = {
+    "inbox": tr_later("Inbox"),
+    "archive": tr_later("Mail archive"),
+    "sent": tr_later("Sent mail"),
+    "drafts": tr_later("Drafts"),
+    "spam": tr_later("Spam"),
+    "trash": tr_later("Trash"),
+}
 
 
 class Table(DeclarativeBase):
@@ -214,6 +222,12 @@ def find(ctx: Context, id: int) -> Handle:
     if handle is None or handle.account not in (each.address for each in accounts(ctx)):
         raise Problem(tr("I don't know that mail. Search for it again."))
     return handle
+
+
+def folder_shown(name: str) -> str:
+    """The model names the usual folders in English, whatever the owner's language."""
+    usual = USUAL_FOLDERS.get(name.lower())
+    return phrase(tr(usual), name) if usual and current() != "en" else name
 
 
 def account_of(ctx: Context, id: int) -> Account:

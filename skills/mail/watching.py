@@ -38,7 +38,7 @@ def look(ctx: Context) -> None:
 
 
 def in_notice(mail: Json) -> str:
-    subject = escape(mail.get("subject", "(no subject)"))
+    subject = escape(mail.get("subject", tr("(no subject)")))
     return f"{escape(mail.get('from', ''))}\n**{subject}**\n{escape(mail['text'])}"
 
 
@@ -63,7 +63,7 @@ def _look(
             # Of two rules that would move a mail, the older has its way.
             _apply(ctx, inbox, rule, [id for id in ids if not (rule.folder and id in moved)])
         except Problem as problem:
-            troubles.append(f"A rule could not be applied. {problem}")
+            troubles.append(tr("A rule could not be applied. {why}", why=str(problem)))
         moved.update(ids if rule.folder else ())
     if troubles:
         raise Problem(troubles[0])
@@ -89,7 +89,7 @@ def _tell(ctx: Context, inbox: Arrivals, watch: Watch, uids: Sequence[int]) -> N
     mails = reading.listed(ctx, reading.previews(inbox.session, uids[-MOST_TOLD:]))
     shown = [f"📬 {in_notice(mail)}" for mail in mails]
     if len(uids) > MOST_TOLD:
-        shown.append(f"…and {len(uids) - MOST_TOLD} more.")
+        shown.append(tr("…and {more:,} more.", more=len(uids) - MOST_TOLD))
     with ctx.db.transaction():
         if inbox.advance(ctx, watch) and mails:
             stop = Button(tr("Stop this watch"), "mail.stop", (watch.id,))
@@ -110,7 +110,10 @@ def _close_if_answered(ctx: Context, inbox: Arrivals, chase: Chase) -> list[int]
         ctx.db.change(chase, active=False)
         ctx.db.run(update(Handle).filter_by(id=chase.mail).values(settled=True))
         ctx.withdraw(chase.target)
-        text = f"📬 The answer that you were waiting for has come, from {in_notice(mails[0])}"
+        text = tr(
+            "📬 The answer that you were waiting for has come, from {sender}",
+            sender=in_notice(mails[0]),
+        )
         (ctx.in_chat(chase.conversation) or ctx).notify(text, note=f"An awaited answer: {mails}")
     return uids
 

@@ -7,8 +7,8 @@ from functools import partial
 from sqlalchemy import select, update
 
 from localgem.kit.files import unused
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import count, listed, shorten
+from localgem.kit.language import tr, tr_later
 from localgem.kit.saving import plan_write, save
 from localgem.skill import (
     Claim,
@@ -54,7 +54,7 @@ skill = Skill(
     claim=[
         Claim(
             r"\bI(?:['’]ll| will) remember\b",
-            "Nothing was saved to memory in this turn.",
+            tr_later("Nothing was saved to memory in this turn."),
             actions=[
                 *(f"memory.{a}" for a in ("remember", "lesson", "note", "set_place", "set_style")),
                 *("people.save", "lists.add", "lists.log", "scheduler.remind"),
@@ -62,7 +62,7 @@ skill = Skill(
         ),
         Claim(
             r"\bI(?:['’]ve| have) (?:wiped|erased|removed|deleted) .{1,60} from my memory",
-            "Nothing was forgotten in this turn.",
+            tr_later("Nothing was forgotten in this turn."),
             actions=["memory.forget"],
         ),
     ],
@@ -72,11 +72,17 @@ panel.install(skill)
 
 HITS = 10
 LONGEST_NOTE = 200_000
+NOTE_LABELS = {
+    "summary": tr_later("summary"),
+    "source": tr_later("source"),
+    "url": "url",
+    "tags": tr_later("tags"),
+}
 # By their `always`: how each is kept, and what the owner knows it as.
 STYLES = {
-    OWNER_NAME: (Sort.FACT, profile.CALLED, "your name"),
-    "name": (Sort.LESSON, "Your name is {}.", "my name"),
-    "tone": (Sort.LESSON, "Your tone: {}", "my tone"),
+    OWNER_NAME: (Sort.FACT, profile.CALLED, tr_later("your name")),
+    "name": (Sort.LESSON, "Your name is {}.", tr_later("my name")),
+    "tone": (Sort.LESSON, "Your tone: {}", tr_later("my tone")),
 }
 MOVED = "If the owner has moved, call set_place too, so that the town and time zone are right."
 
@@ -120,10 +126,10 @@ def forget(ctx: Context, query: str) -> Plan:
 
     def run() -> Result:
         said = f"Forgotten, in this chat too. {forgetting.UNTOUCHED}"
-        return Result(said, tr("Forgot {tally}", tally=found.tally), confirmed=ctx.forget(found))
+        return Result(said, tr("Forgot {things}", things=found.tally), confirmed=ctx.forget(found))
 
     return Plan(
-        tr("Forget {tally}", tally=found.tally),
+        tr("Forget {things}", things=found.tally),
         warning=found.warning(),
         details={tr("What goes"): "\n".join(found.lines())},
         # No names: they would be stored with the call.
@@ -170,15 +176,22 @@ def note(
             )
             if old:
                 ctx.db.change(old, replaced_by=new.id)
-        receipt = f"{'Replaced' if old else 'Saved'} the note “{title}”"
+        receipt = (
+            tr("Replaced the note “{title}”", title=title)
+            if old
+            else tr("Saved the note “{title}”", title=title)
+        )
         undo = Undo(retract, {"id": new.id, "restore": [old.id] if old else []})
         made = [] if old else [f"note:{title}"]
         return Result(f"Saved as #{new.id}.", receipt, new.text == content, undo, made=made)
 
     return Plan(
-        f"{'Replace' if shown else 'Save'} the note “{shorten(title)}”",
+        tr("Replace the note “{title}”", title=shorten(title))
+        if shown
+        else tr("Save the note “{title}”", title=shorten(title)),
         Effect.CHANGE if shown else Effect.WORK,
-        details={"text": content} | labels,
+        details={tr("text"): content}
+        | {tr(NOTE_LABELS[name]): value for name, value in labels.items()},
         targets={f"note:{title}": title},
         state=shown and shown.id,
         run=run,
@@ -234,7 +247,7 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
     }
     if not (given := {kind: value for kind, value in given.items() if value}):
         raise Problem(tr("Give a name or a tone."))
-    shown = {STYLES[kind][2]: value for kind, value in given.items()}
+    shown = {tr(STYLES[kind][2]): value for kind, value in given.items()}
 
     def run() -> Result:
         added, restore = [], []
@@ -247,11 +260,12 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
                 added.append(saved.undo.args["id"])
                 restore += saved.undo.args["restore"]
             profile.rebuild(ctx)
-        receipt = "Saved " + " and ".join(f"{k} as “{v}”" for k, v in shown.items())
+        each = (tr("{setting} as “{value}”", setting=k, value=v) for k, v in shown.items())
+        receipt = tr("Saved {settings}", settings=listed(each))
         undo = Undo(retract, {"id": added.pop(), "also": added, "restore": restore})
         return Result("Saved.", receipt, True, undo)
 
-    title = f"Set {' and '.join(shown)}"
+    title = tr("Set {settings}", settings=listed(shown))
     return Plan(title, details=shown, words=" ".join(given.values()), run=run)
 
 
@@ -265,7 +279,8 @@ def export(ctx: Context) -> Plan:
             save(ctx, path, exporting.markdown(ctx).encode()), data=f"Wrote {path.name}."
         )
 
-    return plan_write(ctx, path, f"Write what I remember to {path.name}", run, details={})
+    title = tr("Write what I remember to {file}", file=path.name)
+    return plan_write(ctx, path, title, run, details={})
 
 
 @skill.undo
@@ -331,7 +346,7 @@ def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str
     text, old = beliefs.checked(text), [beliefs.current(ctx, replaces)] if replaces else []
     plan = Plan(
         tr("Remember this"),
-        details={"text": text} | ({"in place of": old[0].text} if old else {}),
+        details={tr("text"): text} | ({tr("in place of"): old[0].text} if old else {}),
         targets={f"memory:{each.id}": each.text.removeprefix("The owner") for each in old},
         words=text,
         run=partial(_believe, ctx, sort, text, old, always),
@@ -363,12 +378,11 @@ def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str
         args |= {"preferences": before, "after": after}
     town = key_terms(before["place"] or "")
     left = any(town <= key_terms(each.text) for each in old) and not town <= key_terms(text)
-    instead = "".join(
-        f" (in place of: {each.text})" for each in old if each.text not in belief.text
-    )
+    outdated = (each.text for each in old if each.text not in belief.text)
+    instead = "".join(tr(" (in place of: {text})", text=text) for text in outdated)
     return Result(
         {"id": f"#{belief.id}"},
-        tr("Remembered: {text}{instead}", text=belief.text, instead=instead),
+        tr("Remembered: {text}", text=belief.text) + instead,
         True,
         Undo(retract, args),
         warning=MOVED if left else "",

@@ -2,25 +2,31 @@
 
 from sqlalchemy import select
 
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context
 
 from . import beliefs
 from .searching import day
-from .tables import ASKED, CORRECTED, NOTICED, Memory, Sort
+from .tables import ASKED, CORRECTED, NOTICED, OUTSIDER, OWNER, Memory, Sort
 
+# Never translated: forgetting knows an export by it.
 TITLE = "# LocalGem's memory"
 HEADINGS = {
-    Sort.FACT: "Facts",
-    Sort.LESSON: "Preferences",
-    Sort.NOTE: "Notes",
-    Sort.EPISODE: "Chats",
+    Sort.FACT: tr_later("Facts"),
+    Sort.LESSON: tr_later("Preferences"),
+    Sort.NOTE: tr_later("Notes"),
+    Sort.EPISODE: tr_later("Chats"),
 }
 HOW = {
-    ASKED: "saved on request",
-    NOTICED: "noticed in a chat",
-    CORRECTED: "written by you",
+    ASKED: tr_later("saved on request"),
+    NOTICED: tr_later("noticed in a chat"),
+    CORRECTED: tr_later("written by you"),
 }
+
+
+def speaker(row: Memory) -> str:
+    return tr(row.speaker) if row.speaker in (OWNER, OUTSIDER) else row.speaker
 
 
 def provenance(ctx: Context, memory: Memory) -> list[str]:
@@ -30,14 +36,18 @@ def provenance(ctx: Context, memory: Memory) -> list[str]:
 def origin(ctx: Context, memory: Memory) -> list[str]:
     """Lines that say when, how and from what it was stored."""
     details = memory.details
-    how = HOW.get(details.get("how", ""), memory.speaker and f"from {memory.speaker}")
-    outside = "may hold outside text, so it stays out of my prompt" if memory.tainted else ""
+    how = tr(HOW.get(details.get("how", ""), ""))
+    how = how or (memory.speaker and tr("from {sender}", sender=speaker(memory)))
+    outside = tr("may hold outside text, so it stays out of my prompt") if memory.tainted else ""
     lines = [", ".join(filter(None, [day(ctx, memory.at), how, outside]))]
     if details.get("quote"):
-        lines.append(f"You said: “{details['quote']}”")
-    labels = {"summary": "Summary", "source": "Source", "url": "URL", "tags": "Tags"}
+        lines.append(tr("You said: “{words}”", words=details["quote"]))
+    labels = {"summary": tr("Summary"), "source": tr("Source"), "url": "URL", "tags": tr("Tags")}
     lines += [f"{label}: {details[name]}" for name, label in labels.items() if details.get(name)]
-    lines += [f"Earlier, {day(ctx, old.at)}: {old.text}" for old in beliefs.history(ctx, memory)]
+    lines += [
+        tr("Earlier, {day}: {text}", day=day(ctx, old.at), text=old.text)
+        for old in beliefs.history(ctx, memory)
+    ]
     return lines
 
 
@@ -46,7 +56,7 @@ def markdown(ctx: Context) -> str:
     for sort, heading in HEADINGS.items():
         current = select(Memory).filter_by(sort=sort, replaced_by=None).order_by(Memory.at.desc())
         memories = ctx.db.all(current)
-        blocks += [f"## {heading}"] if memories else []
+        blocks += [f"## {tr(heading)}"] if memories else []
         for memory in memories:
             about = provenance(ctx, memory)
             if sort is Sort.NOTE:

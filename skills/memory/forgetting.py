@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, text, update
 
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import count, listed, shorten
+from localgem.kit.language import tr, tr_later, trn
 from localgem.skill import GONE, Context, Problem
 
 from . import exporting, index, place, profile
@@ -17,20 +17,21 @@ from .tables import BELIEFS, Memory, Sort
 from .terms import key_terms, names_in, terms
 
 FORGETTINGS = "forgettings"
-UNTOUCHED = (
+UNTOUCHED = tr_later(
     "Telegram's copy, your files and exports, mail, events, reminders, people and lists are not "
     "touched."
 )
 MOST_LISTED = 300
-NOUNS = {Sort.EPISODE: "chat digest", Sort.DOCUMENT: "document extract"}
 
 
 class Several(Problem):
     """The owner must pick. `mentions` says that other sentences hold the words too."""
 
     def __init__(self, found: Sequence[Memory], *, mentions: bool) -> None:
-        listed = "; ".join(f"#{memory.id} {shorten(label(memory))}" for memory in found[:20])
-        super().__init__(f"Several match, so nothing was forgotten. Give their ids: {listed}")
+        ids = "; ".join(f"#{memory.id} {shorten(label(memory))}" for memory in found[:20])
+        super().__init__(
+            tr("Several match, so nothing was forgotten. Give their ids: {ids}", ids=ids)
+        )
         self.found, self.mentions = found, mentions
 
 
@@ -71,10 +72,15 @@ class Forgetting(Scope):
         """For example `2 facts and 3 messages`. It holds none of what is forgotten."""
         rows = [*self.whole, *(row for row, _ in self.parts)]
         sorts = Counter(sort for sort, _ in {(row.sort, row.ref or row.id) for row in rows})
-        *others, last = [
-            count(sorts[sort], NOUNS.get(sort, sort.noun)) for sort in Sort if sorts[sort]
-        ]
-        return f"{', '.join(others)} and {last}" if others else last
+        counted = {
+            Sort.FACT: count(sorts[Sort.FACT], "fact"),
+            Sort.LESSON: count(sorts[Sort.LESSON], "preference"),
+            Sort.EPISODE: count(sorts[Sort.EPISODE], "chat digest"),
+            Sort.NOTE: count(sorts[Sort.NOTE], "note"),
+            Sort.MESSAGE: count(sorts[Sort.MESSAGE], "message"),
+            Sort.DOCUMENT: count(sorts[Sort.DOCUMENT], "document extract"),
+        }
+        return listed(words for sort, words in counted.items() if sorts[sort])
 
     @property
     def digest(self) -> str:
@@ -85,21 +91,28 @@ class Forgetting(Scope):
     def lines(self) -> list[str]:
         going = [(memory, label(memory)) for memory in self.whole]
         going += [(row, " ".join(lost)) for row, lost in self.parts[:MOST_LISTED]]
-        lines = [
-            f"{m.sort.noun.title()}, {day(self._ctx, m.at)}: {shorten(t, 200)}" for m, t in going
-        ]
+        lines = [f"{m.sort.label}, {day(self._ctx, m.at)}: {shorten(t, 200)}" for m, t in going]
         more = len(self.parts[MOST_LISTED:])
-        return [*lines, f"…and {more:,} more."] if more else lines
+        return [*lines, tr("…and {more:,} more.", more=more)] if more else lines
 
     def warning(self) -> str:
         if not self.parts and all(memory.sort is Sort.LESSON for memory in self.whole):
-            return "I'll stop following it, and there is no Undo. Our messages stay as they are."
+            return tr(
+                "I'll stop following it, and there is no Undo. Our messages stay as they are."
+            )
         stays = [
-            f"“{name}” stays in {count(found, 'other place')}, unless you forget that too."
+            trn(
+                "“{name}” stays in {n:,} other place, unless you forget that too.",
+                "“{name}” stays in {n:,} other places, unless you forget that too.",
+                found,
+                name=name,
+            )
             for name, found in self.still_mentioned().items()
         ]
-        wiped = "These words are wiped from my memory, my log and my backups, and there is no Undo."
-        return " ".join([wiped, *stays, UNTOUCHED])
+        wiped = tr(
+            "These words are wiped from my memory, my log and my backups, and there is no Undo."
+        )
+        return " ".join([wiped, *stays, tr(UNTOUCHED)])
 
     def wipe_own(self) -> None:
         ctx = self._ctx

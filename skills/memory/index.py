@@ -10,7 +10,7 @@ from localgem.kit.formatting import DAY, HOUR, shorten
 from localgem.kit.language import tr
 from localgem.skill import Context, Done, Json, Kind, Problem, Said, now
 
-from .tables import LOCALGEM, OWNER, SESSION, SPOKEN_BY, Memory, Sort
+from .tables import LOCALGEM, OUTSIDER, OWNER, SESSION, SPOKEN_BY, Memory, Sort
 from .terms import SENTENCE_END, terms
 
 PASSAGE = 1200
@@ -21,7 +21,7 @@ PAUSE = HOUR
 SPEAKERS = {
     Kind.TYPED: OWNER,
     Kind.SPOKEN: OWNER,
-    Kind.OUTSIDE: "someone else",
+    Kind.OUTSIDE: OUTSIDER,
     Kind.NOTE: LOCALGEM,
     Kind.MODEL: LOCALGEM,
 }

@@ -5,9 +5,11 @@ from enum import StrEnum
 from sqlalchemy import JSON, Connection, Enum, ForeignKey, Index, event
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Json, now
 
-OWNER, LOCALGEM = "the owner", "LocalGem"
+# Speakers, as they are stored.
+OWNER, OUTSIDER, LOCALGEM = tr_later("the owner"), tr_later("someone else"), "LocalGem"
 # How a fact came to be kept.
 ASKED, NOTICED, CORRECTED = "asked", "noticed", "corrected"
 # The `always` of the fact that says what to call the owner.
@@ -32,8 +34,23 @@ class Sort(StrEnum):
 
     @property
     def noun(self) -> str:
-        """What the owner knows it as."""
-        return "preference" if self is Sort.LESSON else self.value
+        """What the owner knows it as, in English."""
+        return NAMES[self][0]
+
+    @property
+    def label(self) -> str:
+        """The same at the start of a line, translated."""
+        return tr(NAMES[self][1])
+
+
+NAMES = {
+    Sort.FACT: (tr_later("fact"), tr_later("Fact")),
+    Sort.LESSON: (tr_later("preference"), tr_later("Preference")),
+    Sort.EPISODE: (tr_later("episode"), tr_later("Episode")),
+    Sort.NOTE: (tr_later("note"), tr_later("Note")),
+    Sort.MESSAGE: (tr_later("message"), tr_later("Message")),
+    Sort.DOCUMENT: (tr_later("document"), tr_later("Document")),
+}
 
 
 BELIEFS = (Sort.FACT, Sort.LESSON)

@@ -13,7 +13,7 @@ from sqlalchemy import delete, select
 
 from localgem.kit.files import fingerprint
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later, trn
 from localgem.kit.lexicon import as_called
 from localgem.kit.saving import as_targets
 from localgem.markup import escape
@@ -40,6 +40,16 @@ REACH = re.compile(r"@|://|(?:\d\W*){5}")
 LONGEST_INTERVAL = 3650
 EARLIEST_NUDGE = time(9)
 Detail = Literal["nickname", "relationship", "birthday", "emails", "phones", "address", "notes"]
+DETAILS = {
+    "name": tr_later("name"),
+    "nickname": tr_later("nickname"),
+    "relationship": tr_later("relationship"),
+    "birthday": tr_later("birthday"),
+    "emails": tr_later("emails"),
+    "phones": tr_later("phones"),
+    "address": tr_later("address"),
+    "notes": tr_later("notes"),
+}
 
 
 @skill.action(Effect.READ, trusted=True)
@@ -88,23 +98,19 @@ def save(
     }
     news = {column: value for column, value in given.items() if value}
     shown = {
-        "relationship": relationship,
-        "birthday": birthday and spell_birthday(given["birthday"]),
-        "mail address": email,
-        "phone": phone,
-        "address": address,
-        "note": note,
-        "last contact": given["last_contact"],
+        tr("relationship"): relationship,
+        tr("birthday"): birthday and spell_birthday(given["birthday"]),
+        tr("mail address"): email,
+        tr("phone"): phone,
+        tr("address"): address,
+        tr("note"): note,
+        tr("last contact"): given["last_contact"],
     }
     if touch_days is not None:
-        shown["keep in touch"] = f"every {count(touch_days, 'day')}" if touch_days else "no longer"
+        often = trn("every {n:,} day", "every {n:,} days", touch_days)
+        shown[tr("keep in touch")] = often if touch_days else tr("no longer")
         if not 0 <= touch_days <= LONGEST_INTERVAL:
-            raise Problem(
-                tr(
-                    "I can nudge you every 1 to {longest_interval:,} days.",
-                    longest_interval=LONGEST_INTERVAL,
-                )
-            )
+            raise Problem(tr("I can nudge you every 1 to {most:,} days.", most=LONGEST_INTERVAL))
         news |= {"touch_days": touch_days, "touch_since": _today(ctx).isoformat()}
     known = book.only(ctx, name)
     words = "\n".join(["" if known else name, relationship, email, phone, address, note]).strip()
@@ -118,7 +124,8 @@ def save(
             if person := known or book.only(ctx, name):
                 return amend(ctx, person.id, partial(book.merged, news=news), outside=outside)
             person = ctx.db.add(Person(name=shorten(name, 200), tainted=outside, **news))
-        return replace(report(ctx, "Added", person, undoing([person], [])), made=[person.target])
+        added = report(ctx, tr_later("Added {contact}"), person, undoing([person], []))
+        return replace(added, made=[person.target])
 
     return Plan(
         tr("Update {name}", name=known.name)
@@ -137,7 +144,9 @@ def upcoming(ctx: Context, days: int = 0) -> Result:
     """Birthdays, and people to get in touch with, today and in the next `days`."""
     due, tainted = _due(ctx, max(days, 0))
     view = "\n".join(f"- {escape(occasion['text'])}" for occasion in due[:MOST_SHOWN])
-    return Result(due, tainted=tainted, view=view or "No birthdays, and nobody to catch up with.")
+    return Result(
+        due, tainted=tainted, view=view or tr("No birthdays, and nobody to catch up with.")
+    )
 
 
 @skill.every(0, "remind you of birthdays")
@@ -165,7 +174,7 @@ def nudge(ctx: Context) -> None:
 def import_vcard(ctx: Context, path: str) -> Plan:
     """Add the contacts in a .vcf file. What is already known about someone is kept."""
     real = ctx.folders.existing_file(path)
-    title = f"Import the contacts in {ctx.folders.original_name(real)}"
+    title = tr("Import the contacts in {file}", file=ctx.folders.original_name(real))
     # No target: pointing at a file does not make the addresses in it the owner's words.
     return Plan(title, details={}, state=fingerprint(real), run=partial(_import, ctx, real))
 
@@ -178,7 +187,7 @@ def rename(ctx: Context, name: str, new_name: str = "", nickname: str = "") -> P
     news = {column: value for column, value in given.items() if value}
     return Plan(
         tr("Rename {name}", name=person.name),
-        details=news,
+        details={tr(DETAILS[column]): value for column, value in news.items()},
         targets=_called(person, name),
         words=" ".join(news.values()),
         run=partial(amend, ctx, person.id, partial(book.merged, news=news)),
@@ -198,7 +207,7 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
             return {detail: ""}
         had, unwanted = getattr(person, detail), book.detail_key(value)
         if (kept := [x for x in had if value and book.detail_key(x) != unwanted]) == had:
-            raise Problem(tr("That is not among their {detail}.", detail=detail))
+            raise Problem(tr("That is not among their {detail}.", detail=tr(DETAILS[detail])))
         return {detail: kept}
 
     def run() -> Result:
@@ -213,7 +222,7 @@ def remove(ctx: Context, name: str, detail: Detail | None = None, value: str = "
     if detail:
         without(person)
     return Plan(
-        tr("Remove {name}'s {detail}", name=person.name, detail=detail)
+        tr("Remove {name}'s {detail}", name=person.name, detail=tr(DETAILS[detail]))
         if detail
         else tr("Remove {name}", name=person.name),
         details={tr("only"): value} if value else {tr("saved now"): book.describe(person)},
@@ -230,10 +239,13 @@ def set_photo(ctx: Context, name: str, path: str = "") -> Plan:
     def run() -> Result:
         photo = book.portrait(*files) if files else ""
         saved = amend(ctx, person.id, lambda _: {"photo": photo})
-        return replace(saved, receipt=f"{'Kept' if path else 'Removed'} {person.name}'s photo")
+        said = tr_later("Kept {name}'s photo") if path else tr_later("Removed {name}'s photo")
+        return replace(saved, receipt=tr(said, name=person.name))
 
     return Plan(
-        f"{'Keep' if path else 'Remove'} a photo of {person.name}",
+        tr("Keep a photo of {name}", name=person.name)
+        if path
+        else tr("Remove a photo of {name}", name=person.name),
         details={tr("picture"): ctx.folders.original_name(*files)} if files else {},
         targets=_called(person, name) | as_targets(ctx, *files),
         state=[*map(fingerprint, files)],
@@ -254,8 +266,8 @@ def photos(ctx: Context) -> Result:
 def people(ctx: Context, name: str) -> str:
     if found := book.matching(ctx, name):
         return _listing(found)
-    nobody = "Nobody matches that." if name else "I don't know anyone yet."
-    return f"{nobody} Tell me about someone, share a contact, or send a .vcf file."
+    nobody = tr("Nobody matches that.") if name else tr("I don't know anyone yet.")
+    return nobody + " " + tr("Tell me about someone, share a contact, or send a .vcf file.")
 
 
 def _owner_wrote(ctx: Context, words: str) -> bool:
@@ -265,8 +277,9 @@ def _owner_wrote(ctx: Context, words: str) -> bool:
 
 def _listing(found: list[Person]) -> str:
     lines = [f"- {escape(shorten(book.describe(person), 300))}" for person in found[:20]]
-    more = f"\n\n…and {len(found) - 20:,} more. Add a name to /people." if found[20:] else ""
-    return "\n".join(lines) + more
+    if more := len(found[20:]):
+        lines += ["", tr("…and {more:,} more. Add a name to /people.", more=more)]
+    return "\n".join(lines)
 
 
 def _due(ctx: Context, days: int) -> tuple[list[dict[str, str]], bool]:
@@ -301,11 +314,14 @@ def _import(ctx: Context, path: Path) -> Result:
                 news = {k: v for k, v in card.items() if k in growing or not getattr(same, k)}
                 if news := book.merged(same, news):
                     changed.append(write(ctx, same, news | {"tainted": True}))
-    receipt = (
-        f"Imported {count(len(cards), 'contact')}: {len(added):,} new, {len(changed):,} updated"
+    receipt = tr(
+        "Imported {contacts}: {new:,} new, {updated:,} updated",
+        contacts=count(len(cards), "contact"),
+        new=len(added),
+        updated=len(changed),
     )
     if faults:
-        receipt += f". {count(len(faults), 'problem')}: {'; '.join(faults[:10])}"
+        receipt += ". " + count(len(faults), "problem") + ": " + joined("; ", faults[:10])
     stored = all(ctx.db.get(Person, person.id) for person in added[-1:])
     return Result(receipt=receipt, confirmed=stored, undo=undoing(added, changed))
 

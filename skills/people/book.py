@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr, tr_later, trn
 from localgem.kit.media import picture_for_model
 from localgem.skill import Context, Json, Problem
 
@@ -20,6 +20,11 @@ from .tables import Person
 
 PORTRAIT = 512
 LISTS = ("emails", "phones", "notes")
+USUAL_LABELS = {
+    "mobile": tr_later("{number_or_address} (mobile)"),
+    "home": tr_later("{number_or_address} (home)"),
+    "work": tr_later("{number_or_address} (work)"),
+}
 EMAIL = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
 REMOVED = re.compile(r"ex|former|late|law|.+['’]s|.+s['’]")
 # Facts take the rest of the 600 bytes that come with a message.
@@ -73,10 +78,11 @@ def only(ctx: Context, name: str) -> Person | None:
         # An error counts as trusted, and a name may come from an imported file.
         which = ", ".join(f"#{p.id}{'' if p.tainted else f' {p.name}'}" for p in found[:10])
         raise Problem(
-            tr(
-                "{number} people match ({which}). Ask which, and give its # as the name.",
-                number=len(found),
-                which=which,
+            trn(
+                "{n} person matches ({names}). Ask which, and give its # as the name.",
+                "{n} people match ({names}). Ask which, and give its # as the name.",
+                len(found),
+                names=which,
             )
         )
     if not found and name.startswith("#"):
@@ -119,23 +125,29 @@ def portrait(path: Path) -> str:
 
 
 def details(person: Person) -> list[str]:
-    reached = (*person.emails, *person.phones)
+    days = person.touch_days
     known = [
         person.name,
         person.nickname,
         person.relationship,
-        person.birthday and f"birthday {spell_birthday(person.birthday)}",
-        *(f"{way} ({person.labels[way]})" if way in person.labels else way for way in reached),
+        person.birthday and tr("birthday {day}", day=spell_birthday(person.birthday)),
+        *(_labelled(way, person.labels.get(way)) for way in (*person.emails, *person.phones)),
         person.address,
-        person.last_contact and f"last contact {person.last_contact}",
-        f"keep in touch every {person.touch_days} days" if person.touch_days else "",
+        person.last_contact and tr("last contact {day}", day=person.last_contact),
+        trn("keep in touch every {n} day", "keep in touch every {n} days", days) if days else "",
         *person.notes[-3:],
     ]
     return list(filter(None, known))
 
 
+def _labelled(way: str, label: str | None) -> str:
+    if label in USUAL_LABELS:
+        return tr(USUAL_LABELS[label], number_or_address=way)
+    return f"{way} ({label})" if label else way
+
+
 def describe(person: Person) -> str:
-    return " · ".join(details(person))
+    return joined(" · ", details(person))
 
 
 def recalled(ctx: Context, message: str) -> str:
@@ -151,7 +163,7 @@ def recalled(ctx: Context, message: str) -> str:
     named = sorted(scores, key=scores.__getitem__, reverse=True)[:MOST_RECALLED]
     lines, room = [], RECALL_ROOM
     for number, person in enumerate(filter(None, (ctx.db.get(Person, n) for n in named))):
-        name, *rest = details(person)
+        name, *rest = english(details(person))
         line, share = shorten(name, 40), room // (len(named) - number)
         # Whole details, since half an address would be taken for an address.
         for detail in rest:

@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import delete, insert
 
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Context, Json, Problem, Result, Undo
 
 from . import book
 from .tables import Person
 
-CHANGED = "That contact has changed since, and undoing would lose the change."
+CHANGED = tr_later("That contact has changed since, and undoing would lose the change.")
 
 
 def revert(
@@ -26,11 +26,11 @@ def revert(
     with ctx.db.transaction():
         for person_id, was in zip(added or [], were or [], strict=False):
             if (person := ctx.db.get(Person, person_id)) and _checksum(person) != was:
-                raise Problem(CHANGED)
+                raise Problem(tr(CHANGED))
         for change in reversed(changed or []):
             person = ctx.db.get(Person, change["id"])
             if person is None or any(getattr(person, k) != v for k, v in change["new"].items()):
-                raise Problem(CHANGED)
+                raise Problem(tr(CHANGED))
             ctx.db.change(person, **change["old"])
         for person_id in added or []:
             ctx.db.run(delete(Person).filter_by(id=person_id))
@@ -65,11 +65,11 @@ def amend(
         if (person := ctx.db.get(Person, person_id)) is None:
             raise Problem(tr("That contact was removed meanwhile."))
         if not (news := change(person)):
-            return report(ctx, "Already known:", person, None)
+            return report(ctx, tr_later("Already known: {contact}"), person, None)
         written = write(
             ctx, person, news | {"tainted": person.tainted or outside or is_outside(ctx)}
         )
-    return report(ctx, "Updated", person, undoing([], [written]))
+    return report(ctx, tr_later("Updated {contact}"), person, undoing([], [written]))
 
 
 def write(ctx: Context, person: Person, news: Json) -> Json:
@@ -80,10 +80,11 @@ def write(ctx: Context, person: Person, news: Json) -> Json:
     return change
 
 
-def report(ctx: Context, verb: str, person: Person, undo: Undo | None) -> Result:
+def report(ctx: Context, receipt: str, person: Person, undo: Undo | None) -> Result:
     stored = ctx.db.get(Person, person.id)
     assert stored is not None
-    return Result(as_shown(stored), f"{verb} {book.describe(stored)}", True, undo, stored.tainted)
+    receipt = tr(receipt, contact=book.describe(stored))
+    return Result(as_shown(stored), receipt, True, undo, stored.tainted)
 
 
 def as_shown(person: Person) -> dict[str, Any]:

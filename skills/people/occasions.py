@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
-from localgem.kit.formatting import count
-from localgem.kit.language import tr
+from localgem.kit.formatting import dated
+from localgem.kit.language import tr, trn
 from localgem.skill import Problem
 
 from .tables import Person
@@ -38,8 +38,10 @@ def parse_birthday(text: str) -> str:
 
 
 def spell_birthday(birthday: str) -> str:
-    month, day = birthday[-5:].split("-")
-    return f"{int(day)} {calendar.month_abbr[int(month)]} {birthday[:-6]}".strip()
+    born = birthday[:-6]
+    return dated(
+        date.fromisoformat(f"{born or LEAP_YEAR}-{birthday[-5:]}"), "yMMMd" if born else "MMMd"
+    )
 
 
 def occasions(person: Person, today: date, days: int) -> Iterator[dict[str, str]]:
@@ -53,21 +55,39 @@ def occasions(person: Person, today: date, days: int) -> Iterator[dict[str, str]
         }
 
     if person.birthday and ((day := _next_birthday(person.birthday, today)) - today).days <= days:
-        born = person.birthday[:-6]
-        what = f" turns {day.year - int(born)}" if born else "'s birthday is"
-        when = "today" if day == today else f"on {day:%a} {day.day} {day:%b}"
-        yield occasion("birthday", day, day, f"{person.name}{what} {when}.")
+        yield occasion("birthday", day, day, _birthday_on(person, day, today))
     if person.touch_days:
         since = date.fromisoformat(person.last_contact or person.touch_since)
         due = since + timedelta(person.touch_days)
         if (due - today).days <= days:
             overdue = max(0, (today - due).days)
             key = due + timedelta(overdue - overdue % max(NUDGE_AGAIN, person.touch_days))
-            why = f"you wanted to every {count(person.touch_days, 'day')}"
+            text = trn(
+                "Get in touch with {name}: you wanted to every {n:,} day.",
+                "Get in touch with {name}: you wanted to every {n:,} days.",
+                person.touch_days,
+                name=person.name,
+            )
             if person.last_contact:
-                why = f"you last did {count((today - since).days, 'day')} ago"
-            text = f"Get in touch with {person.name}: {why}."
+                text = trn(
+                    "Get in touch with {name}: you last did {n:,} day ago.",
+                    "Get in touch with {name}: you last did {n:,} days ago.",
+                    (today - since).days,
+                    name=person.name,
+                )
             yield occasion("keep in touch", key, max(due, today), text)
+
+
+def _birthday_on(person: Person, day: date, today: date) -> str:
+    name, when = person.name, dated(day, "MMMEd")
+    if not (born := person.birthday[:-6]):
+        if day == today:
+            return tr("{name}'s birthday is today.", name=name)
+        return tr("{name}'s birthday is on {day}.", name=name, day=when)
+    age = day.year - int(born)
+    if day == today:
+        return trn("{name} turns {n} today.", "{name} turns {n} today.", age, name=name)
+    return trn("{name} turns {n} on {day}.", "{name} turns {n} on {day}.", age, name=name, day=when)
 
 
 def _next_birthday(birthday: str, today: date) -> date:

@@ -52,17 +52,18 @@ def read_cards(path: Path, zone: object) -> tuple[list[Json], list[str]]:
             begin, *body = LINE.findall(card)
             sound = [x for x in body if x.upper().startswith("END:VCARD") or _parsed(ALONE % x)]
             if (contents := _parsed("".join([begin, *sound]))) is None:
-                faults.append(f"card {number} is damaged, and was left out")
+                faults.append(tr("card {number} is damaged, and was left out", number=number))
                 continue
-            faults.append(f"card {number} has a line that could not be read")
+            faults.append(tr("card {number} has a line that could not be read", number=number))
         person = _columns(contents)
         if not person["name"]:
-            faults.append(f"card {number} has no name, address or number")
+            faults.append(tr("card {number} has no name, address or number", number=number))
             continue
         try:
             person["birthday"] = person["birthday"] and parse_birthday(person["birthday"])
         except Problem:
-            faults.append(f"{person['name']}'s birthday “{person.pop('birthday')}” is unclear")
+            name, day = person["name"], person.pop("birthday")
+            faults.append(tr("{name}'s birthday “{day}” is unclear", name=name, day=day))
         people.append({name: value for name, value in person.items() if value})
     return people, faults
 

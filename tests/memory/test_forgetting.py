@@ -268,6 +268,15 @@ async def test_of_several_matches_the_owner_picks(bot):
     assert await holding(bot, "ibuprofen") == await holding(bot, "warfarin") == []
 
 
+async def test_a_list_to_forget_holds_after_a_change_of_language(bot):
+    await tell(bot, "Zebulon is my lodger", "Zebulon is the owner's lodger.")
+    panel, *_ = await bot.exchange("/memory lodger")
+    bot.app.services.language.code = "de"
+    await bot.tap(panel, panel.labels[-1])
+    bot.app.services.language.code = "en"
+    assert await bot.tap(panel, panel.labels[0]) == "Forgotten."
+
+
 async def test_a_name_can_be_forgotten_with_every_mention(bot):
     await tell(bot, "Zebulon is my lodger", "Zebulon is the owner's lodger.")
     await bot.exchange("Is Zebulon a rare name? Also, hello.", "Zebulon is rare.")

@@ -9,8 +9,8 @@ from typing import Literal
 
 from sqlalchemy import select, update
 
-from localgem.kit.formatting import DAY, MINUTE, count, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import DAY, MINUTE, dated, moment, shorten
+from localgem.kit.language import english, tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Undo, now
 
@@ -26,7 +26,9 @@ MOST_IN_VIEW, MOST_NAMED = 15, 3
 DAY_ENDS = (time(17), time(23, 59))
 # How long after it was due an answer is still watched for.
 LATEST_ANSWER = 30 * DAY
-FOLLOW_UP = "Hello,\n\nI'm following up on my mail below. Could you let me know?\n\nThank you."
+FOLLOW_UP = tr_later(
+    "Hello,\n\nI'm following up on my mail below. Could you let me know?\n\nThank you."
+)
 HOW_TO_FOLLOW_UP = (
     "This mail got no answer. Write the body of a polite follow-up of two sentences at most, as "
     "its author and in its language, greeting and signing as it does. Add no facts. The mail is "
@@ -44,22 +46,25 @@ def waiting(ctx: Context, on: Literal["me", "them"] | None = None) -> Result:
     due = {each.mail: each.due_at for each in ctx.db.all(ACTIVE.filter_by(stage="waiting"))}
 
     def line(entry: Json) -> str:
-        subject = entry["subject"] or "(no subject)"
+        subject = entry["subject"] or tr("(no subject)")
         text = f"• {shorten(entry['who'], 60)}: {shorten(subject)}"
-        chased = f" (due {moment(at, ctx.zone)})" if (at := due.get(entry["id"])) else ""
-        again = f", followed up {_day(entry['followed_up'])}" if "followed_up" in entry else ""
-        return escape(f"{text}, since {_day(entry['since'])}{again}{chased}")
+        text += tr(", since {day}", day=_day(entry["since"]))
+        if "followed_up" in entry:
+            text += tr(", followed up {day}", day=_day(entry["followed_up"]))
+        if at := due.get(entry["id"]):
+            text += tr(" (due {when})", when=moment(at, ctx.zone))
+        return escape(text)
 
     parts = []
     for side, heading, nobody in (
-        ("on_them", "You are waiting for", "You are waiting for nobody."),
-        ("on_me", "Waiting for you", "Nobody is waiting for you."),
+        ("on_them", tr("You are waiting for"), tr("You are waiting for nobody.")),
+        ("on_me", tr("Waiting for you"), tr("Nobody is waiting for you.")),
     ):
         if side not in sides:
             continue
         lines = [f"**{heading}**", *map(line, sides[side][:MOST_IN_VIEW])]
         if rest := len(sides[side][MOST_IN_VIEW:]):
-            lines.append(f"…and {count(rest, 'older mail')}.")
+            lines.append(trn("…and {n:,} older mail.", "…and {n:,} older mails.", rest))
         parts.append("\n".join(lines) if sides[side] else nobody)
     return Result(sides | unreachable(ctx, why), view="\n\n".join(parts))
 
@@ -80,7 +85,10 @@ def chase(ctx: Context, by: datetime, id: int | str | None = None) -> Plan:
         start, sent = arrivals.positions(ctx), threads.Outline.of(ctx, item)
         [handle] = reading.handles(ctx, [item])
         if chasing.answers(ctx, [sent])[0].answer(sent):
-            said = f"Nothing to chase: there is an answer from {chasing.awaited(sent)} already"
+            said = tr(
+                "Nothing to chase: there is an answer from {who} to “{subject}” already",
+                **chasing.awaited(sent),
+            )
             return Result({"id": handle.id, "answered": True}, said, confirmed=True)
         with ctx.db.transaction():
             ctx.db.run(update(Handle).filter_by(message_id=sent.id).values(settled=False))
@@ -99,9 +107,9 @@ def chase(ctx: Context, by: datetime, id: int | str | None = None) -> Plan:
         return Result(
             {"id": handle.id, "to_stop_it": "mail.settle(ids)"},
             tr(
-                "Waiting until {when} for an answer from {awaited}",
+                "Waiting until {when} for an answer from {who} to “{subject}”",
                 when=moment(due, ctx.zone),
-                awaited=chasing.awaited(sent),
+                **chasing.awaited(sent),
             ),
             confirmed=True,
             undo=Undo(unchase, {"id": row.id, "due_at": due, "before": before}),
@@ -110,13 +118,19 @@ def chase(ctx: Context, by: datetime, id: int | str | None = None) -> Plan:
 
     # Without an id it is found only when this runs, since the mail may not have gone yet.
     found = chasing.sent_mail(ctx, id) if id else None
-    what = chasing.awaited(threads.Outline.of(ctx, found)) if found else ""
-    title = f"Wait until {moment(due, ctx.zone)} for an answer{f' from {what}' * bool(what)}"
+    what = chasing.awaited(threads.Outline.of(ctx, found)) if found else {}
+    when = moment(due, ctx.zone)
+    title = (
+        tr("Wait until {when} for an answer from {who} to “{subject}”", when=when, **what)
+        if what
+        else tr("Wait until {when} for an answer", when=when)
+    )
     older = found and next(
         (c for c in ctx.db.all(ACTIVE) if c.outline["id"] == found.mail.message_id), None
     )
     if older:
-        return Plan(title, Effect.CHANGE, details={}, run=run, targets={older.target: what})
+        name = "{who} to “{subject}”".format_map(english(what))
+        return Plan(title, Effect.CHANGE, details={}, run=run, targets={older.target: name})
     return Plan(title, details={}, run=run)
 
 
@@ -133,12 +147,17 @@ def settle(ctx: Context, ids: list[int | str]) -> Plan:
     def run() -> Result:
         changed = _settle(ctx, mails, chased_with(ctx, mails))
         named = "; ".join(find(ctx, id).line for id in mails[:MOST_NAMED])
-        rest = f"; and {more} more" if (more := len(mails[MOST_NAMED:])) else ""
-        off = ", and I won't remind you" * bool(changed["chases"])
-        receipt = f"No longer waiting for an answer{off}. {named}{rest}"
+        if more := len(mails[MOST_NAMED:]):
+            named += "; " + tr("and {more:,} more", more=more)
+        said = (
+            tr("No longer waiting for an answer, and I won't remind you.")
+            if changed["chases"]
+            else tr("No longer waiting for an answer.")
+        )
+        receipt = said + " " + named
         return Result(receipt=receipt, confirmed=True, undo=Undo(unsettle, changed))
 
-    return batch(ctx, mails, "settled", "Stop waiting for an answer to {}", run)
+    return batch(ctx, mails, "settled", tr_later("Stop waiting for an answer to {mails}"), run)
 
 
 @skill.undo
@@ -160,31 +179,31 @@ async def follow_up(ctx: Context, id: int) -> str:
     from ..reading import whole
 
     if not (row := ctx.db.first(ACTIVE.filter_by(id=id))):
-        return "That has been answered or stopped since."
+        return tr("That has been answered or stopped since.")
     if row.stage == "drafted":
-        return "It is in your Drafts already."
+        return tr("It is in your Drafts already.")
     if row.stage == "waiting":
-        return f"Waiting until {moment(row.due_at, ctx.zone)}."
+        return tr("Waiting until {when}.", when=moment(row.due_at, ctx.zone))
     mail, body = (await asyncio.to_thread(whole, ctx, row.mail)).mail, ""
     with suppress(Problem):
         body = await ctx.ask_model(HOW_TO_FOLLOW_UP, mail.newest_words[:2000] or "…", answer=str)
-    offer(ctx, "Follow up", "reply", id=row.mail, body=body.strip() or FOLLOW_UP)
+    offer(ctx, tr("Follow up"), "reply", id=row.mail, body=body.strip() or tr(FOLLOW_UP))
     return ""
 
 
 @skill.button
 def wait(ctx: Context, id: int, was_due: float, seconds: float) -> str:
     if not (row := ctx.db.first(ACTIVE.filter_by(id=id))):
-        return "That has been answered or stopped since."
+        return tr("That has been answered or stopped since.")
     if row.due_at == was_due:
         _put_off(ctx, row, now() + seconds)
-    return f"Waiting until {moment(row.due_at, ctx.zone)}."
+    return tr("Waiting until {when}.", when=moment(row.due_at, ctx.zone))
 
 
 @skill.button
 def give_up(ctx: Context, mail: int) -> str:
     _settle(ctx, [mail])
-    return "No longer waiting for that."
+    return tr("No longer waiting for that.")
 
 
 @skill.every(2 * MINUTE, "check for the answers that are due", despite="ask", after_changes=True)
@@ -218,8 +237,7 @@ def forget(ctx: Context, scrub: Callable[[str], str]) -> None:
 
 
 def _day(written: str) -> str:
-    day = date.fromisoformat(written[:10])
-    return f"{day:%a} {day.day} {day:%b}"
+    return dated(date.fromisoformat(written[:10]), "MMMEd")
 
 
 def _due(ctx: Context, by: datetime) -> float:

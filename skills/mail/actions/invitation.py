@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from localgem.kit.accounts import Recipient, own_addresses, recipient
 from localgem.kit.formatting import DAY, MINUTE
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Context, Effect, Plan, Problem, Result, now
 
 from ..account import readable
@@ -23,11 +23,24 @@ if TYPE_CHECKING:
     from ..letters import Sender
 
 Answer = Literal["accept", "decline", "maybe"]
-# Its PARTSTAT, and the words for a card and for the mail.
-ANSWERS = {
-    "accept": ("ACCEPTED", "Accept", "Accepted"),
-    "decline": ("DECLINED", "Decline", "Declined"),
-    "maybe": ("TENTATIVE", "Say maybe to", "Tentatively accepted"),
+STATUSES = {"accept": "ACCEPTED", "decline": "DECLINED", "maybe": "TENTATIVE"}
+# The words for the card, the mail and the receipt.
+WORDS = {
+    "accept": (
+        tr_later("Accept {meeting}"),
+        tr_later("Accepted: {title}"),
+        tr_later("Accepted {meeting}, and told {organiser}"),
+    ),
+    "decline": (
+        tr_later("Decline {meeting}"),
+        tr_later("Declined: {title}"),
+        tr_later("Declined {meeting}, and told {organiser}"),
+    ),
+    "maybe": (
+        tr_later("Say maybe to {meeting}"),
+        tr_later("Tentatively accepted: {title}"),
+        tr_later("Tentatively accepted {meeting}, and told {organiser}"),
+    ),
 }
 
 
@@ -39,47 +52,52 @@ async def answer_invitation(ctx: Context, id: int, answer: Answer, note: str = "
     from .. import invitations, letters, sending
 
     item, invitation = await asyncio.to_thread(_current, ctx, id)
-    (status, verb, done), mail = ANSWERS[answer], item.mail
+    (title, subject, done), mail = WORDS[answer], item.mail
     [about] = await invitations.describe(ctx, [invitation])
     sender, what = _attendee(ctx, id, item, invitation), invitations.in_words(about)
     attendee, authors = sender.address.lower(), mail.addresses("from")
+    subject = tr(subject, title=about["title"])
     letter = letters.Letter(
         "Reply",
         sender,
         [Recipient("", recipient(invitation.organiser).address)],
-        f"{done}: {about['title']}",
-        note.strip() or f"{done}: {about['title']}",
+        subject,
+        note.strip() or subject,
         references=letters.family(mail),
         original=id,
-        calendar=invitation.reply(attendee, status),
+        calendar=invitation.reply(attendee, STATUSES[answer]),
         personal=False,
     )
     clashes = "" if answer == "decline" else invitations.warnings(about)
 
     async def run() -> Result:
         sent = await asyncio.to_thread(sending.send, ctx, letter)
-        receipt = f"{done} {what}, and told {invitation.organiser}"
+        receipt = tr(done, meeting=what, organiser=invitation.organiser)
         return await _filed(
             ctx, replace(sent, receipt=receipt), item, invitation, attendee, answer, clashes
         )
 
-    followed = " or ".join(dict.fromkeys([invitation.organiser, *authors[:1]]))
+    followed = tr(" or ").join(dict.fromkeys([invitation.organiser, *authors[:1]]))
     details = {
-        "From": sender.address,
-        "To": invitation.organiser,
-        "Where": about.get("location", ""),
-        "Note": note.strip(),
-        "Calendar": f"It is added, and changed or removed whenever {followed} says so."
+        tr("From"): sender.address,
+        tr("To"): invitation.organiser,
+        tr("Where"): about.get("location", ""),
+        tr("Note"): note.strip(),
+        tr("Calendar"): tr(
+            "It is added, and changed or removed whenever {organiser} says so.", organiser=followed
+        )
         * (answer != "decline"),
     }
     warnings = [
         clashes,
-        f"{attendee} is not on its list of guests." * (attendee not in invitation.attendees),
-        "It was sent by someone other than its organiser." * (authors != [invitation.organiser]),
-        "Your mail provider thinks that its sender is forged." * mail.is_forged,
+        tr("{address} is not on its list of guests.", address=attendee)
+        * (attendee not in invitation.attendees),
+        tr("It was sent by someone other than its organiser.")
+        * (authors != [invitation.organiser]),
+        tr("Your mail provider thinks that its sender is forged.") * mail.is_forged,
     ]
     return Plan(
-        f"{verb} {what}",
+        tr(title, meeting=what),
         details={name: value for name, value in details.items() if value},
         warning=" ".join(filter(None, warnings)),
         run=run,
@@ -97,14 +115,15 @@ async def _recover(ctx: Context, id: int, answer: Answer) -> Result | None:
     try:
         item, invitation = await asyncio.to_thread(_current, ctx, id)
     except Problem as problem:
-        return replace(sent, receipt=f"{sent.receipt} ⚠️ Check your calendar. {problem}")
+        doubt = tr("⚠️ Check your calendar. {why}", why=str(problem))
+        return replace(sent, receipt=sent.receipt + " " + doubt)
     attendee = _attendee(ctx, id, item, invitation).address.lower()
     return await _filed(ctx, sent, item, invitation, attendee, answer, "")
 
 
 @skill.button
 def answer_again(ctx: Context, id: int, answer: Answer) -> None:
-    offer(ctx, "Answer an invitation", "answer_invitation", id=id, answer=answer)
+    offer(ctx, tr("Answer an invitation"), "answer_invitation", id=id, answer=answer)
 
 
 @skill.every(2 * MINUTE, "keep up with changes to meetings", despite="ask", after_changes=True)
@@ -145,10 +164,8 @@ def _current(ctx: Context, id: int) -> tuple["Fetched", "Invitation"]:
         later = invitations.later_version(ctx, session, item, invitation)
     known = meeting.versions if (meeting := invitations.meeting_of(ctx, invitation)) else {}
     if later or all(version < known.get(n, []) for n, version in invitation.versions.items()):
-        which = f" See mail {later}." if later else ""
-        raise Problem(
-            tr("That invitation has been changed or cancelled since.{which}", which=which)
-        )
+        which = " " + tr("See mail {number}.", number=later) if later else ""
+        raise Problem(tr("That invitation has been changed or cancelled since.") + which)
     return item, invitation
 
 
@@ -175,10 +192,14 @@ async def _filed(
 ) -> Result:
     from .. import invitations
 
-    meeting = invitations.remember(ctx, invitation, item, attendee, ANSWERS[answer][0])
-    filed = "It is not in your calendar" if answer == "decline" else "It is in your calendar"
+    meeting = invitations.remember(ctx, invitation, item, attendee, STATUSES[answer])
+    filed = (
+        tr("It is not in your calendar") if answer == "decline" else tr("It is in your calendar")
+    )
     if why := await invitations.file(ctx, meeting.id):
-        retry = " I'll keep trying." * bool((ctx.db.get(Meeting, meeting.id) or meeting).unfiled)
-        filed = f"⚠️ Your calendar could not be changed. {why}{retry}"
-    receipt = f"{sent.receipt.rstrip('.')}. {filed}{f' ⚠️ {clashes}' * bool(clashes)}"
+        filed = tr("⚠️ Your calendar could not be changed. {why}", why=why)
+        if (ctx.db.get(Meeting, meeting.id) or meeting).unfiled:
+            filed += " " + tr("I'll keep trying.")
+    receipt = sent.receipt + (" " if sent.receipt.endswith(".") else ". ") + filed
+    receipt += f" ⚠️ {clashes}" * bool(clashes)
     return replace(sent, data=None, receipt=receipt, warning=why)

@@ -6,14 +6,14 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import count, dated, shorten
+from localgem.kit.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result
 
 from ..account import named
 from ..base import skill
-from ..tables import find
+from ..tables import find, folder_shown
 
 if TYPE_CHECKING:
     from localgem.kit.invitations import Invitation
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 MOST_LISTED, MOST_IN_VIEW = 200, 15
 # So many mails in a list are likely to be sorted next.
 A_BATCH = 5
+OUTDATED = {
+    "cancelled": tr_later("📅 “{title}” has been cancelled since."),
+    "changed or cancelled": tr_later("📅 “{title}” has been changed or cancelled since."),
+}
 
 
 @skill.action(Effect.READ)
@@ -53,20 +57,27 @@ async def search(
         unreachable(ctx, found.unreachable) | _next(ctx, found.entries) | {"mails": found.entries}
     )
     view = list(map(_in_view, found.entries[:MOST_IN_VIEW]))
-    if rest := len(found.entries[MOST_IN_VIEW:]):
-        view.append(f"…and {'over ' * found.more}{count(rest, 'older mail')}.")
+    if (rest := len(found.entries[MOST_IN_VIEW:])) and found.more:
+        view.append(trn("…and over {n:,} older mail.", "…and over {n:,} older mails.", rest))
+    elif rest:
+        view.append(trn("…and {n:,} older mail.", "…and {n:,} older mails.", rest))
     elif found.more:
-        view.append("There are older ones too.")
+        view.append(tr("There are older ones too."))
     if found.more:
         data["more"] = "There are older ones. Raise limit, or give before."
     # Several searches may share one message.
-    sought = [f"from {sender}" * bool(sender), f"with “{query}”" * bool(query)]
-    place = (
-        "" if texts and not folder else "your inbox" if folder.lower() in ("", "inbox") else folder
-    )
-    what = " ".join(filter(None, ["unread" * unread, "mail", *sought, place and f"in {place}"]))
+    sought = [
+        tr("unread mail") if unread else tr("mail"),
+        sender and tr("from {sender}", sender=sender),
+        query and tr("with “{words}”", words=query),
+    ]
+    if folder.lower() not in ("", "inbox"):
+        sought.append(tr("in {folder}", folder=folder_shown(folder)))
+    elif folder or not texts:
+        sought.append(tr("in your inbox"))
+    what = " ".join(filter(None, sought))
     if not view:
-        return Result(data, view=escape(f"I found no {what}."))
+        return Result(data, view=escape(tr("I found no {which_mail}.", which_mail=what)))
     return Result(data, view="\n\n".join([escape(f"{what[0].upper()}{what[1:]}:"), *view]))
 
 
@@ -87,7 +98,11 @@ def read(ctx: Context, id: int | str) -> Plan:
         texts = {name: entry.pop(name) for name in ("text", "thread") if name in entry}
         return entry | _next(ctx, [entry]) | texts
 
-    return Plan(tr("Read {line}", line=find(ctx, mail).line), details={}, run=run)
+    return Plan(
+        tr("Read {sender_and_subject}", sender_and_subject=find(ctx, mail).line),
+        details={},
+        run=run,
+    )
 
 
 @skill.action(Effect.WORK, repeatable=True)
@@ -107,7 +122,7 @@ def attachment(ctx: Context, id: int | str, number: int = 1) -> Plan:
         return Result(data, media=shown.media, made=made, source=True)
 
     return Plan(
-        tr("Open an attachment of {line}", line=find(ctx, mail).line),
+        tr("Open an attachment of {sender_and_subject}", sender_and_subject=find(ctx, mail).line),
         details={},
         run=run,
         additions=0,
@@ -127,9 +142,8 @@ def folders(ctx: Context) -> list[str]:
 def unreachable(ctx: Context, why: str) -> Json:
     """Told by code as well, since a model may take an account that is down for an empty one."""
     if why and ctx.call and ctx.call.by_model:
-        ctx.say(
-            escape(f"⚠️ An account could not be read, so mail may be missing. {why}"), tainted=True
-        )
+        said = tr("⚠️ An account could not be read, so mail may be missing. {why}", why=why)
+        ctx.say(escape(said), tainted=True)
     return {"unreachable": why} if why else {}
 
 
@@ -175,18 +189,19 @@ def _next(ctx: Context, entries: Sequence[Json]) -> Json:
 
 def _in_view(mail: Json) -> str:
     at = datetime.fromisoformat(mail["at"])
-    who = f"To {mail['to']}" if "to" in mail else mail.get("from", "")
-    subject = escape(shorten(mail.get("subject", "(no subject)")))
-    lines = [f"{shorten(who, 60)}, {at:%a} {at.day} {at:%b %Y, %H:%M}", shorten(mail["text"], 100)]
-    lines[0] += f", to {mail['account']}" if "account" in mail and "to" not in mail else ""
-    lines[0] += " (answered)" * ("answered" in mail)
+    who = tr("To {recipients}", recipients=mail["to"]) if "to" in mail else mail.get("from", "")
+    subject = escape(shorten(mail.get("subject", tr("(no subject)"))))
+    lines = [f"{shorten(who, 60)}, {dated(at)}, {at:%H:%M}", shorten(mail["text"], 100)]
+    if "account" in mail and "to" not in mail:
+        lines[0] += tr(", to {own_address}", own_address=mail["account"])
+    lines[0] += tr(" (answered)") * ("answered" in mail)
     lines[0] += " 📎" * ("attachments" in mail)
     if old := mail.get("old invitation"):
-        lines[1] = f"📅 “{shorten(old['title'])}” has been {old['since']} since."
+        lines[1] = tr(OUTDATED[old["since"]], title=shorten(old["title"]))
     elif about := mail.get("invitation") or mail.get("cancels"):
         from ..invitations import in_words, warnings
 
-        kind = "Invitation" if "invitation" in mail else "Cancelled"
+        kind = tr("Invitation") if "invitation" in mail else tr("Cancelled")
         lines[1] = f"📅 {kind}: {in_words(about)}. {warnings(about)}".strip()
     return "\n".join([f"{'🔵 ' * ('unread' in mail)}**{subject}**", *map(escape, lines)]).strip()
 

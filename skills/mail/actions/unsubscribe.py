@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from localgem.kit.accounts import recipient
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Plan, Problem, Result
 
@@ -39,15 +39,26 @@ class Exit:
 
     @property
     def how(self) -> str:
-        ways = [f"one click at {urlsplit(self.post).hostname}"] if self.post else []
+        ways = (
+            [tr("by one click at {site}", site=urlsplit(self.post).hostname)] if self.post else []
+        )
         if letter := self.letter:
             # Words that the list chose go out in the owner's name, so they are shown.
             words = [w for w in dict.fromkeys([letter.subject, letter.body]) if w != "unsubscribe"]
-            saying = f" that says “{' / '.join(words)}”" * bool(words)
-            ways.append(f"a mail from {letter.sender.address} to {letter.addresses[0]}{saying}")
+            way = tr(
+                "by a mail from {own_address} to {address}",
+                own_address=letter.sender.address,
+                address=letter.addresses[0],
+            )
+            saying = tr(" that says “{words}”", words=" / ".join(words)) if words else ""
+            ways.append(way + saying)
         if not ways:
-            return "only on its own page, which I'll link to" if self.page else "which gives no way"
-        return f"by {', or else by '.join(ways)}"
+            return (
+                tr("only on its own page, which I'll link to")
+                if self.page
+                else tr("which gives no way")
+            )
+        return joined(tr(", or else "), ways)
 
 
 @skill.action(Effect.ACT, everyday=False)
@@ -55,7 +66,7 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
     """Leave the list of each of these mails. The mails themselves stay where they are."""
     ids = list(dict.fromkeys([id] if isinstance(id, int) else id))
     if not 0 < len(ids) <= MOST_AT_ONCE:
-        raise Problem(tr("Give between 1 and {most_at_once} mails.", most_at_once=MOST_AT_ONCE))
+        raise Problem(tr("Give between 1 and {most} mails.", most=MOST_AT_ONCE))
     by_list: dict[tuple[str, ...], Exit] = {}
     for way in sorted(_exits(ctx, ids), key=lambda way: not (way.post or way.letter)):
         by_list.setdefault(way.list, way)
@@ -77,20 +88,23 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
         outcomes = list(zip(usable, await asyncio.gather(*leaving), strict=True))
         done = [way for way, outcome in outcomes if not isinstance(outcome, Problem)]
         lines = [
-            f"Not unsubscribed from {way.name}: {why}" for way, why in outcomes if way not in done
+            tr("Not unsubscribed from {name}: {why}", name=way.name, why=str(why))
+            for way, why in outcomes
+            if way not in done
         ]
         if usable and not done:
-            raise Problem(" ".join(lines))
+            raise Problem(joined(" ", lines))
         lines += [
-            f"{way.name} can be left only on its own page: {way.page}"
+            tr("{name} can be left only on its own page: {page}", name=way.name, page=way.page)
             if way.page
-            else f"{way.name} gave no way to unsubscribe."
+            else tr("{name} gave no way to unsubscribe.", name=way.name)
             for way in others
         ]
-        receipt = f"Unsubscribed from {_names(done)}" * bool(done)
-        receipt += f". ⚠️ {count(len(lines), 'list')} not left" * bool(done and lines)
+        receipt = tr("Unsubscribed from {names}", names=_names(done)) if done else ""
+        if done and lines:
+            receipt += ". " + trn("⚠️ {n} list not left", "⚠️ {n} lists not left", len(lines))
         return Result(
-            "\n".join(filter(None, [receipt, *lines])),
+            joined("\n", filter(None, [receipt, *lines])),
             receipt,
             confirmed=all(outcome for _, outcome in outcomes),
             view="\n".join(map(escape, lines)),
@@ -108,8 +122,12 @@ def unsubscribe(ctx: Context, id: int | list[int]) -> Plan:
     return Plan(
         tr("Unsubscribe from {names}", names=_names(usable)),
         details={str(n): f"{way.name}, {way.how}" for n, way in enumerate(exits, 1)},
-        warning=f"I can't confirm who really sent the mail from {_names(unsigned)}. If it is "
-        "spam, unsubscribing tells its sender that you read it." * bool(unsigned),
+        warning=tr(
+            "I can't confirm who really sent the mail from {names}. If it is spam, unsubscribing "
+            "tells its sender that you read it.",
+            names=_names(unsigned),
+        )
+        * bool(unsigned),
         run=run,
         targets={f"list:{way.list}": way.name for way in usable},
         state=[way.post for way in usable],

@@ -7,14 +7,14 @@ from typing import Literal
 from sqlalchemy import Select, select, union_all
 
 from localgem.kit.formatting import MINUTE, count
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Unavailable, Undo
 
 from ..account import ONLY_SENDS, readable
 from ..base import skill
 from ..listening import Listeners
-from ..tables import Chase, Meeting, Watch, last_sent
+from ..tables import Chase, Meeting, Watch, folder_shown, last_sent
 from .file import folder_name
 
 ACTIVE = select(Watch).filter_by(active=True).order_by(Watch.id)
@@ -22,13 +22,20 @@ FOLLOWERS = union_all(*(select(t.id).filter_by(active=True) for t in (Watch, Cha
 # How many cards' starting points are remembered.
 MOST_ASKED = 20
 SHORTEST_NAME = 3
+MARKING = {
+    "read": tr_later("mark {which_mail} as read"),
+    "starred": tr_later("mark {which_mail} as starred"),
+}
+MARKED = {"read": tr_later(", marked as read"), "starred": tr_later(", marked as starred")}
 
 
 @skill.action(Effect.CHANGE)
 def watch(ctx: Context, sender: str = "", query: str = "") -> Plan:
     """Tell the owner whenever a mail arrives that mail.search would find with these."""
     wanted = Watch(sender=sender, words=query, only_bulk=False, folder="", mark="")
-    plan = _starting(ctx, wanted, f"Tell you of {_mail(wanted)}, until you stop it")
+    plan = _starting(
+        ctx, wanted, tr("Tell you of {which_mail}, until you stop it", which_mail=_mail(wanted))
+    )
     if answered := _sent_mail(ctx, sender, query):
         return replace(plan, targets=answered)
     named = {f"sender:{sender}": _name(sender)} if sender else {}
@@ -55,8 +62,8 @@ def rule(
         raise Problem(tr("New mail is in the inbox already. To hear of it, use mail.watch."))
     wanted = Watch(sender=sender, words=query, only_bulk=bulk, mark=mark or "")
     wanted.folder = folder and folder_name(folder)
-    plan = _starting(ctx, wanted, f"From now on, {_described(wanted)}")
-    return replace(plan, targets={f"rule:{sender}:{query}:{bulk}": _mail(wanted)})
+    plan = _starting(ctx, wanted, tr("From now on, {do_this}", do_this=_described(wanted)))
+    return replace(plan, targets={f"rule:{sender}:{query}:{bulk}": english(_mail(wanted))})
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -65,12 +72,16 @@ def watches(ctx: Context) -> Result:
     active = ctx.db.all(ACTIVE)
     rules: list[Json] = [{"id": each.id, "rule": _described(each)} for each in active]
     lines = [
-        f"• Rule: {_described(each)} ({count(each.applied, 'mail')} so far)"
+        tr(
+            "• Rule: {do_this} ({mails} so far)",
+            do_this=_described(each),
+            mails=count(each.applied, "mail"),
+        )
         if each.is_rule
-        else f"• Watching for {_mail(each)}"
+        else "• " + tr("Watching for {which_mail}", which_mail=_mail(each))
         for each in active
     ]
-    return Result(rules, view="\n".join(map(escape, lines)) or "I'm not watching for any mail.")
+    return Result(rules, view="\n".join(map(escape, lines)) or tr("I'm not watching for any mail."))
 
 
 @skill.action(Effect.CHANGE, everyday=False, repeatable=True)
@@ -82,7 +93,11 @@ def unwatch(ctx: Context, id: int) -> Plan:
         switch(ctx, id, False)
         return _switched(_find(ctx, id), changed=found.active)
 
-    title = f"Stop {'the rule to' if found.is_rule else 'watching for'} {_described(found)}"
+    title = (
+        tr("Stop the rule to {do_this}", do_this=_described(found))
+        if found.is_rule
+        else tr("Stop watching for {which_mail}", which_mail=_mail(found))
+    )
     name = f"{found.sender} {found.words} {'newsletters' * found.only_bulk}"
     return Plan(title, details={}, run=run, targets={found.target: name})
 
@@ -100,7 +115,7 @@ def switch(ctx: Context, id: int, active: bool) -> None:
 @skill.button
 def stop(ctx: Context, id: int) -> str:
     switch(ctx, id, False)
-    return "This watch has stopped."
+    return tr("This watch has stopped.")
 
 
 @skill.every(2 * MINUTE, "check for new mail", despite="ask", after_changes=True)
@@ -130,7 +145,7 @@ def _starting(ctx: Context, wanted: Watch, title: str) -> Plan:
     assert ctx.call is not None
     reading.terms(wanted.sender, wanted.words)
     if not readable(ctx):
-        raise Unavailable(ONLY_SENDS)
+        raise Unavailable(tr(ONLY_SENDS))
     # It counts from when it was asked for, however long its card then waits.
     if not (start := ctx.state.get("asked", {}).get(call := str(ctx.call.id))):
         start = arrivals.positions(ctx)
@@ -175,30 +190,47 @@ def _find(ctx: Context, id: int) -> Watch:
 
 
 def _mail(one: Watch) -> str:
-    parts = [one.sender and f"from {one.sender}", one.words and f"that mentions {one.words}"]
-    kind = "new mail" if any(parts) else "every new mail"
-    return " ".join(filter(None, ["every new newsletter" if one.only_bulk else kind, *parts]))
+    parts = [
+        one.sender and tr("from {sender}", sender=one.sender),
+        one.words and tr("that mentions {words}", words=one.words),
+    ]
+    kind = tr("new mail") if any(parts) else tr("every new mail")
+    return joined(
+        " ", filter(None, [tr("every new newsletter") if one.only_bulk else kind, *parts])
+    )
 
 
 def _described(one: Watch) -> str:
+    mail = _mail(one)
     if not one.is_rule:
-        return _mail(one)
+        return mail
     if not one.folder:
-        return f"mark {_mail(one)} as {one.mark}"
-    archives = one.folder.lower() == "archive"
-    moving = f"archive {_mail(one)}" if archives else f"move {_mail(one)} to {one.folder}"
-    return moving + f", marked as {one.mark}" * bool(one.mark)
+        return tr(MARKING[one.mark], which_mail=mail)
+    if one.folder.lower() == "archive":
+        moving = tr("archive {which_mail}", which_mail=mail)
+    else:
+        moving = tr(
+            "move {which_mail} to {folder}", which_mail=mail, folder=folder_shown(one.folder)
+        )
+    return moving + tr(MARKED[one.mark]) if one.mark else moving
 
 
 def _switched(one: Watch, *, changed: bool) -> Result:
-    verbs = (
-        ("Stopped the rule to", "From now on I")
+    what = _described(one)
+    stopped, started = (
+        (
+            tr("Stopped the rule to {do_this}", do_this=what),
+            tr("From now on I {do_this}", do_this=what),
+        )
         if one.is_rule
-        else ("No longer watching for", "Watching for")
+        else (
+            tr("No longer watching for {which_mail}", which_mail=what),
+            tr("Watching for {which_mail}", which_mail=what),
+        )
     )
     return Result(
         {"id": one.id},
-        receipt=f"{verbs[one.active]} {_described(one)}",
+        receipt=started if one.active else stopped,
         confirmed=True,
         undo=Undo(switch, {"id": one.id, "active": not one.active}) if changed else None,
         tainted=False,

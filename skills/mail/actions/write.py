@@ -73,7 +73,8 @@ def send_draft(ctx: Context, id: int) -> Plan:
         try:
             filing.move(ctx, {"trash": [id]})
         except Problem:
-            return replace(sent, receipt=f"{sent.receipt.rstrip('.')}. It is still in Drafts too.")
+            stop = " " if sent.receipt.endswith(".") else ". "
+            return replace(sent, receipt=sent.receipt + stop + tr("It is still in Drafts too."))
         return sent
 
     return letter.plan(ctx, run)
@@ -119,8 +120,8 @@ async def draft(
         return Result(
             {"note": "Saved in Drafts, and not sent.", **how},
             receipt=tr(
-                "Saved a draft: {summary}: “{body}”",
-                summary=letter.summary,
+                "Saved a draft: “{subject}” to {recipients}: “{body}”",
+                **letter.summary,
                 body=shorten(body, 1000),
             ),
             confirmed=saved is not None,
