@@ -131,7 +131,7 @@ class Turns:
             )
             # What was cut short may or may not have happened, which must always be said.
             cut = any(call.state is CallState.RUNNING for call in self._log.calls(turn.id))
-            self.end(turn, TurnState.STOPPED, f"⏹ {why or stopped}" * (report or cut))
+            self.end(turn, TurnState.STOPPED, f"⏹ {tr(why) or stopped}" * (report or cut))
 
     def end(self, turn: Turn, state: TurnState, notice: str = "") -> None:
         failures.end(self._services, self._gate, turn, state, notice)

@@ -66,7 +66,10 @@ def is_due(app: "App") -> bool:
     with suppress(Exception):
         outcome = json.loads((folder / ENDED).read_text("utf-8"))
         if chat:
-            news = f"{'✅' if outcome['worked'] else '❌'} {escape(outcome['news'])}"
+            from localgem.host.releases import translated
+
+            with services.language.spoken():
+                news = ("✅ " if outcome["worked"] else "❌ ") + escape(translated(outcome["news"]))
             services.outbox.post(chat, news, slot=f"update:{outcome['id']}", tainted=True)
         (folder / ENDED).replace(folder / TOLD)
     if (folder / ASKED).exists() and not app.turns.running:

@@ -14,12 +14,12 @@ from localgem.gemini import steps
 from localgem.gemini.client import Gemini
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.host.media import LARGEST_INLINE
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.store.tables import Json, now
 
 logger = logging.getLogger(__name__)
 
-SERVICE = "Gemini's file store"
+SERVICE = tr_later("Gemini's file store")
 LARGEST_UPLOAD = 2_000_000_000
 UPLOAD_SECONDS = HOUR
 DELETE_SECONDS = 10
@@ -71,7 +71,7 @@ async def collect(gemini: Gemini, uri: str) -> bytes:
     _schedule(gemini, name, now() + ABANDONED_AFTER)
     while True:
         try:
-            async with gemini.transport.translating(SERVICE, DOWNLOAD_SECONDS):
+            async with gemini.transport.translating(tr(SERVICE), DOWNLOAD_SECONDS):
                 await _processed(gemini, name)
                 content = await gemini.transport.download(name)
         except GeminiFailure as failure:
@@ -94,7 +94,7 @@ async def _upload(gemini: Gemini, name: str, path: Path, mime_type: str) -> str:
     files = (await gemini.transport.sdk()).files
     # Given a path, the SDK would tell Google the file's name, and fail on one beyond ASCII.
     with path.open("rb") as stream:
-        async with gemini.transport.translating(SERVICE, UPLOAD_SECONDS):
+        async with gemini.transport.translating(tr(SERVICE), UPLOAD_SECONDS):
             try:
                 await files.upload(file=stream, config={"name": name, "mime_type": mime_type})
             except KeyError as error:
@@ -119,7 +119,7 @@ async def _delete(gemini: Gemini, name: str) -> None:
     _schedule(gemini, name, now() + RETRY_AFTER)
     try:
         files = (await gemini.transport.sdk()).files
-        async with gemini.transport.translating(SERVICE, DELETE_SECONDS):
+        async with gemini.transport.translating(tr(SERVICE), DELETE_SECONDS):
             await files.delete(name=name)
     except GeminiFailure as failure:
         if failure.trouble not in ALREADY_GONE:

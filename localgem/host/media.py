@@ -82,8 +82,8 @@ def open_picture(path: Path) -> Iterator["Image"]:
         register_heif_opener()
     too_large = Problem(
         tr(
-            "The picture is over {most_pixels} megapixels. Send it smaller.",
-            most_pixels=MOST_PIXELS // 10**6,
+            "The picture is over {most} megapixels. Send it smaller.",
+            most=MOST_PIXELS // 10**6,
         )
     )
     try:

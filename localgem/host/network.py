@@ -116,7 +116,7 @@ class Network:
         if name in self._allow_hosts:
             return Route(addresses) if addresses else Route([host], proxy)
         fakes = [address for address in addresses if ip_address(address) in _FAKE_ADDRESSES]
-        remedy = f"To allow it, the owner can add {name} to LOCALGEM_ALLOW_HOSTS."
+        remedy = tr("To allow it, the owner can add {host} to LOCALGEM_ALLOW_HOSTS.", host=name)
         if not named or (addresses and not fakes):
             raise Private(tr("{name} is a private address. {remedy}", name=name, remedy=remedy))
         if not encrypted:
@@ -149,7 +149,7 @@ class Network:
         import httpx
 
         # Messages name only the host, because the rest of a URL can hold a key.
-        host = "The site"
+        host = tr("The site")
         try:
             target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
             sent = {name.lower(): value for name, value in (headers or {}).items()}
@@ -173,7 +173,7 @@ class Network:
                 )
             ) from error
         except (httpx.HTTPError, OSError, zlib.error) as error:
-            cause = str(error) or "the connection was lost"
+            cause = str(error) or tr("the connection was lost")
             raise Problem(
                 tr(
                     "Could not fetch from {host}: {cause}. Try another source.",
@@ -278,9 +278,12 @@ def _proxy_for(host: str, port: int, encrypted: bool) -> str | None:
 def refused(host: str, status: int) -> Refused:
     import httpx
 
-    advice = "Try again later" if status == 429 or status >= 500 else "Try another address"
-    said = f"{host} answered HTTP {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
-    return Refused(f"{said}. {advice}.", status)
+    passing = status == 429 or status >= 500
+    advice = tr("Try again later.") if passing else tr("Try another address.")
+    code = f"{status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+    return Refused(
+        tr("{host} answered HTTP {status}.", host=host, status=code) + " " + advice, status
+    )
 
 
 async def _read(url: "httpx.URL", response: "httpx.Response", max_bytes: int) -> Page:

@@ -15,19 +15,31 @@ from filelock import FileLock, Timeout
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.host import process, updater
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.settings import CHECKOUT, Settings
 from localgem.store.database import DATABASE
 from localgem.store.tables import Json
 
-UP_TO_DATE = "LocalGem is up to date."
-NOT_MINE = (
+UP_TO_DATE = tr_later("LocalGem is up to date.")
+NOT_MINE = tr_later(
     "I can't replace my own files here. With Docker, run `git pull` and then "
     "`docker compose up --build --detach`. Otherwise, install me again as you first did."
 )
-NO_SOURCE = (
+NO_SOURCE = tr_later(
     "I wasn't installed from git, so I don't know where to look. On the computer, run "
     "`localgem update` with the address of LocalGem's repository."
+)
+# What the updater writes. It may import nothing of LocalGem's, and so cannot translate.
+OUTCOMES = (
+    tr_later("LocalGem is updated."),
+    tr_later("The update failed."),
+    tr_later("It was cut short."),
+    tr_later("The new version did not start"),
+    tr_later("It could not be installed"),
+    tr_later("git could not change the files"),
+    tr_later("LocalGem is open on the computer too. Close that and try again."),
+    tr_later("Nor could I put all of it back."),
+    tr_later("I'm back on the earlier version, with all my data."),
 )
 FETCH_SECONDS = 300
 MOST_NEWS = 10
@@ -50,7 +62,7 @@ async def newest(settings: Settings, url: str = "") -> Release | None:
     if not os.access(CHECKOUT or sys.prefix, os.W_OK) or not (
         CHECKOUT or sys.prefix != sys.base_prefix
     ):
-        raise Problem(NOT_MINE)
+        raise Problem(tr(NOT_MINE))
     repository, origin = CHECKOUT or settings.home / updater.FOLDER / "source", None
     url = str(Path(url).resolve()) if url and Path(url).exists() else url.removeprefix("git+")
 
@@ -62,7 +74,7 @@ async def newest(settings: Settings, url: str = "") -> Release | None:
             variables={"GIT_TERMINAL_PROMPT": "0"},
         )
         if done.exit_code != 0 and not may_fail:
-            why = shorten(_without_login(done.output), 300) or "it took too long"
+            why = shorten(_without_login(done.output), 300) or tr("it took too long")
             raise Problem(
                 tr("I couldn't get the update, and nothing was changed. git says: {why}", why=why)
             )
@@ -88,7 +100,7 @@ async def newest(settings: Settings, url: str = "") -> Release | None:
         noted = json.loads(distribution("localgem").read_text("direct_url.json") or "{}")
         known = noted.get("vcs_info", {})
         if not (url or known):
-            raise Problem(NO_SOURCE)
+            raise Problem(tr(NO_SOURCE))
         followed = {"vcs": "git"} if url else known
         url, old = url or noted["url"], known.get("commit_id", "")
         repository.mkdir(parents=True, exist_ok=True)
@@ -100,7 +112,7 @@ async def newest(settings: Settings, url: str = "") -> Release | None:
         origin = {"url": address, "vcs_info": followed | {"commit_id": new}}
     log = ("log", "--no-merges", "--format=%s")
     lines = (await git(*log, f"{old}..{new}", may_fail=True) or await git(*log, new)).splitlines()
-    more = [f"and {len(lines) - MOST_NEWS:,} more"] if lines[MOST_NEWS:] else []
+    more = [tr("and {n:,} more", n=len(lines) - MOST_NEWS)] if lines[MOST_NEWS:] else []
     news = "\n".join([*(shorten(line, 100) for line in lines[:MOST_NEWS]), *more])
     return Release(_without_login(url), repository, old, new, news, origin)
 
@@ -159,6 +171,12 @@ def ask_for(settings: Settings, release: Release) -> None:
         "variables": {"PYTHONPATH": os.pathsep.join(paths)},
     }
     updater.write(folder / updater.ASKED, orders)
+
+
+def translated(news: str) -> str:
+    for words in OUTCOMES:
+        news = news.replace(words, tr(words))
+    return news
 
 
 def _without_login(text: str) -> str:

@@ -138,11 +138,11 @@ def declare(
 
 
 def how_to_connect(skill: Skill) -> str:
-    return f"not connected; use /connect or `localgem setup {skill.name}`"
+    return tr("not connected; use /connect or `localgem setup {skill}`", skill=skill.name)
 
 
 def reconnect(skill: str) -> str:
-    return f"To reconnect, send /connect {skill} or run `localgem setup {skill}`."
+    return tr("To reconnect, send /connect {skill} or run `localgem setup {skill}`.", skill=skill)
 
 
 def numbered(setting: str, account: int) -> str:
@@ -220,13 +220,14 @@ async def contact(ctx: Context, name: str, kind: str) -> Recipient:
     if not any(map(str.isalnum, name)):
         raise Problem(tr("A recipient is empty. Give an address, a number or a contact's name."))
     people = await ctx.run_without_tap("people", "find", name=name)
-    what = "mail address" if kind == "emails" else "phone number"
     if len(people) > 1 or any(len(person.get(kind, ())) > 1 for person in people):
         raise Problem(
             tr("{name} has more than one match in the contacts. Which is meant?", name=name)
         )
     if not people or not people[0].get(kind):
-        raise Problem(tr("No {what} is saved for {name}.", what=what, name=name))
+        if kind == "emails":
+            raise Problem(tr("No mail address is saved for {name}.", name=name))
+        raise Problem(tr("No phone number is saved for {name}.", name=name))
     found = people[0][kind][0]
     address = recipient(found).address if kind == "emails" else found
     return Recipient(" ".join(people[0]["name"].split()), address)

@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Playwright
 
 INSTALL = [sys.executable, "-P", "-m", "playwright", "install", "--no-shell", "chromium"]
-NO_BROWSER = (
-    "This needs Chrome, Edge or Chromium, and none is installed. "
-    f"Install one, or run: {shlex.join(INSTALL)}"
-)
 
 _COMMANDS = ("google-chrome", "microsoft-edge", "chromium", "chromium-browser")
 _PLACES = (
@@ -93,7 +89,7 @@ def require_browser(settings: Settings) -> Path:
                 chosen=chosen,
             )
         )
-    raise Problem(NO_BROWSER)
+    raise Problem(no_browser())
 
 
 def screen_environment(settings: Settings) -> dict[str, str]:
@@ -182,15 +178,30 @@ async def briefly(close: Callable[[], Awaitable[object]]) -> None:
         await asyncio.wait_for(close(), _CLOSING_SECONDS)
 
 
+def no_browser() -> str:
+    return tr(
+        "This needs Chrome, Edge or Chromium, and none is installed. Install one, or run: "
+        "{command}",
+        command=shlex.join(INSTALL),
+    )
+
+
 def _why_not_started(executable: Path, log: str) -> str:
     if "ProcessSingleton" in log or "already in use" in log:
-        return "The signed-in browser is open in another LocalGem. Close that one and try again."
-    if "XServer" in log or "X server" in log:
-        return "A visible browser needs a display, and there is none. Run it hidden instead."
-    if "sandboxing failed" in log or "No usable sandbox" in log:
-        return (
-            f"{executable} cannot start its sandbox on this system. "
-            "Install Chrome or Chromium from the system's packages, which set the sandbox up. "
-            "In a container, allow user namespaces, as LocalGem's compose.yaml does."
+        return tr(
+            "The signed-in browser is open in another LocalGem. Close that one and try again."
         )
-    return f"{executable} did not start: {log.splitlines()[0]}. Check that it opens by hand."
+    if "XServer" in log or "X server" in log:
+        return tr("A visible browser needs a display, and there is none. Run it hidden instead.")
+    if "sandboxing failed" in log or "No usable sandbox" in log:
+        return tr(
+            "{program} cannot start its sandbox on this system. Install Chrome or Chromium from "
+            "the system's packages, which set the sandbox up. In a container, allow user "
+            "namespaces, as LocalGem's compose.yaml does.",
+            program=executable,
+        )
+    return tr(
+        "{program} did not start: {reason}. Check that it opens by hand.",
+        program=executable,
+        reason=log.splitlines()[0],
+    )

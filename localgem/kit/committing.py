@@ -9,7 +9,7 @@ from typing import TypeVar
 from localgem.host.journal import remove, version
 from localgem.host.sandbox.staging import Difference, Stage, Stages
 from localgem.kit.saving import as_targets, batch_result
-from localgem.language import tr
+from localgem.language import joined, tr, tr_later
 from localgem.skill import Action, Context, Effect, Plan, Problem, Result, Skill
 
 T = TypeVar("T")
@@ -17,6 +17,14 @@ T = TypeVar("T")
 # The internal action that every skill has without declaring it.
 COMMIT = "_commit_files"
 MOST_NAMED = 10
+# Each kind of deed, as a card's label and as a clause of the receipt.
+WORDS = {
+    "replaced": (tr_later("It replaced"), tr_later("replaced {files}")),
+    "moved": (tr_later("It moved"), tr_later("moved {files}")),
+    "wrote": (tr_later("It wrote"), tr_later("wrote {files}")),
+    "removed": (tr_later("It removed its own"), tr_later("removed its own {files}")),
+    "made": (tr_later("It made"), tr_later("made {files}")),
+}
 
 
 def stages(ctx: Context) -> Stages:
@@ -54,7 +62,11 @@ def commit_action(skill: Skill) -> Action:
 
 def listed(names: list[str], most: int = MOST_NAMED) -> str:
     shown = ", ".join(names[:most]).encode(errors="replace").decode()
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+    return (
+        tr("{names} and {n:,} more", names=shown, n=len(names) - most)
+        if len(names) > most
+        else shown
+    )
 
 
 def _plan(ctx: Context, name: str) -> Plan:
@@ -67,14 +79,18 @@ def _plan(ctx: Context, name: str) -> Plan:
             )
     deeds = _deeds(found)
     altered = sorted({*deeds["replaced"], *found.sources} - set(found.again))
+    untouched = (
+        tr("Your files are untouched until you approve.")
+        if altered[1:]
+        else tr("Your file is untouched until you approve.")
+    )
     return Plan(
-        tr("Let code change {listed}", listed=listed(altered, 3))
+        tr("Let code change {names}", names=listed(altered, 3))
         if altered
         else tr("Save what the code made"),
         Effect.CHANGE if altered else Effect.WORK,
-        details={f"It {verb}": "\n".join(names) for verb, names in deeds.items() if names},
-        warning=f"Your {'files are' if altered[1:] else 'file is'} untouched until you approve."
-        * bool(altered),
+        details={tr(WORDS[verb][0]): joined("\n", names) for verb, names in deeds.items() if names},
+        warning=untouched * bool(altered),
         run=partial(_apply, ctx, folder, found),
         targets=as_targets(ctx, *(ctx.folders.workspace / path for path in altered)),
         additions=0,
@@ -82,7 +98,8 @@ def _plan(ctx: Context, name: str) -> Plan:
 
 
 def _apply(ctx: Context, folder: Path, found: Difference) -> Result:
-    done = "; ".join(f"{verb} {listed(names)}" for verb, names in _deeds(found).items() if names)
+    deeds = _deeds(found).items()
+    done = joined("; ", (tr(WORDS[verb][1], files=listed(names)) for verb, names in deeds if names))
     with ctx.trash.batch() as batch:
         for name in found.made_folders:
             batch.make_folder(_real(ctx, name))
@@ -94,7 +111,7 @@ def _apply(ctx: Context, folder: Path, found: Difference) -> Result:
             batch.discard(_real(ctx, name))
         for name in reversed(found.emptied_folders):
             batch.remove_if_empty(_real(ctx, name))
-        result = batch_result(ctx, batch, f"Code {done}", None)
+        result = batch_result(ctx, batch, tr("Code {did_this}", did_this=done), None)
     remove(folder)
     return result
 
@@ -102,9 +119,12 @@ def _apply(ctx: Context, folder: Path, found: Difference) -> Result:
 def _deeds(found: Difference) -> dict[str, list[str]]:
     deeds = {
         "replaced": [name for name, was in found.written.items() if was],
-        "moved": [f"{old} to {new}" for old, new in found.moved.items()],
+        "moved": [
+            tr("{old_path} to {new_path}", old_path=old, new_path=new)
+            for old, new in found.moved.items()
+        ],
         "wrote": [name for name, was in found.written.items() if not was],
-        "removed its own": found.deleted,
+        "removed": found.deleted,
     }
     return deeds if any(deeds.values()) else deeds | {"made": found.made_folders}
 

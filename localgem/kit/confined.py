@@ -91,7 +91,14 @@ async def call_skill(ctx: Context, skill: str, action: str, params: dict[str, An
     try:
         return await ctx.run(skill, action, **params)
     except Denied as denial:
-        raise Stop(f"It was stopped at {skill}.{action}. {denial}") from denial
+        raise Stop(
+            tr(
+                "It was stopped at {skill}.{action}. {reason}",
+                skill=skill,
+                action=action,
+                reason=denial,
+            )
+        ) from denial
 
 
 def with_paths_for_handles(ctx: Context, code: str) -> str:
@@ -128,7 +135,10 @@ async def run_code(ctx: Context, job: Job) -> Result:
         outcome, about_files = await running.run(kind, job), {}
     if outcome.error:
         printed = outcome.output.strip()[-SHOWN_ON_FAILURE:]
-        notes = [printed and f"It printed: {printed}", about_files.get("note", "")]
+        notes = [
+            printed and tr("It printed: {output}", output=printed),
+            about_files.get("note", ""),
+        ]
         if kind is Kind.MONTY:
             notes.append(MONTY_SUBSET)
         elif outcome.error.startswith("ModuleNotFoundError"):
@@ -148,7 +158,7 @@ def undo_run(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str])
     """The button that earlier versions put under a run that did not finish."""
     take_back(ctx, written, moved)
     ctx.amend(tr("↩️ Undone: what the unfinished code did to files."))
-    return "Undone."
+    return tr("Undone.")
 
 
 async def _run_staged(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome, dict[str, str]]:
@@ -166,7 +176,7 @@ async def _run_staged(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome, dict
             committed = True
             return outcome, {"wrote": listed(stage.wrote, 100), "note": _surprises(stage)}
         dropped = await in_thread(stage.is_changed)
-        return outcome, {"note": "What it was doing to files was dropped." * dropped}
+        return outcome, {"note": tr("What it was doing to files was dropped.") * dropped}
     finally:
         await asyncio.wait([copying])
         await in_thread(partial(pool.give_back, stage, just_offered=committed))
@@ -181,7 +191,9 @@ def _in_step(
         try:
             await commit(ctx, stage, json.dumps(params, ensure_ascii=False))
         except Problem as problem:
-            raise Stop(f"What it did to files could not be kept. {problem}") from problem
+            raise Stop(
+                tr("What it did to files could not be kept. {reason}", reason=problem)
+            ) from problem
         try:
             return await call(skill, action, params)
         finally:

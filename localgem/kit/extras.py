@@ -25,8 +25,8 @@ def install_command(extra: str) -> str:
 def missing(extra: str) -> Problem:
     return Problem(
         tr(
-            "This needs LocalGem's {extra} extra. To add it, run: {install_command}",
+            "This needs LocalGem's {extra} extra. To add it, run: {command}",
             extra=extra,
-            install_command=install_command(extra),
+            command=install_command(extra),
         )
     )

@@ -16,13 +16,13 @@ from localgem.formatting import shorten
 from localgem.host.network import Page
 from localgem.kit.html import as_line
 from localgem.kit.text import decode
-from localgem.language import tr
+from localgem.language import tr, tr_later
 
 # Beyond those still in the feed, because entries drop out of one and come back.
 KEYS_REMEMBERED = 1000
 FIRST_TAG = re.compile(rb"<!--.*?-->|<(?:\w+:)?(\w+)", re.DOTALL)
 JSON_FEED = re.compile(rb'"version"\s*:\s*"https?:[\\/]+jsonfeed\.org')
-BROKEN = "The feed is broken: nothing in it can be read. Try again later."
+BROKEN = tr_later("The feed is broken: nothing in it can be read. Try again later.")
 
 
 @dataclass(frozen=True)
@@ -83,17 +83,17 @@ def _from_xml(page: Page) -> tuple[Any, list[Any]]:
     # A stream, because feedparser would take bare bytes for the name of a file to open.
     parsed = feedparser.parse(io.BytesIO(page.body), response_headers=headers)
     if parsed.bozo and not parsed.entries and "title" not in parsed.feed:
-        raise Problem(BROKEN)
+        raise Problem(tr(BROKEN))
     return parsed.feed, parsed.entries
 
 
 def _from_json(page: Page) -> tuple[Any, list[Any]]:
     """In the shape that feedparser gives."""
     try:
-        feed = json.loads(decode(page.body, "The feed", page.charset).lstrip("\ufeff"))
+        feed = json.loads(decode(page.body, tr("The feed"), page.charset).lstrip("\ufeff"))
         return _json_item(feed), [_json_item(item) for item in feed["items"] if item]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Problem(BROKEN) from error
+        raise Problem(tr(BROKEN)) from error
 
 
 def _json_item(item: dict[str, Any]) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def _json_item(item: dict[str, Any]) -> dict[str, Any]:
 
 def _entry(entry: Any, base: str) -> Entry:
     summary = _plain(entry, "summary", 300)
-    title = _plain(entry, "title", 200) or shorten(summary) or "Untitled"
+    title = _plain(entry, "title", 200) or shorten(summary) or tr("Untitled")
     enclosures = [link.get("href", "") for link in entry.get("enclosures", [])]
     link = entry.get("link") or next(iter(enclosures), "")
     identity = entry.get("id") or f"{link} {title}"

@@ -20,14 +20,14 @@ import httpx
 from localgem.kit.accounts import reconnect
 from localgem.kit.formatting import MINUTE
 from localgem.kit.remote import Remote, in_words
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.skill import Dialogue, Problem, Settings
 
 Json = dict[str, Any]
 
 CLIENT_ID, CLIENT_SECRET = "LOCALGEM_GOOGLE_CLIENT_ID", "LOCALGEM_GOOGLE_CLIENT_SECRET"
 PAUSES = (0.5, 2)
-HOW_TO_REGISTER = """\
+HOW_TO_REGISTER = tr_later("""\
 Google wants an app of your own. Make it once, for both Calendar and Drive:
 1. Create a project at https://console.cloud.google.com/projectcreate
 2. At https://console.cloud.google.com/auth, get started with the audience External.
@@ -36,12 +36,12 @@ Google wants an app of your own. Make it once, for both Calendar and Drive:
 5. While the app is in testing, Google ends a sign-in after 7 days. To stay signed in, fill in a \
 home page, a privacy policy and their domain under Branding (any page of yours will do, such as a \
 GitHub Pages site). Only then can you press Publish app, under Audience.
-6. Enable https://console.cloud.google.com/apis/library/{api} in your project."""
-HOW_TO_ALLOW = (
+6. Enable https://console.cloud.google.com/apis/library/{api} in your project.""")
+HOW_TO_ALLOW = tr_later(
     "Allow access on this page. The app that Google calls unverified is yours. On a phone or "
     "another computer, it ends at a page that does not load: copy that page's address."
 )
-NOT_GRANTED = (
+NOT_GRANTED = tr_later(
     "Google has not granted access. Allow it on the page first. If the page says "
     "“Access blocked”, add your address as a test user at "
     "https://console.cloud.google.com/auth/audience"
@@ -101,8 +101,15 @@ class Google:
         if status == 401:
             raise self._signed_out()
         refusal = Gone if status in (404, 410) else Problem
-        advice = " Try again later." if throttled or status >= 500 else ""
-        raise refusal(f"{self.title} refused: {_reason(response).rstrip('.')}.{advice}")
+        advice = " " + tr("Try again later.") if throttled or status >= 500 else ""
+        raise refusal(
+            tr(
+                "{service} refused: {reason}.",
+                service=self.title,
+                reason=_reason(response).rstrip("."),
+            )
+            + advice
+        )
 
     def url(self, host: str, path: str) -> str:
         return f"{self.settings.get('LOCALGEM_GOOGLE_URL', f'https://{host}').rstrip('/')}/{path}"
@@ -110,8 +117,8 @@ class Google:
     def sign_in(self, owner: Dialogue, api: str, *scopes: str) -> dict[str, str]:
         """Returns the settings to save."""
         client_id, secret = self.settings.get(CLIENT_ID), self.settings.get(CLIENT_SECRET)
-        owner.say(HOW_TO_REGISTER.format(api=api))
-        if typed := owner.ask(tr("Client ID"), empty="keep yours" if client_id else "skip"):
+        owner.say(tr(HOW_TO_REGISTER, api=api))
+        if typed := owner.ask(tr("Client ID"), empty=tr("keep yours") if client_id else tr("skip")):
             client_id, secret = typed, owner.ask(tr("Client secret"), secret=True)
         if not client_id:
             return {}
@@ -127,13 +134,15 @@ class Google:
         from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
         state, verifier, visits = secrets.token_urlsafe(), secrets.token_urlsafe(64), []
+        farewell = tr("Now go back to LocalGem.")
 
         class Landing(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 visits.append(self.path)
                 self.send_response(200)
+                self.send_header("Content-Type", "text/plain; charset=utf-8")
                 self.end_headers()
-                self.wfile.write(b"Now go back to LocalGem.")
+                self.wfile.write(farewell.encode())
 
             def log_message(self, *_: Any) -> None:
                 """The address holds the code."""
@@ -155,17 +164,17 @@ class Google:
             }
             page = self.url("accounts.google.com", f"o/oauth2/v2/auth?{urlencode(query)}")
             try:
-                owner.say(HOW_TO_ALLOW)
+                owner.say(tr(HOW_TO_ALLOW))
                 owner.open(page)
                 pasted = owner.ask(
-                    tr("Paste the last address"), secret=True, empty="go on without it"
+                    tr("Paste the last address"), secret=True, empty=tr("go on without it")
                 )
             finally:
                 server.shutdown()
         answers = (dict(parse_qsl(urlsplit(url.strip()).query)) for url in (pasted, *visits))
         code = next((a["code"] for a in answers if a.get("state") == state and "code" in a), "")
         if not code:
-            raise Problem(NOT_GRANTED)
+            raise Problem(tr(NOT_GRANTED))
         return {"code": code, "code_verifier": verifier, "redirect_uri": landing}
 
     def _sign(self, outgoing: httpx.Request) -> httpx.Request:
@@ -178,7 +187,7 @@ class Google:
     def _grant(self, client_id: str, secret: str, **form: str) -> Json:
         form |= {"client_id": client_id, "client_secret": secret}
         url = self.url("oauth2.googleapis.com", "token")
-        response = self.remote.request("Google's sign-in", "POST", url, data=form)
+        response = self.remote.request(tr("Google's sign-in"), "POST", url, data=form)
         if response.is_success:
             return dict(response.json())
         if response.status_code in (400, 401) and "refresh_token" in form:
@@ -188,9 +197,9 @@ class Google:
     def _signed_out(self) -> Problem:
         return Problem(
             tr(
-                "{title} no longer accepts the sign-in. {reconnect} If this happens every week, "
+                "{service} no longer accepts the sign-in. {reconnect} If this happens every week, "
                 "publish your app at https://console.cloud.google.com/auth/audience",
-                title=self.title,
+                service=self.title,
                 reconnect=reconnect(self.skill),
             )
         )

@@ -12,8 +12,8 @@ from typing import Any
 import icalendar
 
 from localgem.errors import Problem
-from localgem.formatting import count
 from localgem.kit.ical import DAMAGE, PRODUCT, address_of, every, occurrence_name, parse, unfolded
+from localgem.language import tr, trn
 
 LARGEST = 1_000_000
 # Anyone can mail one, and these rules could take hours to expand.
@@ -54,7 +54,7 @@ class Invitation:
 
     @property
     def title(self) -> str:
-        return " ".join(str(self.parts[0].get("SUMMARY", "")).split()) or "(no title)"
+        return " ".join(str(self.parts[0].get("SUMMARY", "")).split()) or tr("(no title)")
 
     @property
     def is_whole(self) -> bool:
@@ -66,8 +66,8 @@ class Invitation:
         if self.is_whole:
             return ""
         if others := len(self.parts[1:]):
-            return f"and {count(others, 'other date')}"
-        return "and all later dates" if is_onwards(self.parts[0]) else "that date only"
+            return trn("and {n:,} other date", "and {n:,} other dates", others)
+        return tr("and all later dates") if is_onwards(self.parts[0]) else tr("that date only")
 
     @property
     def attendees(self) -> list[str]:

@@ -33,7 +33,7 @@ class Keys:
             self._settings.saving({self._setting(name): secret})
         except OSError as error:
             raise Problem(
-                tr("I could not save the key: {strerror}.", strerror=error.strerror)
+                tr("I could not save the key: {reason}.", reason=tr(error.strerror or ""))
             ) from error
 
     def forget(self, name: str = "") -> None:

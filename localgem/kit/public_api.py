@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from localgem.errors import Problem
 from localgem.host.network import Refused
-from localgem.language import tr
+from localgem.language import number, tr
 from localgem.markup import URL, escape
 from localgem.skill import Context
 
@@ -41,17 +41,25 @@ class PublicApi:
     ) -> Any:
         """Fetch a path under the root, or a full URL. `refusals` says what error statuses mean."""
         address = self.root(ctx) + url if url.startswith("/") else url
-        meanings = {429: f"{self.name} limits how often it is asked. Try again in a minute."}
+        meanings = {
+            429: tr(
+                "{service} limits how often it is asked. Try again in a minute.", service=self.name
+            )
+        }
         contact = quote(ctx.settings.get(CONTACT), safe="@:/+%") if self.wants_contact else ""
         if self.wants_contact and not contact:
-            meanings[429] += f" It allows more if {CONTACT} gives it the owner's mail address."
+            meanings[429] += " " + tr(
+                "It allows more if {setting} gives it the owner's mail address.", setting=CONTACT
+            )
         agent = USER_AGENT.format(contact or "a personal assistant")
         headers = {"user-agent": agent, "accept": "application/json"}
         meanings |= refusals or {}
         try:
             page = await ctx.network.get(address, params=params, headers=headers, timeout=PATIENCE)
         except Refused as error:
-            otherwise = f"{self.name} isn't answering properly just now. Try again later."
+            otherwise = tr(
+                "{service} isn't answering properly just now. Try again later.", service=self.name
+            )
             raise Problem(meanings.get(error.status, otherwise)) from error
         try:
             return json.loads(page.body)
@@ -71,8 +79,9 @@ def link(label: str, url: str) -> str:
     return f"[{escape(label)}]({url})" if URL.fullmatch(url) else escape(label)
 
 
-def figure(number: float) -> str:
+def figure(amount: float) -> str:
     """For example `61,000.50` or `0.00003312`."""
-    if abs(number) >= 1 or not number:
-        return f"{number:,.2f}".removesuffix(".00")
-    return f"{Decimal(f'{number:.4g}'):f}"
+    if abs(amount) >= 1 or not amount:
+        return number(amount, ",.0f" if round(amount, 2) % 1 == 0 else ",.2f")
+    places = len(format(Decimal(f"{amount:.4g}"), "f").partition(".")[2])
+    return number(amount, f".{places}f")

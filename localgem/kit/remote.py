@@ -27,7 +27,7 @@ def is_loopback(host: str) -> bool:
 
 
 def in_words(response: httpx.Response) -> str:
-    return httpx.codes.get_reason_phrase(response.status_code).lower() or "an error"
+    return httpx.codes.get_reason_phrase(response.status_code).lower() or tr("an error")
 
 
 class Unanswered(Problem):
@@ -102,7 +102,7 @@ class Remote:
 
 
 def unreachable(service: str, error: Exception) -> Problem:
-    cause = re.sub(r"\[\w+:? [\w-]+\] | \(_ssl.*", "", str(error)) or "no answer"
+    cause = re.sub(r"\[\w+:? [\w-]+\] | \(_ssl.*", "", str(error)) or tr("no answer")
     return Problem(
         tr("Could not reach {service} ({cause}). Try again later.", service=service, cause=cause)
     )

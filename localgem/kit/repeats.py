@@ -1,10 +1,11 @@
 """Repeat rules (RRULE, RFC 5545): checked, and put into words."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 from localgem.errors import Problem
-from localgem.language import tr
+from localgem.formatting import dated
+from localgem.language import joined, localised, tr, tr_later, trn
 
 Rule = dict[str, str]
 
@@ -19,8 +20,10 @@ UNITS = {
 DAYS = {"MO": "Mon", "TU": "Tue", "WE": "Wed", "TH": "Thu", "FR": "Fri", "SA": "Sat", "SU": "Sun"}
 WEEKDAYS = "MO,TU,WE,TH,FR"
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# Any will do, to have weekdays and months named.
+MONDAY = date(2024, 1, 1)
 MOST_TIMES_NAMED = 6
-EXAMPLE = "Give an RRULE such as FREQ=WEEKLY;BYDAY=MO,TH or FREQ=HOURLY;INTERVAL=2."
+EXAMPLE = tr_later("Give an RRULE such as FREQ=WEEKLY;BYDAY=MO,TH or FREQ=HOURLY;INTERVAL=2.")
 
 _DAY, _MONTH_DAY = "|".join(DAYS), r"-?(0?[1-9]|[12]\d|3[01])"
 SINGLE = {
@@ -54,16 +57,14 @@ def parse(text: str) -> Rule:
         if not pattern or not all(re.fullmatch(pattern, each, re.ASCII) for each in values):
             raise Problem(
                 tr(
-                    "I can't repeat by “{name}{value}{value2}”. {example}",
-                    name=name,
-                    value="=" if value else "",
-                    value2=value,
-                    example=EXAMPLE,
+                    "I can't repeat by “{part}”. {example}",
+                    part=f"{name}={value}" if value else name,
+                    example=tr(EXAMPLE),
                 )
             )
     if "FREQ" not in rule or len(pairs) > len({name for name, _, _ in pairs}):
         raise Problem(
-            tr("A repeat needs a FREQ, and each of its parts once. {example}", example=EXAMPLE)
+            tr("A repeat needs a FREQ, and each of its parts once. {example}", example=tr(EXAMPLE))
         )
     by_month = rule.keys() & {"BYMONTHDAY", "BYSETPOS"} or re.search(r"\d", rule.get("BYDAY", ""))
     if by_month and rule["FREQ"] not in ("MONTHLY", "YEARLY"):
@@ -78,25 +79,46 @@ def spell(rule: Rule) -> str:
 def describe(rule: Rule, *, or_last_day: bool = False) -> str:
     """For example `every 2 weeks on Mon, Thu at 09:00`. The COUNT is left to the caller."""
     interval, unit = int(rule.get("INTERVAL", 1)), UNITS[rule["FREQ"]]
-    words = [f"every {unit}" if interval == 1 else f"every {interval} {unit}s"]
-    days = rule.get("BYDAY", "")
+    words, days = [_every(interval, unit)], rule.get("BYDAY", "")
     if days and interval == 1 and unit in ("day", "week"):
-        words = [f"every {'weekday' if days == WEEKDAYS else _days(days)}"]
+        words = [
+            tr("every weekday")
+            if days == WEEKDAYS
+            else tr("every {weekdays}", weekdays=_days(days))
+        ]
     elif days:
-        words.append(f"on {'weekdays' if days == WEEKDAYS else _days(days)}")
-    if dates := _numbers(rule, "BYMONTHDAY"):
-        words.append(f"on the {', '.join(map(_ordinal, dates))} day")
+        words.append(
+            tr("on weekdays") if days == WEEKDAYS else tr("on {weekdays}", weekdays=_days(days))
+        )
+    if (dates := _numbers(rule, "BYMONTHDAY")) == [-1]:
+        words.append(tr("on the last day"))
+    elif dates:
+        words.append(tr("on the {nth} day", nth=joined(", ", map(_ordinal, dates))))
     if or_last_day:
-        words.append("(or the last)")
+        words.append(tr("(or the last)"))
     if months := _numbers(rule, "BYMONTH"):
-        words.append(f"in {', '.join(MONTHS[month - 1] for month in months)}")
+        names = (dated(MONDAY.replace(month=month), "LLL") for month in months)
+        words.append(tr("in {months}", months=joined(", ", names)))
     words.append(_times(_numbers(rule, "BYHOUR"), _numbers(rule, "BYMINUTE"), unit))
     if "BYSETPOS" in rule:
-        words.append(f"(only the {_ordinal(int(rule['BYSETPOS']))} of them)")
+        words.append(tr("(only the {nth} of them)", nth=_ordinal(int(rule["BYSETPOS"]))))
     if "UNTIL" in rule:
         end = datetime.fromisoformat(rule["UNTIL"])
-        words.append(f"until {end.day} {end:%b %Y, %H:%M}".removesuffix(", 23:59"))
-    return " ".join(filter(None, words))
+        clock = f", {end:%H:%M}".removesuffix(", 23:59")
+        words.append(tr("until {date}", date=dated(end, "yMMMd") + clock))
+    return joined(" ", filter(None, words))
+
+
+def _every(n: int, unit: str) -> str:
+    once, several = {
+        "minute": (tr("every minute"), trn("every {n} minute", "every {n} minutes", n)),
+        "hour": (tr("every hour"), trn("every {n} hour", "every {n} hours", n)),
+        "day": (tr("every day"), trn("every {n} day", "every {n} days", n)),
+        "week": (tr("every week"), trn("every {n} week", "every {n} weeks", n)),
+        "month": (tr("every month"), trn("every {n} month", "every {n} months", n)),
+        "year": (tr("every year"), trn("every {n} year", "every {n} years", n)),
+    }[unit]
+    return once if n == 1 else several
 
 
 def _numbers(rule: Rule, name: str) -> list[int]:
@@ -104,25 +126,34 @@ def _numbers(rule: Rule, name: str) -> list[int]:
 
 
 def _days(days: str) -> str:
-    return ", ".join(
-        f"the {_ordinal(int(day[:-2]))} {DAYS[day[-2:]]}" if day[:-2] else DAYS[day]
-        for day in days.split(",")
-    )
+    return joined(", ", map(_day, days.split(",")))
 
 
-def _ordinal(number: int) -> str:
-    if number < 0:
-        return "last" if number == -1 else f"{_ordinal(-number)} last"
-    endings = {1: "st", 2: "nd", 3: "rd"} if number // 10 != 1 else {}
-    return f"{number}{endings.get(number % 10, 'th')}"
+def _day(day: str) -> str:
+    weekday = dated(MONDAY + timedelta(list(DAYS).index(day[-2:])), "E")
+    if day[:-2] == "-1":
+        return tr("the last {weekday}", weekday=weekday)
+    if day[:-2]:
+        return tr("the {nth} {weekday}", nth=_ordinal(int(day[:-2])), weekday=weekday)
+    return weekday
+
+
+def _ordinal(n: int) -> str:
+    if n < 0:
+        return tr("last") if n == -1 else tr("{nth} last", nth=_ordinal(-n))
+    endings = {1: "st", 2: "nd", 3: "rd"} if n // 10 != 1 else {}
+    return localised(f"{n}{endings.get(n % 10, 'th')}", lambda _: tr("{n}th", n=n))
 
 
 def _times(hours: list[int], minutes: list[int], unit: str) -> str:
     if unit not in ("minute", "hour") and 0 < len(hours) * len(minutes) <= MOST_TIMES_NAMED:
-        return "at " + ", ".join(f"{hour:02}:{minute:02}" for hour in hours for minute in minutes)
-    words = [f"at {', '.join(f':{minute:02}' for minute in minutes)}"] if minutes else []
+        times = ", ".join(f"{hour:02}:{minute:02}" for hour in hours for minute in minutes)
+        return tr("at {time}", time=times)
+    past = ", ".join(f":{minute:02}" for minute in minutes)
+    words = [tr("at {minutes_past}", minutes_past=past)] if minutes else []
     if len(hours) > 1 and hours == list(range(hours[0], hours[-1] + 1)):
-        words.append(f"from {hours[0]:02}:00 to {hours[-1]:02}:59")
+        start, end = f"{hours[0]:02}:00", f"{hours[-1]:02}:59"
+        words.append(tr("from {start_time} to {end_time}", start_time=start, end_time=end))
     elif hours:
-        words.append(f"in the hours {', '.join(f'{hour:02}' for hour in hours)}")
-    return " ".join(words)
+        words.append(tr("in the hours {hours}", hours=", ".join(f"{hour:02}" for hour in hours)))
+    return joined(" ", words)

@@ -9,15 +9,21 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from localgem.formatting import count, size
+from localgem.formatting import size
 from localgem.host.folders import HANDLE
 from localgem.host.journal import fingerprint, version
 from localgem.host.trash import Batch
-from localgem.language import tr
+from localgem.language import english, tr, tr_later, trn
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 # Like hidden files, these hold programs that run by themselves.
 START_UP_FOLDERS = ("LaunchAgents", "Startup")
+RECEIPTS = {
+    "Wrote": tr_later("Wrote {name}"),
+    "Replaced": tr_later("Replaced {name}"),
+    "Changed": tr_later("Changed {name}"),
+    "Added to": tr_later("Added to {name}"),
+}
 
 # The file that the running plan was made for, and its version then.
 _planned: ContextVar[tuple[Path, str] | None] = ContextVar("planned", default=None)
@@ -31,7 +37,7 @@ def plan_write(ctx: Context, real: Path, title: str, run: Callable[[], Any], **f
     folders, was = ctx.folders, version(real)
     if real.exists() and not real.is_file():
         raise Problem(
-            tr("{show} is not a plain file. Give the name of a file.", show=folders.show(real))
+            tr("{path} is not a plain file. Give the name of a file.", path=folders.show(real))
         )
     require_folders(ctx, real)
 
@@ -58,8 +64,8 @@ def require_folders(ctx: Context, real: Path) -> None:
     if any(parent.is_file() for parent in real.parents):
         raise Problem(
             tr(
-                "A folder in {show} is really a file. Use another path.",
-                show=ctx.folders.show(real),
+                "A folder in {path} is really a file. Use another path.",
+                path=ctx.folders.show(real),
             )
         )
 
@@ -103,13 +109,13 @@ def save(ctx: Context, path: Path, content: bytes, verb: str = "", account: str 
     with ctx.trash.batch() as batch:
         batch.write(path, content, _expected_version(ctx, path))
         (was, ticket), shown = batch.written[path], ctx.folders.show(path)
-        verb = verb or ("Replaced" if ticket else "Wrote")
+        verb = english(verb) or ("Replaced" if ticket else "Wrote")
         args = {"path": shown, "ticket": ticket, "was": was} | _made_folders(ctx, batch)
-        told = f": {account}" if account else f" ({size(len(content))})"
+        told = ": " + account if account else " (" + size(len(content)) + ")"
         # The owner never chose the folder of what they sent, and its name sounds like mail.
         name = path.name if shown == f"inbox/{path.name}" else ctx.folders.label(path)
-        receipt = f"{verb} {name}{told}"
-        return batch_result(ctx, batch, receipt, "Saved.", Undo(unwrite, args))
+        receipt = tr(RECEIPTS[verb], name=name) if verb in RECEIPTS else f"{verb} {name}"
+        return batch_result(ctx, batch, receipt + told, "Saved.", Undo(unwrite, args))
 
 
 def save_all(ctx: Context, files: Mapping[Path, bytes], receipt: str = "") -> Result:
@@ -117,7 +123,12 @@ def save_all(ctx: Context, files: Mapping[Path, bytes], receipt: str = "") -> Re
     with ctx.trash.batch() as batch:
         for path, content in files.items():
             batch.write(path, content, "")
-        return batch_result(ctx, batch, receipt or f"Wrote {count(len(files), 'file')}", "Saved.")
+        return batch_result(
+            ctx,
+            batch,
+            receipt or trn("Wrote {n:,} file", "Wrote {n:,} files", len(files)),
+            "Saved.",
+        )
 
 
 def batch_result(
@@ -174,9 +185,9 @@ def take_back(
             if old.exists() == new.exists():
                 raise Problem(
                     tr(
-                        "{name} has moved on, or something else is now at {name2}.",
+                        "{name} has moved on, or something else is now at {old_name}.",
                         name=new.name,
-                        name2=old.name,
+                        old_name=old.name,
                     )
                 )
             if new.exists():

@@ -275,7 +275,7 @@ def install(ctx: Context) -> Plan:
                 tr(
                     "The download failed: {output}\n{no_browser}",
                     output=done.output[-300:],
-                    no_browser=chromium.NO_BROWSER,
+                    no_browser=chromium.no_browser(),
                 )
             )
         return Result("Installed.", tr("Installed Chromium"), confirmed=True)

@@ -99,7 +99,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             tr(
                 "“{task}” may use {grants}",
                 task=escape(t.title),
-                grants=escape("; ".join(map(tr, t.grants))),
+                grants=escape("; ".join(map(_granted, t.grants))),
             )
             for t in granted
         ]
@@ -115,8 +115,10 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
                 if until
                 else tr("Allowed always, for what you ask in your own words:")
             )
-            grants.append(f"{lasts} {escape(scope)}")
-            buttons.append(Button(tr("Revoke: {title}", title=scope[:50]), "distrust", (scope,)))
+            grants.append(f"{lasts} {escape(_granted(scope))}")
+            buttons.append(
+                Button(tr("Revoke: {title}", title=_granted(scope)[:50]), "distrust", (scope,))
+            )
         for skill in gate.catalogue:
             level = levels.get(skill.name, "default")
             label = named(skill.name) + f": {tr(level)}" * (level != "default")
@@ -156,6 +158,11 @@ def _name_and_level(gate: Gate, argument: str) -> tuple[str, str]:
             name, level = skill.name, argument[len(shown) :]
     level = "default" if level.strip() == "on" else level
     return name, next((code for code in LEVEL_NAMES if is_typed(level, code)), "")
+
+
+def _granted(scope: str) -> str:
+    skill, _, what = scope.partition(": ")
+    return f"{named(skill)}: {tr(what)}" if what else tr(scope)
 
 
 def _offer_undo(ctx: Context, question: str, call: Call) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from localgem.errors import explain
-from localgem.formatting import count, shorten
+from localgem.formatting import shorten
 from localgem.gemini.client import Request
 from localgem.kit.computer import moves
 from localgem.kit.computer.moves import Move
@@ -16,7 +16,7 @@ from localgem.kit.computer.pictures import look_alike
 from localgem.kit.computer.pilot import CORRECTED, Pilot
 from localgem.kit.computer.surface import NUMBER, PICTURE_TYPE, TEXT, Halt, Surface, View, function
 from localgem.kit.computer.transcript import Round, Transcript
-from localgem.language import tr
+from localgem.language import english, joined, tr, trn
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
@@ -54,16 +54,16 @@ async def piloting(ctx: Context, surface: Surface, owner: Owner, task: str) -> A
         try:
             yield pilot
         except asyncio.CancelledError:
-            await owner.show_end(None, "\n".join(["⏹ Stopped.", *surface.sent()]))
+            await owner.show_end(None, "\n".join([tr("⏹ Stopped."), *surface.sent()]))
             raise
         except Exception as error:  # noqa: BLE001 - raised again, without the owner's secrets
             why = "\n".join([surface.secrets.scrub(explain(error)), *surface.sent()])
             await owner.show_end(pilot.view, f"⏹ {why}")
-            last = "; ".join(map(str, _inputs(pilot)[-3:]))
+            last = joined("; ", map(str, _inputs(pilot)[-3:]))
             raise Problem(
                 tr("{why}\nThe last steps taken: {last}.", why=why, last=last) if last else why
             ) from None
-    ending = f"Finished after {count(len(_inputs(pilot)), 'step')}."
+    ending = trn("Finished after {n:,} step.", "Finished after {n:,} steps.", len(_inputs(pilot)))
     await owner.show_done(pilot.view, "\n".join([ending, *surface.sent()]))
 
 
@@ -83,7 +83,7 @@ async def drive(ctx: Context, pilot: Pilot, task: str) -> str:
     system = PROMPT.format(environment=surface.environment, today=today, advice=surface.advice)
     tools = [{"type": "computer_use", "environment": surface.environment}, *FUNCTIONS]
     request = Request(surface.environment, [], "computer", system, [*tools, *surface.functions])
-    await pilot.owner.show(view, "Starting")
+    await pilot.owner.show(view, tr("Starting"))
     for step in range(1, MOST_STEPS + 1):
         await pilot.heed()
         reply = await ctx.gemini.generate(
@@ -107,11 +107,13 @@ async def drive(ctx: Context, pilot: Pilot, task: str) -> str:
         elif acted:
             fruitless = 0
         if fruitless >= MOST_FRUITLESS:
-            raise _unfinished(f"It is stuck: {fruitless} tries in a row did nothing.", transcript)
+            raise _unfinished(
+                tr("It is stuck: {n} tries in a row did nothing.", n=fruitless), transcript
+            )
         transcript.add(Round(reply.steps, results, view))
-        doing = next((move for move in reversed(made) if move.kind != "check"), "looking")
-        await pilot.owner.show(view, f"Step {step}: {doing}")
-    raise _unfinished(f"It was not finished after {MOST_STEPS} steps.", transcript)
+        doing = next((move for move in reversed(made) if move.kind != "check"), tr("looking"))
+        await pilot.owner.show(view, tr("Step {n}: {move}", n=step, move=doing))
+    raise _unfinished(tr("It was not finished after {n} steps.", n=MOST_STEPS), transcript)
 
 
 async def _look_past_login(pilot: Pilot) -> View:
@@ -160,7 +162,7 @@ async def _obey(
                 # The rest was meant for a step that the owner has now made instead.
                 if pilot.made[-1].kind == "hand_over":
                     break
-    said = {"result": " ".join(filter(None, told)), "error": " ".join(errors)}
+    said = {"result": " ".join(filter(None, english(told))), "error": " ".join(errors)}
     return {key: pilot.surface.secrets.scrub(text) for key, text in said.items() if text}
 
 
@@ -172,7 +174,7 @@ def _noting(errors: list[str]) -> Iterator[None]:
     except Halt:
         raise
     except Problem as problem:
-        errors.append(str(problem))
+        errors.append(english(problem))
 
 
 def _inputs(pilot: Pilot) -> list[Move]:
@@ -183,7 +185,9 @@ def _parse(surface: Surface, transcript: Transcript, name: str, args: Json) -> l
     try:
         match name:
             case "give_up":
-                raise _unfinished(f"It could not be done: {args['reason']}", transcript)
+                raise _unfinished(
+                    tr("It could not be done: {reason}", reason=args["reason"]), transcript
+                )
             case "take_note":
                 transcript.note(str(args["text"]))
                 return []
@@ -208,12 +212,12 @@ def _cautions(args: Json) -> list[str]:
     if not safety:
         return []
     safety = safety if isinstance(safety, dict) else {"decision": safety}
-    explanation = safety.get("explanation") or "it gave no reason."
+    explanation = safety.get("explanation") or tr("it gave no reason.")
     if safety.get("decision") != "require_confirmation":
         raise Halt(
             tr("Gemini would not allow the next step: {explanation}", explanation=explanation)
         )
-    return [f"Gemini wants your consent: {explanation}"]
+    return [tr("Gemini wants your consent: {reason}", reason=explanation)]
 
 
 async def _unchanged(before: View, after: View) -> bool:

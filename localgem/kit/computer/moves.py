@@ -6,7 +6,7 @@ from typing import Any
 
 from localgem.errors import Problem
 from localgem.formatting import shorten
-from localgem.language import tr
+from localgem.language import joined, tr, tr_later
 from localgem.skill import Json
 
 # Positions run from 0 to 999 across and down, whatever the size of the screen.
@@ -54,6 +54,35 @@ _KEY_NAMES = {name: key for key, others in _KEYS.items() for name in (key.lower(
 
 Point = tuple[float, float]
 
+# The usual kinds of move, as the owner is told them.
+KINDS = (
+    tr_later("click"),
+    tr_later("type"),
+    tr_later("press"),
+    tr_later("scroll"),
+    tr_later("hover"),
+    tr_later("drag"),
+    tr_later("wait"),
+    tr_later("navigate"),
+    tr_later("go back"),
+    tr_later("go forward"),
+    tr_later("fill"),
+    tr_later("open"),
+    tr_later("upload"),
+    tr_later("download"),
+    tr_later("pick date"),
+    tr_later("sign in"),
+    tr_later("ask secret"),
+    tr_later("hand over"),
+    tr_later("read page"),
+    tr_later("switch tab"),
+    tr_later("close tab"),
+    tr_later("accept dialog"),
+    tr_later("dismiss dialog"),
+    tr_later("list windows"),
+    tr_later("focus window"),
+)
+
 
 @dataclass(frozen=True)
 class Move:
@@ -81,15 +110,22 @@ class Move:
         if self.kind == "fill" and name:
             field, is_box = f"“{shorten(name, 60)}”", (self.target or {}).get("role") in BOXES
             if is_box and detail.lower() in (*ON, *OFF):
-                return f"{'tick' if detail.lower() in ON else 'untick'} {field}"
-            return f"set {field} to “{shorten(', '.join(self.values), 200)}”"
-        place = f"at {self.at[0]:.0f},{self.at[1]:.0f}" if self.at else ""
+                ticks = detail.lower() in ON
+                return (
+                    tr("tick {field}", field=field) if ticks else tr("untick {field}", field=field)
+                )
+            value = shorten(", ".join(self.values), 200)
+            return tr("set {field} to “{value}”", field=field, value=value)
+        place = tr("at {x:.0f},{y:.0f}", x=self.at[0], y=self.at[1]) if self.at else ""
+        if name:
+            place = f"“{shorten(name, 60)}”"
+            place = tr("in {field}", field=place) if detail else place
         words = [
-            self.kind.replace("_", " "),
+            tr(self.kind.replace("_", " ")),
             f"“{shorten(detail, 200)}”" if detail else "",
-            f"{'in ' if detail else ''}“{shorten(name, 60)}”" if name else place,
+            place,
         ]
-        return " ".join(filter(None, words))
+        return joined(" ", filter(None, words))
 
 
 def parse(name: str, args: Json) -> list[Move] | None:

@@ -11,19 +11,20 @@ from localgem.formatting import shorten
 from localgem.kit.computer.moves import CENTRE, Move
 from localgem.kit.computer.pictures import CELLS, Grid, numbered
 from localgem.kit.computer.surface import Halt, Mark, Surface, View
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Answer, Button, Context, Enclosure, Problem, Question
 
-APPROVE, DENY, CONTINUE, SHOW_GRID = "Approve", "Deny", "Continue", "Show a grid"
-SHOW_PAGE, NOT_NOW = "Show the page", "Not now"
+APPROVE, DENY, CONTINUE = tr_later("Approve"), tr_later("Deny"), tr_later("Continue")
+SHOW_GRID, SHOW_PAGE = tr_later("Show a grid"), tr_later("Show the page")
+NOT_NOW = tr_later("Not now")
 # Telegram takes about one edit a second, and other messages need their share.
 SECONDS_BETWEEN_PHOTOS = 3
-GRID_HELP = (
+GRID_HELP = tr_later(
     "Reply with numbers to tap the dots of those squares (`37` or `37 38 53`), `zoom 37` to look "
     "closer, `type` and your text, `enter`, `tab`, `up` or `down`. I delete your replies."
 )
-MARKS_HELP = (
+MARKS_HELP = tr_later(
     "Reply with a number to tap that (`3`), a field's number and your text to fill it in "
     "(`3 some text`), `enter`, `tab`, `up` or `down`. One reply can hold several, a line each. "
     "I delete your replies."
@@ -64,7 +65,7 @@ class Owner:
 
     async def agrees(self, what: str, reasons: Sequence[str], view: View | None) -> bool:
         why = "\n".join(escape(shorten(reason, 400)) for reason in reasons)
-        text = f"🔐 **{escape(what)}**\n{why}\n\nFor: {self._title}"
+        text = f"🔐 **{escape(what)}**\n{why}\n\n" + tr("For: {task}", task=self._title)
         answer = await self._ask(text, (APPROVE, DENY), view.picture if view else None)
         return answer.choice == APPROVE
 
@@ -72,10 +73,12 @@ class Owner:
         self, place: str, what: str, view: View | None, choices: Sequence[str], more: str = ""
     ) -> Answer:
         """Ask for something that a site wants typed."""
-        text = (
-            f"🔑 **{escape(place)}** asks for: {escape(shorten(what))}\n"
-            "Reply with it. It goes straight into the field, I delete your message, "
-            f"and the model never sees it.{more}"
+        text = tr(
+            "🔑 **{site}** asks for: {what}\nReply with it. It goes straight into the field, I "
+            "delete your message, and the model never sees it.{more}",
+            site=escape(place),
+            what=escape(shorten(what)),
+            more=more,
         )
         return await self._ask(text, choices, view.picture if view else None, secret=True)
 
@@ -99,11 +102,12 @@ class Owner:
         while True:
             view = await surface.look(listing=False)
             marks = () if by_grid else view.marks
-            text = (
-                f"✋ **{escape(view.place)}** needs you: {escape(shorten(reason, 200))}\n{news}"
-                f"{MARKS_HELP if marks else GRID_HELP} Press {CONTINUE} when it's done."
-                f"{or_in_person(surface)}"
-            )
+            text = tr(
+                "✋ **{site}** needs you: {reason}\n{help} Press Continue when it's done.",
+                site=escape(view.place),
+                reason=escape(shorten(reason, 200)),
+                help=news + tr(MARKS_HELP if marks else GRID_HELP),
+            ) + or_in_person(surface)
             draw = partial(numbered, marks=marks) if marks else grid.draw
             picture = await asyncio.to_thread(draw, view.picture)
             choices = (CONTINUE, *[SHOW_GRID] * bool(marks))
@@ -166,4 +170,4 @@ def _numbers(reply: str, most: int) -> list[int]:
 
 
 def or_in_person(surface: Surface) -> str:
-    return f" Or finish at the computer and press {CONTINUE}." if surface.visible else ""
+    return " " + tr("Or finish at the computer and press Continue.") if surface.visible else ""

@@ -72,7 +72,7 @@ class Pilot:
 
     async def _clear(self, wanted: Move, move: Move) -> Move:
         view, doing = await self.look(listing=False), str(move)
-        what = f"{doing[0].upper()}{doing[1:]} on {view.place}"
+        what = tr("{step} on {site}", step=doing[0].upper() + doing[1:], site=view.place)
         # A correction takes the card back, since it was about the task as it stood.
         agreed = await until_one_ends(
             self.owner.agrees(what, move.cautions, view), self._listener.corrected.wait()
@@ -81,7 +81,7 @@ class Pilot:
             raise Problem(CORRECTED)
         if not agreed:
             raise Halt(
-                tr("The owner said no to this step, so it was not taken: {doing}.", doing=doing)
+                tr("The owner said no to this step, so it was not taken: {step}.", step=doing)
             )
         # The answer can take minutes, and was about what the page showed then.
         again = await self.surface.aim(wanted)
