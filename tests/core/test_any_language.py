@@ -59,20 +59,20 @@ async def test_a_card_outlasts_a_change_of_language(bot):
 
 async def test_a_job_does_not_repeat_its_receipt_in_english(bot):
     await speak(bot, "Spanish")
-    ctx, before = bot.context("pets"), len(bot.tg.messages)
+    ctx, before = bot.context("pets"), len(bot.tg.sent)
     ctx.jobs.start(ctx.conversation, "Feed", "", {"skill": "pets", "action": "feed", "params": {}})
     await bot.idle()
-    assert [message.text for message in bot.tg.messages[before:]] == ["✅ «Fed them»"]
+    assert [message.text for message in bot.tg.sent[before:]] == ["✅ «Fed them»"]
 
 
 @pytest.mark.parametrize(("typed", "ending"), [("¡Basta!", "Stopped"), ("«cancel»", "«Cancel»")])
 async def test_typed_words_are_understood_as_translated(bot, typed, ending):
     await speak(bot, "Spanish")
     asking = asyncio.create_task(bot.exchange("Name one", call("pets", "name")))
-    await until(lambda: any("Which name?" in message.text for message in bot.tg.messages))
+    await until(lambda: any("Which name?" in message.text for message in bot.tg.sent))
     await bot.exchange(typed)
     await asking
-    assert any(ending in message.text for message in bot.tg.messages)
+    assert any(ending in message.text for message in bot.tg.sent)
 
 
 async def test_the_command_menu_follows_the_language(bot):
