@@ -25,7 +25,19 @@ from localgem.skill import (
     Undo,
 )
 
-from . import controls, editing, jobs, reminders, series, store, ticking, travel, watches, zones
+from . import (
+    controls,
+    editing,
+    jobs,
+    reminders,
+    series,
+    store,
+    ticking,
+    travel,
+    watches,
+    wording,
+    zones,
+)
 from .tables import SCHEMA, Schedule
 
 # The start of a sentence that is no offer and no denial.
@@ -99,13 +111,13 @@ def remind(ctx: Context, text: str, at: datetime, repeat: str = "", nag: int = 0
     `repeat` is an RRULE, such as FREQ=WEEKLY;BYDAY=MO,TH, that starts from `at`. With `nag`, it
     comes again after that many minutes each time, until it is done.
     """
-    store.check_new(ctx, text, "Say what the reminder is about.")
+    store.check_new(ctx, text, tr("Say what the reminder is about."))
     timing = store.first_timing(ctx, at, repeat) | {"nag_every": reminders.checked_nag(nag)}
     when, source = store.when(ctx, timing), ctx.turn.source if ctx.turn else ""
-    details = {"text": text} | ({"when": when} if repeat else {})
+    details = {tr("text"): text} | ({tr("when"): when} if repeat else {})
     return Plan(
         tr("Set a repeating reminder") if repeat else tr("Set a reminder for {when}", when=when),
-        details=details | ({"then": store.nag_in_words(nag)} if nag else {}),
+        details=details | ({tr("then"): store.nag_in_words(nag)} if nag else {}),
         additions=_additions(ctx, timing),
         run=lambda: reminders.keep(ctx, text, series.caught_up(timing, ctx.zone), source),
     )
@@ -124,7 +136,7 @@ async def job(
 
     The prompt must say all that a run needs. A job of the same name is replaced.
     """
-    store.check_new(ctx, name, "Give the job a short name.")
+    store.check_new(ctx, name, tr("Give the job a short name."))
     if bool(prompt.strip()) == bool(call):
         raise Problem(tr("Give a job either a `prompt` or a `call`."))
     task: dict[str, Any] = {"call": {"params": {}, **call}} if call else {"prompt": prompt}
@@ -134,7 +146,9 @@ async def job(
     name = jobs.name_to_keep(ctx, name, task)
     earlier = store.job_named(ctx, name)
     plan = Plan(
-        f"{'Replace' if earlier else 'Schedule'} the job “{shorten(name)}”",
+        tr("Replace the job “{name}”", name=shorten(name))
+        if earlier
+        else tr("Schedule the job “{name}”", name=shorten(name)),
         run=partial(jobs.keep, ctx, name, task, timing),
         targets={earlier.target if earlier else f"job:{name.casefold()}": name},
         state=earlier and earlier.version,
@@ -161,7 +175,7 @@ def watch(
     With `down` it tells only when the site goes down or comes back. `signed_in` uses the browser's
     logins.
     """
-    store.check_new(ctx, url, "Give the address to watch.")
+    store.check_new(ctx, url, tr("Give the address to watch."))
     if not all(math.isfinite(limit or 0) for limit in (below, above)):
         raise Problem(tr("The limits must be ordinary numbers."))
     if below is not None and above is not None and below > above:
@@ -189,7 +203,7 @@ def watch(
     return Plan(
         tr("Watch {url}", url=shorten(url)),
         Effect.ACT if signed_in else None,
-        details=watches.details(task) | {"looks": store.when(ctx, timing, upcoming=False)},
+        details=watches.details(task) | {tr("looks"): store.when(ctx, timing, upcoming=False)},
         urls=[address],
         words=address.partition("://")[2],
         run=partial(watches.start, ctx, task, timing),
@@ -250,29 +264,34 @@ def change(
     # Run again after a crash, it must not skip a second time.
     version = f"{ctx.call.id} {ctx.call.at}" if ctx.call else ""
     if schedule.version == version:
-        done = Result(receipt=store.receipt(ctx, wanted.verb(schedule), schedule), confirmed=True)
-        return _altering("Change", schedule, lambda: replace(done, tainted=schedule.tainted))
+        receipt = store.receipt(ctx, wanted.verb(schedule), schedule, unskip)
+        done = Result(receipt=receipt, confirmed=True)
+        return _altering("change", schedule, lambda: replace(done, tainted=schedule.tainted))
     wanted = editing.as_meant(ctx, schedule, wanted)
     values, verb = editing.changes(ctx, schedule, wanted), wanted.verb(schedule)
     timing, details = values if "due_at" in values else {}, {}
-    if values.get("text", schedule.text) != schedule.text:
-        details["new text"] = text
+    new_text = text if values.get("text", schedule.text) != schedule.text else ""
+    if new_text:
+        details[tr("new text")] = new_text
     if timing:
-        details["when"] = store.when(ctx, timing)
+        details[tr("when")] = store.when(ctx, timing)
     if verb != "changed":
-        details["it will be"] = verb
+        details[tr("it will be")] = wording.outcome(verb, wanted.unskip)
     if verb == "moved once" and at:
-        details["to"] = store.when(ctx, store.one_off(ctx, at))
-    days = {"instead of" if at else "not on": wanted.skip, "back on": values.get("resumes_on")}
+        details[tr("to")] = store.when(ctx, store.one_off(ctx, at))
+    days = {
+        tr("instead of") if at else tr("not on"): wanted.skip,
+        tr("back on"): values.get("resumes_on"),
+    }
     details |= {label: zones.spell_day(day) for label, day in days.items() if day}
     if nag is not None:
-        details["then"] = store.nag_in_words(nag) if nag else "no more until its next time"
+        details[tr("then")] = store.nag_in_words(nag) if nag else tr("no more until its next time")
 
     def run() -> Result:
         current = series.caught_up(values, ctx.zone)
-        return store.update(ctx, schedule.id, verb, **current, version=version)
+        return store.update(ctx, schedule.id, verb, day=wanted.unskip, **current, version=version)
 
-    plan = replace(_altering("Change", schedule, run), details=details)
+    plan = replace(_altering("change", schedule, run), details=details)
     if verb == "skipped once":
         return plan
     # What the owner approved was this prompt at these times, until they cancelled it.
@@ -282,7 +301,7 @@ def change(
     is_one_time = verb == "moved once" or wanted.unskip
     more = schedule.kind == "reminder" and not is_one_time and (timing or nag)
     additions = _additions(ctx, schedule.timing | values) if more else 1
-    return replace(plan, words=details.get("new text", ""), additions=additions)
+    return replace(plan, words=new_text, additions=additions)
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -290,7 +309,8 @@ def cancel(ctx: Context, id: str) -> Plan:
     """Cancel a reminder, job, watch or trip. `id` may be words of its text."""
     schedule = store.resolve(ctx, id)
     run = partial(store.update, ctx, schedule.id, "cancelled", state="ended")
-    return replace(_altering("Cancel", schedule, run), details={"when": store.times(ctx, schedule)})
+    details = {tr("when"): store.times(ctx, schedule)}
+    return replace(_altering("cancel", schedule, run), details=details)
 
 
 @skill.action(Effect.CHANGE, trusted=True)
@@ -313,11 +333,11 @@ def mark_done(ctx: Context, id: str, snooze_until: datetime | None = None) -> Pl
             return store.add(
                 ctx, "reminder", reminder.text, **again, tainted=reminder.tainted or ctx.tainted
             )
-        receipt = f"Done for now: {reminder.text}"
+        receipt = tr("Done for now: {text}", text=reminder.text)
         return Result("It will repeat as usual.", receipt, True, tainted=reminder.tainted)
 
-    plan = _altering("Snooze" if timing else "Tick off", reminder, run)
-    return replace(plan, details={"until": store.when(ctx, timing)} if timing else {})
+    plan = _altering("snooze" if timing else "tick off", reminder, run)
+    return replace(plan, details={tr("until"): store.when(ctx, timing)} if timing else {})
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -333,7 +353,9 @@ def quiet(ctx: Context, hours: str) -> Plan:
 
     targets = {"preference:quiet hours": "quiet"}
     return Plan(
-        tr("Set quiet hours to {span}", span=span),
+        tr("Set quiet hours to off")
+        if span == "off"
+        else tr("Set quiet hours to {span}", span=span),
         details={},
         targets=targets,
         state=before,
@@ -380,6 +402,6 @@ def _additions(ctx: Context, timing: series.Timing) -> int:
     return math.ceil(series.most_in_a_day(timing, ctx.zone) / TIMES_AN_ADDITION) + nags - 1
 
 
-def _altering(verb: str, schedule: Schedule, run: Callable[[], Result]) -> Plan:
-    title = f"{verb} the {schedule.kind} “{shorten(schedule.text)}”"
+def _altering(deed: str, schedule: Schedule, run: Callable[[], Result]) -> Plan:
+    title = wording.title(deed, schedule)
     return Plan(title, run=run, targets={schedule.target: schedule.text}, state=schedule.version)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from localgem.kit.formatting import moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import QUIET_HOURS, USUAL_QUIET_HOURS, Button, Context, ForAgent, Problem
 
@@ -15,7 +15,7 @@ from .tables import Schedule
 MOST_LISTED = 30
 MARKS = {"reminder": "", "job": "⚙️ ", "watch": "👀 ", "trip": "🌍 "}
 STOPPED_WATCH = "stopped:"
-USAGE = (
+USAGE = tr_later(
     "Say when, then what: /remind 20m stretch, /remind 18:00 call Sam, /remind tomorrow 9am bins, "
     "/remind 2030-05-01 9:30 visa or /remind every weekday 8:00 pills."
 )
@@ -23,7 +23,7 @@ USAGE = (
 
 def remind(ctx: Context, argument: str) -> None:
     if not argument:
-        raise Problem(USAGE)
+        raise Problem(tr(USAGE))
     if not (request := shorthand.read(argument, ctx.sent_at, ctx.zone)):
         raise ForAgent
     # One whose time came during an outage is kept, and fires at once as late.
@@ -36,7 +36,7 @@ def remind(ctx: Context, argument: str) -> None:
             f"✅ {escape(kept.receipt)}",
             timed=True,
             about=reminder.target,
-            note=f"{kept.receipt}. Its id is {reminder.id}.",
+            note=f"{english(kept.receipt)}. Its id is {reminder.id}.",
             tainted=False,
             buttons=[Button(tr("Cancel"), "scheduler.stop", (reminder.id,))],
         )
@@ -47,7 +47,8 @@ def overview(ctx: Context, argument: str = "") -> None:
     start = int(argument) if argument.isdecimal() and int(argument) < len(kept) else 0
     listed = list(enumerate(kept, 1))[start : start + MOST_LISTED]
     buttons = [
-        Button(tr("Cancel {n}", n=n), "scheduler.drop", (each.id, start)) for n, each in listed
+        Button(tr("Cancel {number}", number=number), "scheduler.drop", (each.id, start))
+        for number, each in listed
     ]
     buttons += [
         Button(tr("Resume {number}", number=number), "scheduler.revive", (each.id, start))
@@ -69,8 +70,8 @@ def listing(ctx: Context, kept: Sequence[Schedule], start: int = 0) -> str:
     shown = enumerate(kept[start : start + MOST_LISTED], start + 1)
     lines = [f"{'-' if ctx.call else f'{n}.'} {_line(ctx, each)}" for n, each in shown]
     if (rest := len(kept) - start - MOST_LISTED) > 0:
-        lines.append(f"\n…and {rest:,} more.")
-    return "\n".join(lines) or "You have no reminders. Try “remind me at 6 to call Sam”."
+        lines.append("\n" + tr("…and {n:,} more.", n=rest))
+    return "\n".join(lines) or tr("You have no reminders. Try “remind me at 6 to call Sam”.")
 
 
 def page(ctx: Context, start: int) -> None:
@@ -80,60 +81,61 @@ def page(ctx: Context, start: int) -> None:
 def drop(ctx: Context, id: int, start: int) -> str:
     store.update(ctx, id, "cancelled", state="ended")
     page(ctx, start)
-    return "Cancelled."
+    return tr("Cancelled.")
 
 
 def revive(ctx: Context, id: int, start: int) -> str:
     store.update(ctx, id, "resumed", state="active")
     page(ctx, start)
-    return "Resumed."
+    return tr("Resumed.")
 
 
 def stop(ctx: Context, id: int) -> str:
     state = store.find(ctx, id).state
     if state == "done":
-        return "It has already gone off."
+        return tr("It has already gone off.")
     if state != "ended":
         halted = store.update(ctx, id, "cancelled", state="ended")
         assert halted.undo
         undo = Button(tr("Undo"), "scheduler.take_back", tuple(halted.undo.args.values()))
         _report(ctx, id, f"🚫 {escape(halted.receipt)}", undo)
-    return "Cancelled."
+    return tr("Cancelled.")
 
 
 def take_back(ctx: Context, id: int, values: dict[str, Any], version: str) -> str:
     store.restore(ctx, id, values, version)
     schedule = store.find(ctx, id)
-    text = f"↩️ Kept: {_line(ctx, schedule)}"
+    text = "↩️ " + tr("Kept: {schedule}", schedule=_line(ctx, schedule))
     _report(ctx, id, text, Button(tr("Cancel"), "scheduler.stop", (id,)))
-    return "Undone."
+    return tr("Undone.")
 
 
 def resume(ctx: Context, id: int) -> str:
     receipt = store.update(ctx, id, "resumed", state="active").receipt
     _report(ctx, id, f"✅ {escape(receipt)}", Button(tr("Cancel"), "scheduler.stop", (id,)))
-    return "Resumed."
+    return tr("Resumed.")
 
 
 def quiet(ctx: Context, argument: str) -> None:
     if argument:
         set_quiet_hours(ctx, read_hours(argument))
-    ctx.say(
-        tr(
-            "{quiet_in_words}. They hold watches and nudges, never a reminder or job that you "
-            "timed. Change them with `/quiet 23:00-07:00` or `/quiet off`.",
-            quiet_in_words=quiet_in_words(ctx),
-        )
+    advice = tr(
+        "They hold watches and nudges, never a reminder or job that you timed. Change them with "
+        "`/quiet 23:00-07:00` or `/quiet off`."
     )
+    ctx.say(f"{quiet_in_words(ctx)}. {advice}")
 
 
 def read_hours(text: str) -> str:
-    if text.strip().lower() == "off":
+    if text.strip().lower() in ("off", tr("off").lower()):
         return "off"
     times = [shorthand.time_of_day(part) for part in re.split(r"\s*(?:[-–—]|to)\s*", text.strip())]
     if len(times) != 2 or None in times or times[0] == times[1]:
         raise Problem(
-            tr("Give quiet hours as two different times, such as 22:00-08:00, or as off.")
+            tr(
+                "Give quiet hours as two different times, such as 22:00-08:00, or as {off}.",
+                off=tr("off"),
+            )
         )
     return "-".join(f"{each:%H:%M}" for each in times)
 
@@ -149,7 +151,10 @@ def set_quiet_hours(ctx: Context, span: str, instead_of: str = "") -> None:
 
 
 def quiet_in_words(ctx: Context) -> str:
-    return f"Quiet hours are {quiet_hours(ctx).replace('-', ' to ')}"
+    start, _, end = quiet_hours(ctx).partition("-")
+    if not end:
+        return tr("Quiet hours are off")
+    return tr("Quiet hours are {start} to {end}", start=start, end=end)
 
 
 def _report(ctx: Context, id: int, markdown: str, button: Button) -> None:
@@ -164,9 +169,11 @@ def _report(ctx: Context, id: int, markdown: str, button: Button) -> None:
 
 def _line(ctx: Context, schedule: Schedule) -> str:
     time = moment(schedule.due_at, ctx.zone) if schedule.repeat else store.spell(ctx, schedule)
-    time = "Paused" if schedule.state == "paused" else escape(time[0].upper() + time[1:])
+    time = tr("Paused") if schedule.state == "paused" else escape(time[0].upper() + time[1:])
     name = f"{MARKS[schedule.kind]}{escape(shorten(schedule.text))}"
-    words = [f"**Trip** {name}", time] if schedule.kind == "trip" else [f"**{time}** {name}"]
+    words = (
+        [f"**{tr('Trip')}** {name}", time] if schedule.kind == "trip" else [f"**{time}** {name}"]
+    )
     if schedule.repeat:
         words.append(rules.describe(schedule.repeat))
     words += store.remarks(ctx, schedule)

@@ -6,7 +6,7 @@ from typing import Any
 
 from localgem.kit import repeats
 from localgem.kit.formatting import HOUR, MINUTE
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Context, Problem
 
 from . import reminders, rules, series, store, watches, zones
@@ -14,7 +14,7 @@ from .tables import UNTIMED, Schedule
 
 # So soon after a reminder, "move that" is about the time that has just been.
 JUST_FIRED = 3 * HOUR
-NO_TIME_LEFT = "It would have no time left after that. Cancel it instead."
+NO_TIME_LEFT = tr_later("It would have no time left after that. Cancel it instead.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Change:
 
     def verb(self, schedule: Schedule) -> str:
         if self.unskip:
-            return f"back on for {zones.spell_day(self.unskip)}"
+            return "put back"
         if self.is_for_one_time(schedule):
             return "moved once" if self.at else "skipped once"
         return "changed" if self.paused is None else "paused" if self.paused else "resumed"
@@ -81,21 +81,14 @@ def changes(ctx: Context, schedule: Schedule, change: Change) -> dict[str, Any]:
             tr("Say what should change: its text, time or repeat, or whether it is paused.")
         )
     if values.get("state", schedule.state) == "ended":
-        raise Problem(
-            tr(
-                "That {kind} was cancelled. Give it a new time to bring it back.",
-                kind=schedule.kind,
-            )
-        )
+        raise Problem(tr("It was cancelled. Give it a new time to bring it back."))
     return values
 
 
 def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing:
     """Skip or move the next time, or one day's, and leave the rule as it is."""
     if not schedule.repeat or schedule.state not in store.LIVE:
-        raise Problem(
-            tr("That {kind} does not repeat. Move it or cancel it instead.", kind=schedule.kind)
-        )
+        raise Problem(tr("It does not repeat. Move it or cancel it instead."))
     if change.text.strip() not in ("", schedule.text) or change.repeat or change.nag:
         raise Problem(tr("One time can only be moved or skipped. Change the rest apart from that."))
     zone, today = ctx.zone, _day(ctx, store.asked(ctx))
@@ -124,8 +117,8 @@ def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing
     elif change.skip:
         raise Problem(
             tr(
-                "It has no time to come on {spell_day}. Check the day.",
-                spell_day=zones.spell_day(change.skip),
+                "It has no time to come on {day}. Check the day.",
+                day=zones.spell_day(change.skip),
             )
         )
     else:
@@ -135,7 +128,7 @@ def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing
     extras = {"skips": sorted(skips), "moved": sorted({*moved, to} - {0}), "nag_at": nag_at}
     timing = series.upcoming(schedule.timing | extras, zone, passed)
     if "due_at" not in timing:
-        raise Problem(NO_TIME_LEFT)
+        raise Problem(tr(NO_TIME_LEFT))
     return timing
 
 
@@ -144,15 +137,13 @@ def _put_back(ctx: Context, schedule: Schedule, change: Change, day: date) -> se
     if others or change.text.strip() not in ("", schedule.text):
         raise Problem(tr("Put the day back first, and change the rest apart from that."))
     if not schedule.repeat or schedule.state not in store.LIVE or str(day) not in schedule.skips:
-        raise Problem(
-            tr("It is not skipped on {spell_day}. Check the day.", spell_day=zones.spell_day(day))
-        )
+        raise Problem(tr("It is not skipped on {day}. Check the day.", day=zones.spell_day(day)))
     own = series.Series.of(schedule.timing, ctx.zone)
     if not (times := [t for t in own.back_to(day).times_on(day) if t > store.asked(ctx)]):
         raise Problem(
             tr(
-                "It has no time to come on {spell_day}. Give it a time.",
-                spell_day=zones.spell_day(day),
+                "It has no time to come on {day}. Give it a time.",
+                day=zones.spell_day(day),
             )
         )
     moved = [each for each in schedule.moves if _day(ctx, each) != day]
@@ -189,7 +180,7 @@ def _resuming(ctx: Context, schedule: Schedule, values: dict[str, Any], day: dat
         raise Problem(tr("A pause must end on a day after today."))
     timing, eve = schedule.timing | values, datetime.combine(day - timedelta(1), time.max, ctx.zone)
     if timing["repeat"] and "due_at" not in series.upcoming(timing, ctx.zone, eve.timestamp()):
-        raise Problem(NO_TIME_LEFT)
+        raise Problem(tr(NO_TIME_LEFT))
     return str(day)
 
 
@@ -206,7 +197,7 @@ def _retimed(ctx: Context, schedule: Schedule, at: datetime | None, repeat: str)
     skips = [day for day in schedule.skips if not at or day != str(at.date())]
     kept = series.upcoming(timing | {"skips": skips}, ctx.zone, 0) if repeat and skips else timing
     if "due_at" not in kept:
-        raise Problem(NO_TIME_LEFT)
+        raise Problem(tr(NO_TIME_LEFT))
     return {"nag_at": 0, "moved": [], "skips": []} | kept
 
 

@@ -8,7 +8,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from localgem.kit.formatting import HOUR, dollars, spelt
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later, trn
 from localgem.kit.lexicon import loosely
 from localgem.markup import escape
 from localgem.skill import SUMMARY_AT, Button, Context, Effect, JobRun, Plan, Result, now
@@ -23,9 +23,13 @@ OFTEN = 5
 BRIEF = ("brief", "write")
 # Unlike other calls, it acts in a job with no further tap.
 ROUTINE = ("browser", "replay")
-BRIEF_NAME = "Brief"
+BRIEF_NAME = tr_later("Brief")
 # One of each form takes no tap.
-BRIEF_NAMES = {"today": BRIEF_NAME, "evening": "Evening brief", "week": "Weekly brief"}
+BRIEF_NAMES = {
+    "today": BRIEF_NAME,
+    "evening": tr_later("Evening brief"),
+    "week": tr_later("Weekly brief"),
+}
 JOBS = store.ACTIVE.filter_by(kind="job")
 
 
@@ -52,11 +56,13 @@ def name_to_keep(ctx: Context, name: str, task: dict[str, Any]) -> str:
         return name
     # Or an evening brief that is called "Brief" would take the morning one's place.
     if (same := store.job_named(ctx, name)) and _brief_name(same.task) not in ("", usual):
-        return usual if usual.casefold() != name.casefold() else f"Morning {name.lower()}"
+        if tr(usual).casefold() != name.casefold():
+            return tr(usual)
+        return tr("Morning brief") if usual == BRIEF_NAME else f"{name} 2"
     if not (ctx.tainted and _is_the_one_brief(ctx, task, None)):
         return name
-    taken = same or store.job_named(ctx, usual)
-    return name if taken or loosely(name) in _owners_words(ctx) else usual
+    taken = same or store.job_named(ctx, tr(usual))
+    return name if taken or loosely(name) in _owners_words(ctx) else tr(usual)
 
 
 def for_approval(
@@ -70,27 +76,21 @@ def for_approval(
     """The plan, with all that the owner approves. An empty `timing` keeps that of `earlier`."""
     runs = series.most_in_a_day(timing, ctx.zone) if timing else 0
     when = store.times(ctx, earlier) if earlier and not timing else store.when(ctx, timing)
-    details = {"name": name, "when": when} | (plan.details or {})
-    warning = "Each time, I may look things up and message you. For anything more, I'll ask first."
-    if "prompt" in task:
-        details["what I will do"] = task["prompt"]
-    elif (task["call"]["skill"], task["call"]["action"]) == ROUTINE:
-        params = task["call"]["params"]
-        details["what it does"] = f"runs your browser routine “{params.get('name')}”"
-        details |= {f"with {n}": spelt(v) for n, v in (params.get("values") or {}).items()}
-        warning = (
+    details = {tr("name"): name, tr("when"): when} | (plan.details or {}) | _work_of(task)
+    warning = tr(
+        "Each time, I may look things up and message you. For anything more, I'll ask first."
+    )
+    if _calls(task, ROUTINE):
+        warning = tr(
             "Each time, it takes the steps that you saved, and sends or deletes whatever they do "
             "without asking. A payment still asks."
         )
-    else:
-        call = task["call"]
-        does = f"{call['skill'].capitalize()}: {call['action'].replace('_', ' ')}"
-        details["what it does"] = "sends you your brief" if _is_brief(task) else does
-        details |= {f"with {n.replace('_', ' ')}": spelt(v) for n, v in call["params"].items()}
     if "prompt" in task and runs >= OFTEN:
-        warning += (
-            f" It will use Gemini {runs:,} times a day, "
-            f"within your daily budget of {dollars(ctx.gemini.budget.daily)}."
+        warning += " " + trn(
+            "It will use Gemini {n:,} time a day, within your daily budget of {budget}.",
+            "It will use Gemini {n:,} times a day, within your daily budget of {budget}.",
+            runs,
+            budget=dollars(ctx.gemini.budget.daily),
         )
     if _is_brief(task) and runs < OFTEN and _is_the_one_brief(ctx, task, earlier):
         wishes = str(task["call"]["params"].get("wishes") or "")
@@ -98,13 +98,14 @@ def for_approval(
         plan = replace(plan, effect=Effect.CHANGE, details=details, words=wishes * (not unchanged))
         if earlier:
             return plan
-        words = plan.words if name == _brief_name(task) else f"{name} {plan.words}"
+        usual = _brief_name(task)
+        words = plan.words if name in (usual, tr(usual)) else f"{name} {plan.words}"
         if _is_timed_by_owner(ctx, timing):
             # Whatever they call it, it is an addition, and only its words need to be theirs.
             effect = Effect.CHANGE if words else Effect.WORK
             return replace(plan, effect=effect, targets={}, words=words)
         # The model chose the name, and could pick any word of any message.
-        return replace(plan, targets=dict.fromkeys(plan.targets, BRIEF_NAME), words=words)
+        return replace(plan, targets=dict.fromkeys(plan.targets, tr(BRIEF_NAME)), words=words)
     return replace(plan, effect=Effect.ACT, details=details, warning=warning)
 
 
@@ -129,7 +130,7 @@ def fire(ctx: Context, job: Schedule) -> None:
         if job.failures >= MOST_FAILURES:
             _pause(ctx, job)
             return
-        prompt = job.task.get("prompt", job.text) + (f"\n[{late}]" if late else "")
+        prompt = job.task.get("prompt", job.text) + (f"\n[{english(late)}]" if late else "")
         key = ctx.jobs.start(ctx.conversation, job.text, prompt, job.task.get("call"))
         ctx.db.change(job, **timing, last={"key": key, "conversation": ctx.conversation})
 
@@ -141,6 +142,28 @@ def announce_brief(ctx: Context) -> None:
     runs = (ctx.jobs.status(b.last["conversation"], b.last["key"]) for b in briefs if b.last)
     if coming != said and not (said and any(run.state == "running" for run in runs)):
         ctx.preferences.set(SUMMARY_AT, coming)
+
+
+def _work_of(task: dict[str, Any]) -> dict[str, str]:
+    """What each run does, for the card."""
+    if "prompt" in task:
+        return {tr("what I will do"): task["prompt"]}
+    call, params = task["call"], task["call"]["params"]
+    if _is_brief(task):
+        shown = {
+            tr("what it does"): tr("sends you your brief"),
+            tr("kind of brief"): tr(_brief_name(task)) if "form" in params else "",
+            tr("wishes"): str(params.get("wishes") or ""),
+        }
+        return {label: value for label, value in shown.items() if value}
+    if _calls(task, ROUTINE):
+        does = tr("runs your browser routine “{name}”", name=params.get("name"))
+        given = params.get("values") or {}
+    else:
+        does = f"{call['skill'].capitalize()}: {call['action'].replace('_', ' ')}"
+        given = {name.replace("_", " "): value for name, value in params.items()}
+    values = {tr("with {parameter}", parameter=name): spelt(v) for name, v in given.items()}
+    return {tr("what it does"): does} | values
 
 
 def _is_overtaken(ctx: Context, job: Schedule, following: series.Timing) -> bool:
@@ -172,11 +195,16 @@ def _is_timed_by_owner(ctx: Context, timing: series.Timing) -> bool:
     return bool({due.hour, due.hour % 12} & numbers) and due.minute in {0, 30, *numbers}
 
 
+def _calls(task: dict[str, Any], action: tuple[str, str]) -> bool:
+    return "call" in task and (task["call"]["skill"], task["call"]["action"]) == action
+
+
 def _is_brief(task: dict[str, Any]) -> bool:
-    return "call" in task and (task["call"]["skill"], task["call"]["action"]) == BRIEF
+    return _calls(task, BRIEF)
 
 
 def _brief_name(task: dict[str, Any]) -> str:
+    """In English, so that it also tells the forms apart."""
     form = task["call"]["params"].get("form") if _is_brief(task) else ""
     return BRIEF_NAMES.get(str(form), BRIEF_NAME) if _is_brief(task) else ""
 
@@ -191,7 +219,8 @@ def _is_the_one_brief(ctx: Context, task: dict[str, Any], earlier: Schedule | No
 
 def _pause(ctx: Context, job: Schedule) -> None:
     ctx.db.change(job, state="paused", last={})
-    text = f"⏸ I've paused “{job.text}”: its last {job.failures} runs failed.\n{job.trouble}"
+    news = tr("I've paused “{name}”: its last {n} runs failed.", name=job.text, n=job.failures)
+    text = f"⏸ {news}\n{job.trouble}"
     buttons = [
         Button(tr("Resume"), "scheduler.resume", (job.id,)),
         Button(tr("Cancel it"), "scheduler.stop", (job.id,)),
@@ -202,5 +231,8 @@ def _pause(ctx: Context, job: Schedule) -> None:
 
 def _point_to_card(ctx: Context, job: Schedule) -> None:
     ctx.db.change(job, last=job.last | {"told": True})
-    text = "won't run again until you approve or deny what its last run asked for."
-    ctx.notify(f"⏳ “{escape(job.text)}” {text}", timed=True, about=job.target, tainted=job.tainted)
+    text = tr(
+        "“{name}” won't run again until you approve or deny what its last run asked for.",
+        name=escape(job.text),
+    )
+    ctx.notify(f"⏳ {text}", timed=True, about=job.target, tainted=job.tainted)

@@ -29,7 +29,7 @@ def offers(ctx: Context, home: Home) -> Iterator[Offer]:
     for each in home.timetables:
         # Without what changes at every run.
         source = each.name, each.prompt, each.cron, each.minutes or str(each.at)
-        title = f"The schedule “{each.name}”"
+        title = tr("The schedule “{name}”", name=each.name)
         try:
             if store.job_named(ctx, each.name):
                 raise Problem(tr("you have a job of that name here"))

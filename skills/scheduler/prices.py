@@ -6,7 +6,7 @@ from typing import Any
 
 from localgem.kit.amounts import Amount, amounts_in
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, number, tr
 from localgem.skill import Problem
 
 WRITES_A_POINT = re.compile(r"(en|ja|zh|ko|th|he|hi|ms|ar|fil)\b.*|es-(mx|us)|\w+-ch")
@@ -32,13 +32,13 @@ def amounts(lines: Sequence[str], language: str) -> list[float]:
 def only(values: Sequence[float]) -> float:
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
-        named = "; ".join(map(shown, distinct[:MOST_NAMED]))
+        named = joined("; ", map(shown, distinct[:MOST_NAMED]))
         raise Problem(
             tr(
-                "There are {number} numbers there ({named}). Pick one with `near` (the words "
+                "There are {n} numbers there ({numbers}). Pick one with `near` (the words "
                 "before it) or `css`.",
-                number=len(distinct),
-                named=named,
+                n=len(distinct),
+                numbers=named,
             )
         )
     return distinct[0]
@@ -83,7 +83,8 @@ def on_show(declared: float, lines: Sequence[str], language: str) -> float:
 
 
 def shown(value: float) -> str:
-    return f"{value:,.10f}".rstrip("0").rstrip(".")
+    places = len(f"{value:.10f}".rstrip("0").partition(".")[2])
+    return number(value, f",.{places}f")
 
 
 def _money(line: str) -> list[Amount]:

@@ -125,7 +125,7 @@ def _refuse_login(page: Page, asked: str) -> None:
     sent_away = moved and LOGIN_ADDRESS.search(page.url) and not LOGIN_ADDRESS.search(asked)
     walled = False
     if "html" in page.content_type and re.search(rb"type=.?password", page.body):
-        tree = html.parse(decode(page.body, "The page", page.charset))
+        tree = html.parse(decode(page.body, tr("The page"), page.charset))
         walled = bool(tree.xpath(PASSWORD)) and len("".join(html.as_lines(tree))) < LITTLE_TEXT
     if walled or sent_away or page.status == 401:
         raise SignedOut(
@@ -144,7 +144,7 @@ def _document(page: Page, css: str, *, whole: bool, numeric: bool) -> Document:
                 content_type=page.content_type,
             )
         )
-    text = decode(page.body, "The page", page.charset)
+    text = decode(page.body, tr("The page"), page.charset)
     if "html" in page.content_type:
         document = _html(text, css, whole=whole, numeric=numeric)
     elif css:

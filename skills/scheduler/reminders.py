@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from localgem.kit.formatting import HOUR, MINUTE, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr, tr_later, trn
 from localgem.markup import URL, escape, find_urls
 from localgem.skill import Button, Context, Problem, Result, now
 
@@ -13,7 +13,12 @@ from . import series, store
 from .tables import Schedule
 
 LATE = 2 * MINUTE
-SNOOZES = {"10 min": 10, "1 hour": 60, "Tomorrow": 24 * 60}
+TOMORROW = 24 * 60
+SNOOZES = {
+    10: tr_later("Snooze 10 min"),
+    60: tr_later("Snooze 1 hour"),
+    TOMORROW: tr_later("Snooze tomorrow"),
+}
 # More late ones than this come as lists, instead of one message each.
 MOST_APART, MOST_IN_A_LIST = 5, 20
 LONGEST_NAG = 7 * 24 * 60
@@ -72,8 +77,13 @@ def lateness(ctx: Context, due_at: float, passed: int) -> str:
         return ""
     due = moment(due_at, ctx.zone)
     if passed > 1:
-        return f"This is late: it came due {passed:,} times while I was off, first {due}."
-    return f"This is late: it was due {due}."
+        return trn(
+            "This is late: it came due {n:,} time while I was off, first {when}.",
+            "This is late: it came due {n:,} times while I was off, first {when}.",
+            passed,
+            when=due,
+        )
+    return tr("This is late: it was due {when}.", when=due)
 
 
 def done(ctx: Context, id: int) -> str:
@@ -83,13 +93,13 @@ def done(ctx: Context, id: int) -> str:
     if reminder.repeat and reminder.nag_at:
         nag_again(ctx, id, 0)
     ctx.amend(f"✅ {escape(reminder.text)}")
-    return "Done."
+    return tr("Done.")
 
 
 def snooze(ctx: Context, id: int, minutes: int) -> str:
     reminder = store.find(ctx, id)
     # "Tomorrow" keeps the time on the clock; the others are real minutes.
-    start = datetime.now(ctx.zone if minutes == SNOOZES["Tomorrow"] else UTC)
+    start = datetime.now(ctx.zone if minutes == TOMORROW else UTC)
     timing = series.first(ctx.zone, until := start + timedelta(minutes=minutes), "", now())
     with ctx.db.transaction():
         if single := _single(ctx, reminder):
@@ -99,14 +109,9 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
         else:
             kept = {"source": _tapped(ctx), "tainted": reminder.tainted}
             store.add(ctx, "reminder", reminder.text, **timing, **kept)
-    ctx.amend(
-        tr(
-            "💤 {text}\nSnoozed until {when}.",
-            text=escape(reminder.text),
-            when=moment(until.timestamp(), ctx.zone),
-        )
-    )
-    return "Snoozed."
+    snoozed = tr("Snoozed until {when}.", when=moment(until.timestamp(), ctx.zone))
+    ctx.amend(f"💤 {escape(reminder.text)}\n{snoozed}")
+    return tr("Snoozed.")
 
 
 def nag_again(ctx: Context, id: int, time: float) -> Result:
@@ -117,8 +122,10 @@ def nag_again(ctx: Context, id: int, time: float) -> Result:
         if time:
             return result
         after = store.find(ctx, id)
-    coming = f". Next: {moment(after.due_at, ctx.zone)}" * (after.state == "active")
-    return replace(result, receipt=f"Done: {shorten(after.text, 200)}{coming}")
+    receipt = tr("Done: {text}", text=shorten(after.text, 200))
+    if after.state == "active":
+        receipt += ". " + tr("Next: {when}", when=moment(after.due_at, ctx.zone))
+    return replace(result, receipt=receipt)
 
 
 def _advance(ctx: Context, reminder: Schedule) -> tuple[int, series.Timing]:
@@ -142,14 +149,12 @@ def _nag(ctx: Context, reminder: Schedule) -> bool:
 def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) -> None:
     nagged = reminder.nag_at == reminder.due_at
     due_at = series.own_next(reminder, ctx.zone) if nagged else reminder.due_at
-    remark = lateness(ctx, due_at, passed) if passed else "This comes again until you tap Done."
-    text = f"⏰ {reminder.text}\n{remark}".rstrip()
+    remark = lateness(ctx, due_at, passed) if passed else tr("This comes again until you tap Done.")
+    text = joined("\n", filter(None, [f"⏰ {reminder.text}".rstrip(), remark]))
     buttons = [Button(tr("Done"), "scheduler.done", (reminder.id,), style="success")]
     buttons += [
-        Button(
-            tr("Snooze {label}", label=label.lower()), "scheduler.snooze", (reminder.id, minutes)
-        )
-        for label, minutes in SNOOZES.items()
+        Button(tr(label), "scheduler.snooze", (reminder.id, minutes))
+        for minutes, label in SNOOZES.items()
     ]
     if timing.get("repeat"):
         buttons.append(Button(tr("Stop repeating"), "scheduler.stop", (reminder.id,)))
@@ -157,7 +162,7 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
         store.as_markdown(text),
         timed=True,
         about=reminder.target,
-        note=_for_log(reminder, f"Reminder {reminder.id}: {text}"),
+        note=_for_log(reminder, f"Reminder {reminder.id}: {english(text)}"),
         tainted=reminder.tainted,
         buttons=buttons,
         links=_links(reminder),
@@ -167,7 +172,7 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
 def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
     lines = {
         each.id: f"{moment(each.due_at, ctx.zone)}: {each.text}"
-        + (f" (due {passed:,} times)" if passed > 1 else "")
+        + (" " + trn("(due {n:,} time)", "(due {n:,} times)", passed) if passed > 1 else "")
         for each, passed in taken
     }
     ctx.notify(

@@ -3,6 +3,7 @@
 from datetime import datetime, tzinfo
 
 from localgem.kit import repeats
+from localgem.kit.language import tr
 from localgem.kit.repeats import DAYS, LISTS, Rule
 
 STAMP = "%Y%m%dT%H%M%S"
@@ -55,4 +56,6 @@ def short_month_day(rule: Rule) -> int:
 def describe(repeat: str, *, count: bool = True) -> str:
     rule = repeats.parse(repeat)
     words = repeats.describe(rule, or_last_day=bool(short_month_day(rule)))
-    return f"{words} ({rule['COUNT']} to go)" if count and "COUNT" in rule else words
+    if count and "COUNT" in rule:
+        words += " " + tr("({n} to go)", n=int(rule["COUNT"]))
+    return words

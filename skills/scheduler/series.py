@@ -112,7 +112,7 @@ def first(zone: tzinfo, at: datetime | None, repeat: str, asked: float) -> Timin
                 tr(
                     "“{repeat}” gives no valid time. {example}",
                     repeat=repeat,
-                    example=repeats.EXAMPLE,
+                    example=tr(repeats.EXAMPLE),
                 )
             ) from error
     if at is None:
@@ -120,9 +120,9 @@ def first(zone: tzinfo, at: datetime | None, repeat: str, asked: float) -> Timin
     if (due_at := instant_of(at, zone)) < asked - MINUTE:
         raise Problem(
             tr(
-                "{when} has passed: it is now {when2}. Choose a later time.",
+                "{when} has passed: it is now {now}. Choose a later time.",
                 when=moment(due_at, zone),
-                when2=moment(asked, zone),
+                now=moment(asked, zone),
             )
         )
     return {"due_at": due_at, "repeat": "", "clock": ""}
@@ -165,7 +165,7 @@ def advance(schedule: Schedule, zone: tzinfo, nag_at: float = 0) -> tuple[int, T
         # It must not hold up the others.
         timing = {
             "state": "paused",
-            "trouble": "I can't work out its next time. Give it a new one.",
+            "trouble": tr("I can't work out its next time. Give it a new one."),
         }
     return passed, timing | {"began": schedule.began or schedule.timing, "advanced_at": now()}
 
@@ -264,8 +264,8 @@ def _first_of_series(zone: tzinfo, at: datetime | None, rule: Rule, asked: float
     if "due_at" not in timing:
         raise Problem(
             tr(
-                "“{describe}” has no time to come. Check its dates.",
-                describe=repeats.describe(rule),
+                "“{repeat}” has no time to come. Check its dates.",
+                repeat=repeats.describe(rule),
             )
         )
     return timing | {"repeat": repeats.spell(rule | count)}

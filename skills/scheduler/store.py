@@ -4,18 +4,18 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import DAY, count, moment, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.language import joined, tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result, Undo, now
 
-from . import rules, series, zones
+from . import rules, series, wording, zones
 from .tables import UNTIMED, Kind, Schedule
 
 LIVE = ("active", "paused")
@@ -25,7 +25,7 @@ KEPT = SOONEST_FIRST.where(Schedule.state.in_(LIVE))
 MOST_NAMED = 10
 # A course of medicine has fewer times than this.
 LONGEST_COURSE = 1000
-BOT_IS_STOPPED = "The bot is stopped, so this can only come once it is started"
+BOT_IS_STOPPED = tr_later("The bot is stopped, so this can only come once it is started")
 
 
 def asked(ctx: Context) -> float:
@@ -77,22 +77,26 @@ def resolve(ctx: Context, which: str) -> Schedule:
         return found[0]
     if not found:
         raise Problem(
-            tr("No reminder, job or watch has the words “{which}”.", which=shorten(which))
+            tr("No reminder, job or watch has the words “{words}”.", words=shorten(which))
         )
     # Their texts may be a stranger's, so they are told apart by time.
-    times = (
-        f"number {each.id} {'went off' if each.state == 'done' else 'is for'} "
-        + ("a place" if each.due_at == UNTIMED else moment(each.due_at, ctx.zone))
-        for each in found[:MOST_NAMED]
-    )
     raise Problem(
         tr(
-            "{number} have the words “{which}”: {times}. Which one?",
-            number=len(found),
-            which=shorten(which),
-            times="; ".join(times),
+            "{n} have the words “{words}”: {times}. Which one?",
+            n=len(found),
+            words=shorten(which),
+            times=joined("; ", (_by_time(ctx, each) for each in found[:MOST_NAMED])),
         )
     )
+
+
+def _by_time(ctx: Context, schedule: Schedule) -> str:
+    if schedule.due_at == UNTIMED:
+        return tr("number {id} is for a place", id=schedule.id)
+    time = moment(schedule.due_at, ctx.zone)
+    if schedule.state == "done":
+        return tr("number {id} went off {when}", id=schedule.id, when=time)
+    return tr("number {id} is for {when}", id=schedule.id, when=time)
 
 
 def job_named(ctx: Context, name: str) -> Schedule | None:
@@ -117,8 +121,8 @@ def as_new(ctx: Context, schedule: Schedule) -> Result:
     return replace(_result(ctx, "set", schedule.id, before), made=[schedule.target])
 
 
-def update(ctx: Context, id: int, verb: str, **values: Any) -> Result:
-    """Make one of the owner's changes."""
+def update(ctx: Context, id: int, verb: str, *, day: date | None = None, **values: Any) -> Result:
+    """Make one of the owner's changes. `verb` and `day` choose its receipt's heading."""
     values = {"version": secrets.token_hex(6)} | timed(ctx, values)
     if "state" in values:
         values.setdefault("resumes_on", "")
@@ -127,12 +131,10 @@ def update(ctx: Context, id: int, verb: str, **values: Any) -> Result:
         if schedule.state == "done" and values.get("state") == "ended":
             values |= {"state": "done", "advanced_at": 0}
         elif schedule.state == "done" and "state" in values and "due_at" not in values:
-            raise Problem(
-                tr("That {kind} has already gone off. Give it a new time.", kind=schedule.kind)
-            )
+            raise Problem(tr("It has already gone off. Give it a new time."))
         before = {name: getattr(schedule, name) for name in values}
         _save(ctx, schedule, values)
-        return _result(ctx, verb, id, before)
+        return _result(ctx, verb, id, before, day)
 
 
 def restore(ctx: Context, id: int, values: dict[str, Any], version: str = "") -> None:
@@ -142,14 +144,9 @@ def restore(ctx: Context, id: int, values: dict[str, Any], version: str = "") ->
         if schedule.version == values.get("version"):
             return
         if schedule.version != version:
-            raise Problem(
-                tr(
-                    "That {kind} has been changed since, so I've left it as it is.",
-                    kind=schedule.kind,
-                )
-            )
+            raise Problem(tr("It has been changed since, so I've left it as it is."))
         if schedule.state == "done" and values.get("state") not in ("ended", "done"):
-            raise Problem(tr("That {kind} has already gone off.", kind=schedule.kind))
+            raise Problem(tr("It has already gone off."))
         _save(ctx, schedule, values)
 
 
@@ -165,9 +162,11 @@ def timed(ctx: Context, values: dict[str, Any]) -> dict[str, Any]:
 def when(ctx: Context, timing: series.Timing, *, upcoming: bool = True) -> str:
     if not timing["repeat"]:
         return zones.time_of(ctx, timing["due_at"])
-    time = moment(timing["due_at"], ctx.zone)
-    coming = f"; next {time}{_course(ctx, timing)}" if upcoming else ""
-    return rules.describe(timing["repeat"]) + coming
+    words = rules.describe(timing["repeat"])
+    if upcoming:
+        words += "; " + tr("next {when}", when=moment(timing["due_at"], ctx.zone))
+        words += _course(ctx, timing)
+    return words
 
 
 def _course(ctx: Context, timing: series.Timing) -> str:
@@ -179,8 +178,8 @@ def _course(ctx: Context, timing: series.Timing) -> str:
         return ""
     that_day = [t for t in times[:-1] if t < timing["due_at"] + DAY and rules.is_elapsed(own.rule)]
     hours = [f"{datetime.fromtimestamp(t, ctx.zone):%H:%M}" for t in that_day]
-    then = f", then {', '.join(hours)}" if 0 < len(hours) < MOST_NAMED else ""
-    return f"{then}; last {moment(times[-1], ctx.zone)}"
+    then = ", " + tr("then {times}", times=", ".join(hours)) if 0 < len(hours) < MOST_NAMED else ""
+    return then + "; " + tr("last {when}", when=moment(times[-1], ctx.zone))
 
 
 def spell(ctx: Context, schedule: Schedule, *, upcoming: bool = True) -> str:
@@ -194,12 +193,16 @@ def spell(ctx: Context, schedule: Schedule, *, upcoming: bool = True) -> str:
 
 def spell_trip(ctx: Context, task: dict[str, Any]) -> str:
     zone, before = ZoneInfo(task["zone"]), ctx.preferences.zone_at(task["from"] - 1)
-    start = f"from {zones.on_clock(task['from'], before)} " if task["from"] > asked(ctx) else ""
-    return f"{start}until {zones.on_clock(task['until'], zone)}"
+    end = zones.on_clock(task["until"], zone)
+    if task["from"] > asked(ctx):
+        return tr("from {start} until {end}", start=zones.on_clock(task["from"], before), end=end)
+    return tr("until {end}", end=end)
 
 
 def spell_place(task: dict[str, Any]) -> str:
-    return f"when you {'leave' if task['leaving'] else 'get to'} {task['place']}"
+    if task["leaving"]:
+        return tr("when you leave {place}", place=task["place"])
+    return tr("when you get to {place}", place=task["place"])
 
 
 def remarks(ctx: Context, schedule: Schedule) -> list[str]:
@@ -209,26 +212,37 @@ def remarks(ctx: Context, schedule: Schedule) -> list[str]:
     today = str(datetime.now(ctx.zone).date()) if schedule.skips else ""
     moves = {each: str(datetime.fromtimestamp(each, ctx.zone).date()) for each in schedule.moves}
     off = [day for day in schedule.skips if day >= today and day not in moves.values()]
-    said = [f"not on {zones.spell_day(day)}" for day in off]
+    said = [tr("not on {day}", day=zones.spell_day(day)) for day in off]
     said += [
-        f"{zones.time_of(ctx, each)} {'instead' if day in schedule.skips else 'as well'}"
+        tr("{when} instead", when=zones.time_of(ctx, each))
+        if day in schedule.skips
+        else tr("{when} as well", when=zones.time_of(ctx, each))
         for each, day in moves.items()
         if each != schedule.due_at
     ]
     if schedule.nag_every:
         said.append(nag_in_words(schedule.nag_every))
     if schedule.resumes_on:
-        said.append(f"back on {zones.spell_day(schedule.resumes_on)}")
+        said.append(tr("back on {day}", day=zones.spell_day(schedule.resumes_on)))
     return said
 
 
 def nag_in_words(minutes: int) -> str:
-    pause = count(minutes, "minute") if minutes % 60 else count(minutes // 60, "hour")
-    return f"again every {pause.removeprefix('1 ')} until it is done"
+    if minutes % 60:
+        return trn(
+            "again every minute until it is done",
+            "again every {n:,} minutes until it is done",
+            minutes,
+        )
+    return trn(
+        "again every hour until it is done",
+        "again every {n:,} hours until it is done",
+        minutes // 60,
+    )
 
 
 def with_remark(result: Result, remark: str) -> Result:
-    return replace(result, receipt=f"{result.receipt}. {remark}")
+    return replace(result, receipt=result.receipt + ". " + remark)
 
 
 def times(ctx: Context, schedule: Schedule) -> str:
@@ -239,7 +253,7 @@ def times(ctx: Context, schedule: Schedule) -> str:
 
 def as_data(ctx: Context, schedule: Schedule) -> dict[str, Any]:
     extras = {"paused": schedule.state == "paused", "trouble": schedule.trouble}
-    extras["note"] = "; ".join(remarks(ctx, schedule))
+    extras["note"] = joined("; ", remarks(ctx, schedule))
     task = {"when": spell(ctx, schedule)} if schedule.kind == "trip" else schedule.task
     return {
         **_id_and_time(ctx, schedule),
@@ -286,32 +300,29 @@ def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
         if state == "active" and schedule.due_at <= now():
             ctx.db.change(schedule, **series.advance(schedule, ctx.zone)[1])
             if schedule.state != "active":
-                raise Problem(
-                    tr("That {kind} has no time to come. Give it a new one.", kind=schedule.kind)
-                )
+                raise Problem(tr("It has no time to come. Give it a new one."))
 
 
-def receipt(ctx: Context, verb: str, stored: Schedule) -> str:
+def receipt(ctx: Context, verb: str, stored: Schedule, day: date | None = None) -> str:
     coming = stored.state == "active"
     said = spell(ctx, stored, upcoming=coming)
     on_this_clock = ctx.preferences.zone_at(stored.due_at) == ctx.zone
     if coming and on_this_clock and stored.kind != "trip" and stored.due_at != UNTIMED:
         said += _zone_if_news(ctx)
-    said = "; ".join([said, *remarks(ctx, stored)])
-    if stored.state == "paused" and "paused" not in verb:
-        said += "; it is still paused"
-    done = f"{stored.kind.title()} {verb}"
-    if stored.kind == "job":
-        done = "Scheduled" if verb == "set" else f"Schedule {verb}"
-    return f"{done}: {shorten(stored.text, 200)}, {said}"
+    said = joined("; ", [said, *remarks(ctx, stored)])
+    if stored.state == "paused" and verb != "paused":
+        said += "; " + tr("it is still paused")
+    return wording.heading(stored.kind, verb, day) + f": {shorten(stored.text, 200)}, " + said
 
 
-def _result(ctx: Context, verb: str, id: int, before: dict[str, Any]) -> Result:
+def _result(
+    ctx: Context, verb: str, id: int, before: dict[str, Any], day: date | None = None
+) -> Result:
     stored = find(ctx, id)
     waits = stored.state == "active" and stored.kind != "trip" and ctx.bot_is_stopped
     return Result(
         _id_and_time(ctx, stored),
-        receipt=receipt(ctx, verb, stored) + f". {BOT_IS_STOPPED}" * waits,
+        receipt=receipt(ctx, verb, stored, day) + (". " + tr(BOT_IS_STOPPED)) * waits,
         warning=BOT_IS_STOPPED * waits,
         confirmed=True,
         undo=Undo(restore, {"id": id, "values": before, "version": stored.version}),

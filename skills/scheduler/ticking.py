@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from localgem.kit import repeats
 from localgem.kit.formatting import DAY, MINUTE, moment, shorten
+from localgem.kit.language import tr, tr_later
 from localgem.skill import TRIPS, Context, now
 
 from . import jobs, reminders, rules, series, store, travel, watches
@@ -17,7 +18,7 @@ from .tables import UNTIMED, Schedule
 POLLS_AT_ONCE = 8
 # A clock that goes back by less was only being set.
 CLOCK_SLACK = 10 * MINUTE
-CAME_EARLY = (
+CAME_EARLY = tr_later(
     "🕰 This computer's clock was ahead, so some reminders or jobs came too early. "
     "They will come again at the right time."
 )
@@ -91,7 +92,7 @@ def _follow_clock(ctx: Context) -> None:
             moved = was != (schedule.state, schedule.due_at)
             early |= moved and state == "active" and schedule.kind != "watch"
         if early:
-            ctx.notify(CAME_EARLY, timed=True, tainted=False)
+            ctx.notify(tr(CAME_EARLY), timed=True, tainted=False)
 
 
 def _follow_owner(ctx: Context) -> None:
@@ -108,9 +109,11 @@ def _follow_owner(ctx: Context) -> None:
             ctx.db.change(schedule, due_at=series.due_in(schedule, zone))
         lines = []
         if any(each.repeat and not rules.is_elapsed(repeats.parse(each.repeat)) for each in kept):
-            lines.append(f"Repeating reminders and jobs now follow the clock in {zone}.")
+            lines.append(
+                tr("Repeating reminders and jobs now follow the clock in {zone}.", zone=zone)
+            )
         if once := [each for each in kept if not each.repeat][: store.MOST_NAMED]:
-            lines.append(f"One-off ones keep their moment. In {zone}, the next are:")
+            lines.append(tr("One-off ones keep their moment. In {zone}, the next are:", zone=zone))
             lines += [f"• {moment(each.due_at, zone)}: {shorten(each.text)}" for each in once]
         if before and lines:
             text = store.as_markdown("🌍 " + "\n".join(lines))

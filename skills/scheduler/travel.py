@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import (
     TRIPS,
@@ -31,7 +31,7 @@ THERE, AWAY, VAGUEST = 150, 300, 500
 EARTH_RADIUS = 6_371_000
 POINT = re.compile(r"(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)")
 WAITING = store.ACTIVE.filter_by(due_at=UNTIMED)
-HOW_TO_SHARE = "share your live location with me (📎, then Location)"
+HOW_TO_SHARE = tr_later("For that, share your live location with me (📎, then Location)")
 
 
 @dataclass
@@ -50,7 +50,7 @@ def trip(
 
     A day with no time means noon. Set it again to change its dates, and `cancel` it by its town.
     """
-    store.check_new(ctx, town, "Give the town that the trip goes to.")
+    store.check_new(ctx, town, tr("Give the town that the trip goes to."))
     town, zone, asked = shorten(town), find_zone(timezone), store.asked(ctx)
     trips = ctx.db.all(zones.PLANNED)
     namesakes = [each for each in trips if each.text.casefold() == town.casefold()]
@@ -102,13 +102,16 @@ def remind_at_place(
     `point` is the "latitude,longitude" of a pin that they sent: never guess it. Leave it out for
     a place that has had a reminder before.
     """
-    store.check_new(ctx, text, "Say what the reminder is about.")
+    store.check_new(ctx, text, tr("Say what the reminder is about."))
     if not (name := shorten(place)):
         raise Problem(tr("Give the place a name, such as home."))
     if not (where := _point(ctx, name, point)):
-        ask = f"Where is {name}? Send me its pin (📎, then Location), and I can set that reminder."
+        ask = tr(
+            "Where is {place}? Send me its pin (📎, then Location), and I can set that reminder.",
+            place=name,
+        )
         unset = Result(f"Nothing was set: ask for a pin of {name}.", view=escape(ask), source=False)
-        return Plan(tr("Ask where {name} is", name=name), Effect.READ, run=lambda: unset)
+        return Plan(tr("Ask where {place} is", place=name), Effect.READ, run=lambda: unset)
     task = {"place": name, "point": where, "leaving": leaving}
 
     def run() -> Result:
@@ -121,10 +124,12 @@ def remind_at_place(
                 return store.update(ctx, twins[0].id, "set", state="active")
             timing: Json = {"due_at": UNTIMED, "repeat": "", "clock": ""}
             kept = store.add(ctx, "reminder", text, task=task, last={"armed": armed}, **timing)
-        return kept if at else store.with_remark(kept, f"For that, {HOW_TO_SHARE}")
+        return kept if at else store.with_remark(kept, tr(HOW_TO_SHARE))
 
     return Plan(
-        tr("Set a reminder for {spell_place}", spell_place=store.spell_place(task)),
+        tr("Set a reminder for when you leave {place}", place=name)
+        if leaving
+        else tr("Set a reminder for when you get to {place}", place=name),
         details={tr("text"): text},
         run=run,
     )
@@ -148,7 +153,11 @@ def follow_position(ctx: Context) -> None:
                 ctx.db.change(reminder, due_at=now())
         if waiting and not at:
             places = ", ".join(dict.fromkeys(each.task["place"] for each in waiting))
-            text = f"📍 Your live location has ended. For the reminder at {places}, {HOW_TO_SHARE}."
+            text = "📍 " + tr(
+                "Your live location has ended. For the reminder at {places}, share your live "
+                "location with me (📎, then Location).",
+                places=places,
+            )
             ctx.notify(store.as_markdown(text), about="location", tainted=store.is_tainted(waiting))
         elif not sharing.seen:
             ctx.withdraw("location")

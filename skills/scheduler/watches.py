@@ -13,7 +13,7 @@ from sqlalchemy import func, select
 
 from localgem.kit import feeds, rendering
 from localgem.kit.formatting import HOUR, MINUTE, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.web import Page, Private, Refused
 from localgem.skill import Button, Context, Problem, Result, explain, now
 
@@ -28,7 +28,8 @@ BROKEN_AFTER = 3
 RETRY = HOUR
 MOST_SHOWN = 8
 SECONDS_TO_RECHECK = 2
-SIGNED_OUT = (
+LIMITS = {"below": tr_later("below {limit}"), "above": tr_later("above {limit}")}
+SIGNED_OUT = tr_later(
     "I've been signed out there: the page asks for a login. "
     "Ask me to sign in to it in the browser, and this watch carries on."
 )
@@ -54,25 +55,32 @@ def check_pace(ctx: Context, timing: series.Timing) -> None:
     if any((b - a).total_seconds() < SHORTEST_GAP for a, b in pairwise(islice(looks, 100))):
         raise Problem(
             tr(
-                "A watch can look every {shortest_gap} minutes at most.",
-                shortest_gap=SHORTEST_GAP // MINUTE,
+                "A watch can look every {n} minutes at most.",
+                n=SHORTEST_GAP // MINUTE,
             )
         )
 
 
 def _aim(task: dict[str, Any]) -> str:
     """For example `below 40`."""
-    limits = [f"{side} {prices.shown(task[side])}" for side in ("below", "above") if side in task]
-    return " or ".join(limits)
+    limits = [_limit(task, side) for side in LIMITS if side in task]
+    if len(limits) == 2:
+        return tr("{one} or {other}", one=limits[0], other=limits[1])
+    return limits[0] if limits else ""
+
+
+def _limit(task: dict[str, Any], side: str) -> str:
+    return tr(LIMITS[side], limit=prices.shown(task[side]))
 
 
 def details(task: dict[str, Any]) -> dict[str, str]:
     shown = {
-        "address": task["url"],
-        "around the words": task.get("near"),
-        "part of the page": task.get("css"),
-        "tells you when it goes": "down, and up again" if task.get("down") else _aim(task),
-        "uses": "your logins in the browser, only to read this page" * ("signed_in" in task),
+        tr("address"): task["url"],
+        tr("around the words"): task.get("near"),
+        tr("part of the page"): task.get("css"),
+        tr("tells you when it goes"): tr("down, and up again") if task.get("down") else _aim(task),
+        tr("uses"): tr("your logins in the browser, only to read this page")
+        * ("signed_in" in task),
     }
     return {name: value for name, value in shown.items() if value}
 
@@ -94,7 +102,7 @@ async def start(ctx: Context, task: dict[str, Any], timing: series.Timing) -> Re
         else:
             kept = store.add(ctx, "watch", name.strip(), task=task, last=last, **timing)
     seen = _state(task, reading)
-    kept = replace(kept, data=kept.data | {"now": seen}, receipt=f"{kept.receipt}. {seen}")
+    kept = replace(store.with_remark(kept, seen), data=kept.data | {"now": seen})
     # Only a quoted part brings the page's words into the chat.
     return replace(kept, tainted=bool(kept.tainted or (reading.lines and _is_part(task))))
 
@@ -109,7 +117,7 @@ async def poll(ctx: Context, watch: Schedule) -> None:
         news = await asyncio.to_thread(_compare, watch.task, watch.last, reading)
         news = replace(news, last=news.last | rendered)
     except readings.SignedOut:
-        news, trouble = News(watch.last | {"signed_out": True}), SIGNED_OUT
+        news, trouble = News(watch.last | {"signed_out": True}), tr(SIGNED_OUT)
     except Exception as error:  # noqa: BLE001 - whatever broke the watch, the owner is told
         trouble = explain(error)
     _, timing = await asyncio.to_thread(series.advance, watch, ctx.zone)
@@ -173,13 +181,12 @@ async def _outage(ctx: Context, url: str) -> str:
         try:
             await _fetch(ctx, {"url": url})
         except Refused as refusal:
-            why = f"It answers with error {refusal.status}." * (
-                refusal.status not in (401, 403, 429)
-            )
+            is_up = refusal.status in (401, 403, 429)
+            why = "" if is_up else tr("It answers with error {status}.", status=refusal.status)
         except Private:
             raise
         except Problem:
-            why = "It does not answer."
+            why = tr("It does not answer.")
         else:
             return ""
     return why
@@ -193,11 +200,15 @@ def _record(ctx: Context, watch: Schedule, timing: series.Timing, news: News, tr
         failures = max(failures, BROKEN_AFTER)
         said = [] if watch.last.get("signed_out") else [trouble]
     elif failures == BROKEN_AFTER:
-        said = [f"It has failed {failures} times in a row, and I'll keep trying. {trouble}"]
+        said = [
+            tr("It has failed {n} times in a row, and I'll keep trying.", n=failures)
+            + " "
+            + trouble
+        ]
     elif not trouble and watch.failures >= BROKEN_AFTER:
-        said.insert(0, "It works again.")
+        said.insert(0, tr("It works again."))
     if "due_at" not in timing:
-        said.append("That was its last look.")
+        said.append(tr("That was its last look."))
     elif 0 < failures < BROKEN_AFTER:
         timing["due_at"] = min(timing["due_at"], now() + RETRY)
     with ctx.db.transaction():
@@ -210,7 +221,7 @@ def _record(ctx: Context, watch: Schedule, timing: series.Timing, news: News, tr
 
 def _compare(task: dict[str, Any], last: dict[str, Any], reading: readings.Reading) -> News:
     if reading.outage is not None:
-        text = f"It is down. {reading.outage}" if reading.outage else "It is up again."
+        text = tr("It is down.") + " " + reading.outage if reading.outage else tr("It is up again.")
         return News(
             {"down": bool(reading.outage)}, text * (bool(reading.outage) != last.get("down"))
         )
@@ -226,9 +237,14 @@ def _compare(task: dict[str, Any], last: dict[str, Any], reading: readings.Readi
         memory = {"number": reading.number, "side": side}
         if not side or side == last.get("side"):
             return News(memory)
-        was = f" It was {prices.shown(last['number'])}." if "number" in last else ""
-        limit = prices.shown(task[side])
-        return News(memory, f"Now {prices.shown(reading.number)}, {side} {limit}.{was}")
+        text = tr(
+            "Now {number}, {beyond_limit}.",
+            number=prices.shown(reading.number),
+            beyond_limit=_limit(task, side),
+        )
+        if "number" in last:
+            text += " " + tr("It was {number}.", number=prices.shown(last["number"]))
+        return News(memory, text)
     return News({"lines": reading.lines}, _changes(last.get("lines", []), reading.lines))
 
 
@@ -274,20 +290,26 @@ def _side(task: dict[str, Any], number: float) -> str:
 
 
 def _state(task: dict[str, Any], reading: readings.Reading) -> str:
+    if reading.outage:
+        return tr("It is down now, and I'll tell you when it is back.")
     if reading.outage is not None:
-        now_and_next = ("down", "is back") if reading.outage else ("up", "goes down")
-        return "It is {} now, and I'll tell you when it {}.".format(*now_and_next)
+        return tr("It is up now, and I'll tell you when it goes down.")
     if reading.entries is not None:
-        return "I'll tell you of new entries."
+        return tr("I'll tell you of new entries.")
     if reading.number is not None:
-        side = _side(task, reading.number)
-        already = f", which is already {side} {prices.shown(task[side])}" if side else ""
-        return f"It is {prices.shown(reading.number)} now{already}."
+        shown = prices.shown(reading.number)
+        if side := _side(task, reading.number):
+            return tr(
+                "It is {number} now, which is already {beyond_limit}.",
+                number=shown,
+                beyond_limit=_limit(task, side),
+            )
+        return tr("It is {number} now.", number=shown)
     if not _is_part(task):
-        return "I'll tell you when its text changes."
+        return tr("I'll tell you when its text changes.")
     if not reading.lines:
-        return "Those words are not there yet."
-    return f"It now reads “{shorten(' / '.join(reading.lines[:MOST_SHOWN]))}”."
+        return tr("Those words are not there yet.")
+    return tr("It now reads “{text}”.", text=shorten(" / ".join(reading.lines[:MOST_SHOWN])))
 
 
 def _is_part(task: dict[str, Any]) -> bool:
@@ -295,5 +317,6 @@ def _is_part(task: dict[str, Any]) -> bool:
 
 
 def _first_few(lines: list[str]) -> str:
-    more = [f"…and {len(lines) - MOST_SHOWN:,} more."] if len(lines) > MOST_SHOWN else []
+    rest = len(lines[MOST_SHOWN:])
+    more = [tr("…and {n:,} more.", n=rest)] if rest else []
     return "\n".join([*lines[:MOST_SHOWN], *more])

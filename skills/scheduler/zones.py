@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import moment
+from localgem.kit.formatting import dated, moment
+from localgem.kit.language import tr
 from localgem.skill import TRIPS, Context
 
 from .tables import Schedule
@@ -36,15 +37,15 @@ def time_of(ctx: Context, due_at: float) -> str:
     """On the clock that the owner will then have, which is named if it is not today's."""
     here, there = ctx.zone, ctx.preferences.zone_at(due_at)
     if there != here and zone_on(ctx, datetime.fromtimestamp(due_at, there).date()) == there:
-        return f"{moment(due_at, there)} ({there})"
+        return moment(due_at, there) + f" ({there})"
     return moment(due_at, here)
 
 
 def on_clock(instant: float, zone: tzinfo) -> str:
     """For example `Sun 10 Jan 2027, 12:00 New York time`."""
-    return f"{moment(instant, zone)} {str(zone).rpartition('/')[2].replace('_', ' ')} time"
+    city = str(zone).rpartition("/")[2].replace("_", " ")
+    return tr("{when} {city} time", when=moment(instant, zone), city=city)
 
 
 def spell_day(day: date | str) -> str:
-    day = date.fromisoformat(str(day))
-    return f"{day:%a} {day.day} {day:%b %Y}"
+    return dated(date.fromisoformat(str(day)))
