@@ -1,18 +1,18 @@
 """The brief: gathered by code, and written in one model call."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from difflib import get_close_matches
 from functools import partial
 
 from localgem.kit.formatting import shorten, spelt
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Button, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
 
 from . import sources, writing
-from .sources import SOURCES, Form, Read
+from .sources import SOURCES, WISHES, Form, Read, called
 
 skill = Skill(
     "brief",
@@ -21,16 +21,17 @@ skill = Skill(
     welcome="Send /brief for your day at a glance, or ask to get it every morning.",
 )
 
-OFFER = "To get this by itself, say “send me the brief every day at 7:30”."
-NO_TOWN = " For the weather, tell me where you live."
+OFFER = tr_later("To get this by itself, say “send me the brief every day at 7:30”.")
+NO_TOWN = tr_later("For the weather, tell me where you live.")
+# Understood in English and in the owner's language.
 FORM_WORDS: dict[str, Form] = {
-    "evening": "evening",
-    "tomorrow": "evening",
-    "week": "week",
+    tr_later("evening"): "evening",
+    tr_later("tomorrow"): "evening",
+    tr_later("week"): "week",
     "weekly": "week",
 }
 OTHER_NAMES = {"news": "feeds", "events": "calendar", "tasks": "to-dos", "approvals": "cards"}
-WISHES, READS = "wishes", "reads"
+READS = "reads"
 MOST_WISHES, LONGEST_WISH, MOST_READS = 20, 300, 8
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -118,23 +119,18 @@ def _changing(
             after: Json = {WISHES: [*kept, wish] if wish else kept, "without": sorted(without)}
             after |= {READS: extra} if extra else {}
             ctx.state.set("liking", after)
-        parts = f"without {', '.join(after['without'])}" if without else "with all its parts"
-        parts += f", plus {', '.join(extra)}" * bool(extra)
-        wording = ", ".join(f"“{each}”" for each in reversed(after[WISHES]))
-        said = wording and f"; wording: {wording}"
         undo = Undo(restore, {"before": before, "after": after})
-        return Result(
-            after,
-            tr("Your brief from now on: {parts}{said}", parts=parts, said=said),
-            _liking(ctx) == after,
-            undo,
-        )
+        return Result(after, _in_words(after), _liking(ctx) == after, undo)
 
-    details = {"wish": wish, "without": ", ".join(dropped), "with": ", ".join([*added, *reads])}
+    details = {
+        tr("wish"): wish,
+        tr("without"): _named(dropped),
+        tr("with"): _named([*added, *reads]),
+    }
     words = [wish, *reads]
     for read in reads.values():
         given = [spelt(value) for value in read.get("params", {}).values()]
-        details["from"] = ", ".join([f"{read['skill'].capitalize()}: {read['action']}", *given])
+        details[tr("from")] = ", ".join([f"{read['skill'].capitalize()}: {read['action']}", *given])
         words += given
     return Plan(
         tr("Change your brief"),
@@ -143,6 +139,22 @@ def _changing(
         words="\n".join(filter(None, words)),
         run=run,
     )
+
+
+def _in_words(liking: Json) -> str:
+    if liking["without"]:
+        text = tr("Your brief from now on: without {parts}", parts=_named(liking["without"]))
+    else:
+        text = tr("Your brief from now on: with all its parts")
+    if READS in liking:
+        text += ", " + tr("plus {parts}", parts=_named(liking[READS]))
+    if wishes := ", ".join(f"“{each}”" for each in reversed(liking[WISHES])):
+        text += "; " + tr("wording: {wishes}", wishes=wishes)
+    return text
+
+
+def _named(parts: Iterable[str]) -> str:
+    return joined(", ", map(called, parts))
 
 
 @skill.undo
@@ -169,11 +181,12 @@ async def _compose(ctx: Context, form: Form, wishes: str) -> Result:
 @skill.command("brief", "Your day at a glance; also /brief evening and /brief week")
 async def brief(ctx: Context, argument: str) -> None:
     slot, (first, _, rest) = f"brief:{ctx.source}", argument.partition(" ")
-    form = FORM_WORDS.get(first.rstrip(",").casefold())
+    forms = {tr(word).casefold(): form for word, form in FORM_WORDS.items()} | FORM_WORDS
+    form = forms.get(first.rstrip(",").casefold())
     ctx.say(tr("Putting your brief together…"), slot=slot)
     params = {"form": form, "wishes": rest} if form else {"form": "today", "wishes": argument}
     made = writing.Brief(**await ctx.run("brief", "_compose", **params))
-    tips = f"\n\n{OFFER}{'' if ctx.preferences.place else NO_TOWN}"
+    tips = f"\n\n{tr(OFFER)}" + ("" if ctx.preferences.place else f" {tr(NO_TOWN)}")
     offer = "" if ctx.state.get("offered") else tips
     with ctx.db.transaction():
         ctx.state.set("offered", True)
@@ -200,7 +213,8 @@ def _liking(ctx: Context) -> Json:
 def _parts(ctx: Context, names: str) -> dict[str, str]:
     """Each with the word that it was called by."""
     parts = [*SOURCES, *_liking(ctx).get(READS, ())]
-    known, found = {name: name for name in (*parts, WISHES)} | OTHER_NAMES, {}
+    known = {word: name for name in (*parts, WISHES) for word in (called(name).casefold(), name)}
+    known, found = known | OTHER_NAMES, {}
     for word in filter(None, map(str.strip, names.casefold().split(","))):
         if not (close := get_close_matches(word, known, 1, cutoff=0.8)):
             raise Problem(
@@ -209,7 +223,7 @@ def _parts(ctx: Context, names: str) -> dict[str, str]:
                     "needs a `read`, such as web.search or lists.show: a wish changes only the "
                     "wording.",
                     word=shorten(word),
-                    parts=", ".join(parts),
+                    parts=_named(parts),
                 )
             )
         found[known[close[0]]] = word

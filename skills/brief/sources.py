@@ -11,11 +11,12 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Context, Effect, Json, Problem, Unavailable
 
 Form = Literal["today", "evening", "week"]
 
+WISHES = tr_later("wishes")
 PATIENCE = 45
 MOST_ITEMS, MOST_MAILS, MOST_EVENTS = 15, 30, 60
 # How far ahead of its own days the brief looks for birthdays, and for to-dos.
@@ -69,7 +70,7 @@ async def gather(ctx: Context, form: Form, liking: Json) -> Gathered:
         if isinstance(reading, tuple):
             gathered.facts[name], trouble = reading
         elif isinstance(reading, TimeoutError):
-            trouble = f"It took over {PATIENCE} seconds."
+            trouble = tr("It took over {n} seconds.", n=PATIENCE)
         elif isinstance(reading, Problem):
             trouble = "" if isinstance(reading, Unavailable) else str(reading)
         else:
@@ -78,6 +79,11 @@ async def gather(ctx: Context, form: Form, liking: Json) -> Gathered:
         if trouble and not (name == "replies" and "mail" in gathered.unread):
             gathered.unread[name] = trouble
     return gathered
+
+
+def called(name: str) -> str:
+    """A part of the brief, for the owner. One that they added keeps the name that they gave it."""
+    return tr(name) if name in (*SOURCES, WISHES) else name
 
 
 async def check_read(ctx: Context, read: Read) -> None:
@@ -97,7 +103,7 @@ async def _extra(read: Read, ctx: Context, period: Period) -> Reading:
 async def _calendar(ctx: Context, period: Period) -> Reading:
     days = {"start": str(period.first), "end": str(period.last)}
     found = await ctx.run_without_tap("calendar", "list", **days)
-    more = [{"text": "…and later ones"}] if "more" in found else []
+    more = [{"text": tr("…and later ones")}] if "more" in found else []
     return found["events"] + more, found.get("unread", "")
 
 
@@ -109,8 +115,10 @@ async def _mail(ctx: Context, period: Period) -> Reading:
     personal_first = sorted(unanswered, key=lambda mail: "bulk" in mail)
     shown, rest = personal_first[:MOST_MAILS], personal_first[MOST_MAILS:]
     # The brief counts the mail that it does not name.
-    more = {"text": f"…and {'over ' * ('more' in found)}{len(rest)} more unread"}
-    return [*shown, more] if rest else shown, found.get("unreachable", "")
+    more = tr("…and {n} more unread", n=len(rest))
+    if "more" in found:
+        more = tr("…and over {n} more unread", n=len(rest))
+    return [*shown, {"text": more}] if rest else shown, found.get("unreachable", "")
 
 
 async def _replies(ctx: Context, period: Period) -> Reading:
@@ -177,15 +185,15 @@ async def _feeds(ctx: Context, period: Period) -> Reading:
 
 
 SOURCES: dict[str, Callable[[Context, Period], Awaitable[Reading]]] = {
-    "calendar": _calendar,
-    "mail": _mail,
-    "weather": _weather,
-    "reminders": _reminders,
-    "birthdays": _birthdays,
-    "feeds": _feeds,
-    "to-dos": _todos,
-    "cards": _cards,
-    "replies": _replies,
+    tr_later("calendar"): _calendar,
+    tr_later("mail"): _mail,
+    tr_later("weather"): _weather,
+    tr_later("reminders"): _reminders,
+    tr_later("birthdays"): _birthdays,
+    tr_later("feeds"): _feeds,
+    tr_later("to-dos"): _todos,
+    tr_later("cards"): _cards,
+    tr_later("replies"): _replies,
 }
 NOT_IN: dict[Form, tuple[str, ...]] = {
     "today": (),
