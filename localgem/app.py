@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from localgem.agent import chat_skill, housekeeping
+from localgem.agent import chat_skill, groups, housekeeping
 from localgem.agent.commands import basics, connecting, members, oversight, spending, upkeep, work
 from localgem.agent.controls import Controls
 from localgem.agent.dispatcher import Dispatcher
@@ -22,7 +22,7 @@ from localgem.gemini.transport import Transport
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
-from localgem.household import Household, Person
+from localgem.household import Household, Person, Role
 from localgem.language import Language
 from localgem.registry.discovery import Discovered
 from localgem.registry.gate import Gate
@@ -37,7 +37,7 @@ from localgem.store.inbox import Inbox
 from localgem.store.log import Log
 from localgem.store.notices import Notices
 from localgem.store.outbox import Outbox
-from localgem.store.preferences import Permissions, Preferences
+from localgem.store.preferences import LANGUAGE, Permissions, Preferences
 from localgem.store.questions import Questions
 from localgem.store.steering import Steering
 from localgem.tasks import Tasks, Wakeups, invoke, widen_thread_pool
@@ -63,7 +63,11 @@ class App:
         """
         self._agents, self._closes_all = agents or Agents(settings, extra_skills), agents is None
         skills = Discovered(
-            self._agents.extra_skills, [chat_skill.NAME], for_skill, computer=settings.is_owners
+            self._agents.extra_skills,
+            [chat_skill.NAME],
+            for_skill,
+            computer=settings.is_owners,
+            shared=not (settings.is_owners or settings.owner_id),
         )
         db = open_database(settings.home, skills)
         services = self.services = _services(settings, db, self._agents)
@@ -76,6 +80,7 @@ class App:
         core = Skill(CORE, "")
         for commands in (basics, work, oversight, spending, connecting, upkeep, members):
             commands.declare(core, services, self.gate, self.turns)
+        groups.declare(core, services, self.catalogue)
         core.every(0, "take up unfinished work")(self._recover)
         core.every(6 * HOUR, "tidy the data folder")(lambda _: housekeeping.tidy(services))
         forgetting = Forgetting(services.db, services.preferences)
@@ -160,6 +165,10 @@ class Agents:
         self._roster = self._roster or Roster(self._owners)
         return self._roster
 
+    @property
+    def owners_app(self) -> App | None:
+        return self.open.get(self._owners.home)
+
     def shared(self) -> App:
         """The agent of what the household shares, opened at first use. Any thread may ask."""
         roster = self.start_roster()
@@ -180,6 +189,14 @@ class Agents:
         if app := self.open.get(self.start_roster().home_of(person)):
             app.services.changed.add(CORE)
 
+    def services_of(self, person: Person) -> Services | None:
+        app = self.open.get(self.start_roster().home_of(person))
+        return app.services if app else None
+
+    def chosen_language(self, person: Person) -> str:
+        services = self.services_of(person)
+        return str(services.preferences.shared.get(LANGUAGE, "")) if services else ""
+
     async def close(self) -> None:
         await asyncio.gather(*(app.close() for app in list(self.open.values())))
         await self.transport.close()
@@ -199,7 +216,7 @@ def _services(settings: Settings, db: Database, agents: Agents) -> Services:
     permissions, folders = Permissions(preferences), Folders(settings, db)
     folders.journal.replay()
     inbox, language = Inbox(db, settings), Language(preferences.language)
-    return Services(
+    services = Services(
         settings=settings,
         household=Household(settings, agents),
         db=db,
@@ -220,3 +237,8 @@ def _services(settings: Settings, db: Database, agents: Agents) -> Services:
         language=language,
         changed=Wakeups(),
     )
+    if services.household.role is not Role.SHARED:
+        return services
+    from localgem.agent import speakers
+
+    return speakers.following(services, agents.services_of)

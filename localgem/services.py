@@ -62,6 +62,10 @@ class Channel:
         """Where this channel takes unprompted messages meant for that conversation, if anywhere."""
         return None
 
+    def in_private(self, conversation: str) -> str:
+        """Where only that conversation's person can read and tap."""
+        return conversation
+
     def deliver(self, conversation: str) -> None:
         """The outbox has something new in a conversation, which may be another channel's."""
 

@@ -20,6 +20,7 @@ from tests.standins.telegram import OWNER, TOKEN
 
 HOME_CHAT = f"telegram:{OWNER}"
 TOM, MIA = 501, 502
+FAMILY, MENTION = -1001, "@localgem_test_bot"
 # Nothing listens here, so a library that would search the real web fails at once instead.
 DEAD_END = "http://127.0.0.1:9"
 PUBLIC_SERVICES = ("WEATHER", "GEOCODING", "RATES", "CRYPTO", "WIKIPEDIA", "HACKERNEWS")
@@ -160,14 +161,22 @@ class World:
         await until(lambda: self.tg.chat_commands.get(user))
         await self.idle()
 
+    async def add_to_group(self, group=FAMILY):
+        self.tg.set_status(group)
+        await until(lambda: self.tg.chat_commands.get(group))
+        await self.idle()
+
+    async def ask_in_group(self, text, *replies, group=FAMILY, **fields):
+        return await self.exchange(f"{MENTION} {text}", *replies, group=group, **fields)
+
     def app_of(self, who):
         """The agent of a member, by their id, or the "shared" one."""
         return self.agents.open[self.home / "household" / str(who)]
 
-    async def tap(self, message, label, *replies):
+    async def tap(self, message, label, *replies, user=None):
         """Press a button, and return what the bot flashed in answer."""
         self.gm.script(*replies)
-        query = self.tg.tap(message, label, message.chat_id)
+        query = self.tg.tap(message, label, user or message.chat_id)
         await until(lambda: query in self.tg.answers)
         await self.idle()
         return self.tg.answers[query]

@@ -10,6 +10,7 @@ from localgem.agent import prompts
 from localgem.agent.commands import connecting, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated
+from localgem.household import chat_of, speaker_of
 from localgem.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.registry import receipts
@@ -27,13 +28,15 @@ MOST_IN_ORDER, LATEST_OF_A_SKILL = 15, 6
 
 
 def make(services: Services, gate: Gate, turns: Turns) -> Skill:
-    skill = Skill(NAME, "Recall the chat, show a plan, undo, stop, and tell what I did and cost.")
+    skill = Skill(
+        NAME, "Recall the chat, show a plan, undo, stop, and tell what I did and cost.", shared=True
+    )
     db = services.db
 
     @skill.action(Effect.READ)
     def recall(ctx: Context, handle: str, start: int = 0) -> Result:
         """Read what a handle such as turn:12 or call:9 stands for, from character `start`."""
-        text, tainted = _look_up(services, handle)
+        text, tainted = _look_up(services, handle, ctx.conversation)
         end = max(start, 0) + PAGE
         more = f"\n[For more: start={end}, of {len(text):,} characters]" if end < len(text) else ""
         page = text[end - PAGE : end] or "[Nothing more]"
@@ -120,7 +123,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
 
     @skill.prompt
     def language(ctx: Context) -> str:
-        chosen = ctx.preferences.get(LANGUAGE)
+        chosen = ctx.preferences.get(LANGUAGE) or ctx.household.speakers_language
         return prompts.IN_LANGUAGE.format(chosen) if chosen else ""
 
     return skill
@@ -165,9 +168,23 @@ def _subject(call: Call) -> str:
     return " ".join([word for word in own if word not in titled] or own or shown)
 
 
-def _look_up(services: Services, handle: str) -> tuple[str, bool]:
+def _said_in(services: Services, kind: str, number: int) -> str:
+    queries = {
+        "call": select(Call.conversation).filter_by(id=number),
+        "item": select(Turn.conversation).join(Item).where(Item.id == number),
+    }
+    query = queries.get(kind, select(Turn.conversation).filter_by(id=number))
+    return services.db.first(query) or ""
+
+
+def _look_up(services: Services, handle: str, conversation: str) -> tuple[str, bool]:
     kind, _, digits = handle.strip().partition(":")
     number = int(digits) if digits.isdecimal() and len(digits) < 18 else 0
+    # Not everyone is in every group.
+    if speaker_of(conversation) and chat_of(_said_in(services, kind, number)) != chat_of(
+        conversation
+    ):
+        number = 0
     if kind == "call" and (call := services.db.get(Call, number)):
         return call.result, call.result_tainted or call.tainted
     if kind == "item" and (item := services.db.get(Item, number)):

@@ -7,7 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
-from localgem.household import Person
+from localgem.household import Person, speaker_of
 from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry.catalogue import owners_only
@@ -77,7 +77,9 @@ class Controls:
 
     async def _command(self, message: Incoming, name: str, argument: str) -> None:
         if f"/{name}" in self._gate.catalogue.withheld:
-            self._services.outbox.post(message.conversation, owners_only())
+            private = tr("That only works in our private chat.")
+            why = private if speaker_of(message.conversation) else owners_only()
+            self._services.outbox.post(message.conversation, why)
             return
         if name not in self.commands:
             close = get_close_matches(name, self.commands, 1)
@@ -120,7 +122,7 @@ class Controls:
         await self._use(ctx, skill.receivers[function], sender and Person(**sender), **arguments)
 
     async def _use(
-        self, ctx: Context, handler: Handler, /, *arguments: object, **named: object
+        self, ctx: Context, handler: Handler, /, *arguments: object, **keywords: object
     ) -> str:
         """The owner's own command or tap needs no card, but `off` is off."""
         if self._services.permissions.level(ctx.skill) == "off":
@@ -131,7 +133,7 @@ class Controls:
                 )
             )
         try:
-            answer = await invoke(handler, ctx, *arguments, **named) or ""
+            answer = await invoke(handler, ctx, *arguments, **keywords) or ""
             if isinstance(answer, tuple | list | Result):
                 raise Problem(
                     tr(

@@ -33,11 +33,11 @@ class Dispatcher:
         """Store what a channel brought. Once this returns, the channel may confirm it."""
         if self._inbox.has(message.key):
             return
-        self._follow_language(message.language)
+        self.follow_language(message.language)
         with self._services.language.spoken():
             self._receive(message)
 
-    def _follow_language(self, tag: str) -> None:
+    def follow_language(self, tag: str) -> None:
         services = self._services
         if tag and tag != services.preferences.shared.get(APP_LANGUAGE):
             services.preferences.shared.set(APP_LANGUAGE, tag)
@@ -62,8 +62,11 @@ class Dispatcher:
         return any(one.turn.conversation == conversation for one in self._turns.running.values())
 
     def advance(self, conversation: str) -> None:
-        if not self._services.channels.owns(conversation):
-            return
+        if self._services.channels.owns(conversation):
+            with self._services.household.serving(conversation):
+                self._advance(conversation)
+
+    def _advance(self, conversation: str) -> None:
         queue = []
         for pending in self._inbox.pending(conversation):
             if pending.message.job:

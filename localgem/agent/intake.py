@@ -107,6 +107,8 @@ class Intake:
             sent += f", {waited} ago while you were offline: check that it still makes sense"
         if now() - message.sent_at > LATE / 6:
             sent += f". It is now {english(moment(now(), ctx.zone))}"
+        if message.elsewhere:
+            sent += ", in another chat; your answer goes only to this private one"
         entries = [_quote(self._services, message)] if message.quote else []
         if message.edited:
             sent += ", and now edited to this. Correct what was done; don't do it twice"

@@ -99,7 +99,7 @@ def _request(ctx: Context, question: str, known: str, source: str) -> Request:
         zone=ctx.zone,
         place=f"They are in {place}." if place else "If you need their town, hand over.",
     )
-    if language := ctx.preferences.get(LANGUAGE):
+    if language := ctx.preferences.get(LANGUAGE) or ctx.household.speakers_language:
         system += f"\n{prompts.IN_LANGUAGE.format(language)}"
     return Request(
         "lookup",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from localgem.agent import failures, steering
+from localgem.agent import failures, groups, steering
 from localgem.agent.activity import Activity
 from localgem.agent.intake import LATE, Intake
 from localgem.agent.orchestrator import OneCall, Orchestrator
@@ -63,7 +63,8 @@ class Turns:
             self._responders[turn.id] = responder
         running = self.running[turn.id] = RunningTurn(turn, Activity(self._services, turn))
         running.activity.committed = committed
-        running.task = self._services.tasks.spawn(self._run(running))
+        with self._services.household.serving(turn.conversation):
+            running.task = self._services.tasks.spawn(self._run(running))
         running.task.add_done_callback(lambda _: self._release(running))
 
     def resume(self, turn: Turn) -> None:
@@ -160,6 +161,8 @@ class Turns:
                 # It is still running in the log, so `recover` takes it up when there is room.
                 self._services.channels.alert(DISK_FULL)
                 self._db.change(turn, attempts=0)
+            elif groups.is_private_trouble(turn, error):
+                groups.move(self._services, self._gate, turn)
             else:
                 await failures.handle(self._services, self._gate, turn, error)
         finally:
@@ -202,7 +205,8 @@ class Turns:
             return self._responders.get(turn.id)
         if turn.route == "direct":
             return OneCall(self._services, self._gate, turn)
-        return Orchestrator(self._services, self._gate, turn, running.activity)
+        chat = groups.GroupOrchestrator if groups.is_request(turn) else Orchestrator
+        return chat(self._services, self._gate, turn, running.activity)
 
     def _named(self, turn: Turn) -> str:
         """Each message of a turn, read or not."""

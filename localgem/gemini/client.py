@@ -86,6 +86,11 @@ class Gemini:
         # Hashes, so that a history which was refused once goes right from then on.
         self._refused_signatures: set[int] = set()
 
+    @property
+    def payer(self) -> Budget:
+        """The budget that a call is charged to."""
+        return self.budget
+
     def model(self, role: Role) -> str:
         configured = self._settings.get(f"LOCALGEM_MODEL_{role.upper()}", DEFAULTS[role])
         return str(self.preferences.get(f"model:{role}") or configured)
@@ -201,16 +206,16 @@ class Gemini:
         rate, fixed = price(model), request.fixed_price
         if fixed is None:
             least = rate.dollars(estimate_tokens(body) + request.uploaded_tokens)
-            searching = self.budget.search_cost(MOST_SEARCHES if request.grounded else 0)
+            searching = self.payer.search_cost(MOST_SEARCHES if request.grounded else 0)
             # Near the cap, a shorter answer is better than none.
-            room = (self.budget.left() - least - searching) / rate.dollars(0, 1)
+            room = (self.payer.left() - least - searching) / rate.dollars(0, 1)
             tokens = max(FEWEST_OUTPUT_TOKENS, min(request.max_output_tokens, int(room)))
             body["generation_config"]["max_output_tokens"] = tokens
             most = least + searching + rate.dollars(0, tokens)
         else:
             least = most = fixed
         reply, patience = Reply(), self._patience(request)
-        with self.budget.charging(
+        with self.payer.charging(
             request.purpose, model, least=least, most=most, turn_id=request.turn_id
         ) as charge:
             try:
@@ -223,7 +228,7 @@ class Gemini:
                     least = 0
                 raise
             finally:
-                self.budget.settle(charge, _cost(request, reply, model, least), len(reply.searches))
+                self.payer.settle(charge, _cost(request, reply, model, least), len(reply.searches))
         reply.dollars = charge.dollars
         _check(reply, model)
         return reply

@@ -5,7 +5,9 @@ agent can read another person's: it can only hand it something. With nobody invi
 this package is never loaded.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
@@ -49,6 +51,21 @@ class Install(Protocol):
 
     def wake(self, person: Person) -> None: ...
 
+    def chosen_language(self, person: Person) -> str: ...
+
+
+_speaker: ContextVar[int | None] = ContextVar("speaker", default=None)
+
+
+def speaker_of(conversation: str) -> int | None:
+    """In a group each member has a conversation of their own, named "<chat>@<their id>"."""
+    speaker = conversation.partition("@")[2]
+    return int(speaker) if speaker.isdecimal() else None
+
+
+def chat_of(conversation: str) -> str:
+    return conversation.partition("@")[0]
+
 
 class Household:
     def __init__(self, settings: Settings, install: Install) -> None:
@@ -64,7 +81,7 @@ class Household:
 
     @property
     def people(self) -> Sequence[Person]:
-        """The owner and then the members. While there is no member, it is empty."""
+        """The owner and then the members. Until there is a member or a group, it is empty."""
         return roster.people if (roster := self._install.roster) else ()
 
     @property
@@ -73,6 +90,26 @@ class Household:
         if self.role is Role.OWNER:
             return next(iter(self.people), None)
         return self.person(self._settings.owner_id or 0)
+
+    @property
+    def speaker(self) -> Person | None:
+        """Who is being served: `me`, or in the shared agent the one who is asking in a group."""
+        return self.person(_speaker.get() or 0) if self.role is Role.SHARED else self.me
+
+    @property
+    def speakers_language(self) -> str:
+        """In a group, the name of the one that they have asked to be answered in, if any."""
+        speaker = self.role is Role.SHARED and self.speaker
+        return self._install.chosen_language(speaker) if speaker else ""
+
+    @contextmanager
+    def serving(self, conversation: str) -> Iterator[None]:
+        """Work for a group conversation's speaker, also in the tasks that are started meanwhile."""
+        before = _speaker.set(speaker_of(conversation))
+        try:
+            yield
+        finally:
+            _speaker.reset(before)
 
     @property
     def others(self) -> list[Person]:
@@ -110,7 +147,7 @@ class Household:
 
         if not ((roster := self._install.roster) and to in roster.people):
             raise Problem(tr("{name} is no longer in the household.", name=to.name))
-        handing.leave(roster.handed_to(to), self.me, receiver, key, arguments)
+        handing.leave(roster.handed_to(to), self.speaker, receiver, key, arguments)
         self._install.wake(to)
 
     def take_handed(self, inbox: Inbox, conversation: str) -> None:

@@ -60,6 +60,10 @@ class Record:
     invitations: dict[str, float] = field(default_factory=dict)
     # When and how much those who have left spent, which still counts against the cap.
     spent: list[list[float]] = field(default_factory=list)
+    # The ids that each of the bot's groups has had, the newest last.
+    groups: list[list[int]] = field(default_factory=list)
+    # If so, an owner who is alone has something shared too.
+    had_group: bool = False
 
 
 class Roster:
@@ -101,7 +105,8 @@ class Roster:
     @property
     def people(self) -> list[Person]:
         record, members = self.record, [Person(m.id, m.name) for m in self.members]
-        return [Person(record.owner, record.owner_name, True), *members] if members else []
+        owner = Person(record.owner, record.owner_name, True)
+        return [owner, *members] if members or record.had_group else []
 
     def settings_of(self, member_id: int | None) -> Settings:
         """With no member, those of the shared agent."""
@@ -118,11 +123,9 @@ class Roster:
         """A code that lets one person in."""
         code = secrets.token_urlsafe(16)
         with self.changing() as record:
-            if first_name or not record.owner_name:
-                record.owner_name = _own_name(first_name, "Owner", [m.name for m in record.members])
+            _note_owner(record, owner, first_name, zone)
             known = {d: at for d, at in record.invitations.items() if now() - at < INVITATION_KNOWN}
             record.invitations = known | {_digest(code): now() + INVITATION_LASTS}
-            record.owner, record.zone = owner, zone
         return code
 
     def was_issued(self, code: str) -> bool:
@@ -144,6 +147,36 @@ class Roster:
             for member in record.members:
                 if member.id == member_id:
                     vars(member).update(values)
+
+    def group_ids(self, chat_id: int) -> list[int]:
+        """None, unless the owner has added the bot to that group."""
+        return next((ids for ids in self.record.groups if chat_id in ids), [])
+
+    def add_group(self, chat_id: int, owner: int, first_name: str, zone: str) -> None:
+        with self.changing() as record:
+            _note_owner(record, owner, first_name, zone)
+            record.groups.append([chat_id])
+            record.had_group = True
+
+    def migrate_group(self, old: int, new: int) -> bool:
+        """Says whether that is news of one of its groups."""
+        if not (ids := self.group_ids(old)) or new in ids:
+            return False
+        with self.changing() as record:
+            others = (other for other in record.groups if old not in other and new not in other)
+            record.groups = [*others, [*ids, new]]
+        return True
+
+    def drop_group(self, chat_id: int) -> None:
+        if self.group_ids(chat_id)[-1:] == [chat_id]:
+            with self.changing() as record:
+                record.groups = [ids for ids in record.groups if chat_id not in ids]
+
+
+def _note_owner(record: Record, owner: int, first_name: str, zone: str) -> None:
+    if first_name or not record.owner_name:
+        record.owner_name = _own_name(first_name, "Owner", [m.name for m in record.members])
+    record.owner, record.zone = owner, zone
 
 
 def _digest(code: str) -> str:

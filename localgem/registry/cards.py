@@ -61,7 +61,7 @@ class Cards:
         if whole:
             files.append((card_text.WHOLE, self._services.settings.redact(whole).encode()))
         grantable = all(ask.verdict.scopes for ask in asks)
-        card = Card(conversation=conversation, expires_at=NOT_OFFERED)
+        card = Card(conversation=self._in_private(conversation), expires_at=NOT_OFFERED)
         card.turn_id, card.mirror = (turn.id, turn.mirror) if turn else (None, "")
         card.text = "\n\n".join([actions, *self._explanation(turn, asks, grantable)])
         if titles := [card_text.in_brief(o) for o in behind if o.effect not in CHANGES_NOTHING]:
@@ -71,6 +71,8 @@ class Cards:
             )
         with self._db.transaction():
             self._db.add(card)
+            if card.conversation != conversation:
+                self._point_to_private(card, turn, conversation)
             for n, file in enumerate(outbox.enclose(content, name) for name, content in files):
                 slot = f"attached:card:{card.id}:{n}"
                 for place in _places(card):
@@ -215,6 +217,21 @@ class Cards:
     def _lines(self, card: Card) -> list[Call]:
         return self._db.all(select(Call).filter_by(card_id=card.id).order_by(Call.id))
 
+    def _in_private(self, conversation: str) -> str:
+        return self._services.channels.of(conversation).in_private(conversation)
+
+    def _point_to_private(self, card: Card, turn: Turn | None, group: str) -> None:
+        """A group's card is only for who asked. They see its outcome there too."""
+        seen = tr("You asked for this in a group, which will see the outcome.")
+        self._db.change(card, text=f"{card.text}\n\n{seen}")
+        if turn:
+            self._db.change(turn, mirror=card.conversation)
+        if speaker := self._services.household.speaker:
+            told = tr(
+                "🔒 {name}, that needs your tap in our private chat.", name=escape(speaker.name)
+            )
+            self._services.outbox.post(group, told, turn_id=card.turn_id)
+
     def _turn_of(self, row: Call | Card) -> Turn | None:
         return self._log.turn(row.turn_id) if row.turn_id else None
 
@@ -238,7 +255,7 @@ class Cards:
             its_turn, card = self._turn_of(older), self._db.get(Card, older.card_id)
             if not (same or targets & set(older.targets)) or not (turn and its_turn and card):
                 continue
-            here = {turn.conversation, turn.mirror} & _places(card)
+            here = {self._in_private(turn.conversation), turn.mirror} & _places(card)
             if here and its_turn.origin is turn.origin and its_turn.id != turn.id:
                 rivals.append((card, older))
         return rivals

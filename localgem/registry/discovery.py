@@ -35,7 +35,8 @@ class Discovered:
     """LocalGem's own skills, then those of installed packages, then any given.
 
     If `first` names one of its own, the others wait for `load_rest`: most commands need none.
-    Without the `computer`, whatever says that it reaches the computer is withheld.
+    Without the `computer`, whatever says that it reaches the computer is withheld. The
+    `shared` agent has only the skills that say that it may.
     """
 
     def __init__(
@@ -45,13 +46,14 @@ class Discovered:
         first: str = "",
         *,
         computer: bool = True,
+        shared: bool = False,
     ) -> None:
         self.skills: dict[str, Skill] = {}
         # Why each skill, or part of one, was left out.
         self.faults: dict[str, str] = {}
         # Each `skill`, `skill.action` and `/command` that this agent does not have.
         self.withheld: set[str] = set()
-        self._computer = computer
+        self._computer, self._shared = computer, shared
         self._taken, self._waiting = {CORE, *reserved}, _candidates(given)
         if first in _own_names():
             self._load([(first, partial(_bundled, first), True)])
@@ -85,7 +87,7 @@ class Discovered:
     def add(self, skill: Skill) -> None:
         if self._computer:
             self.skills[skill.name] = skill
-        elif skill.computer:
+        elif skill.computer or (self._shared and not skill.shared):
             self.withheld |= {skill.name, *(f"/{name}" for name in skill.commands)}
         else:
             kept = {name: action for name, action in skill.actions.items() if not action.computer}

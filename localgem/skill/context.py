@@ -17,7 +17,7 @@ from localgem.host.folders import Folders
 from localgem.host.media import delivery_kind
 from localgem.host.network import Network
 from localgem.host.trash import Trash
-from localgem.household import Household
+from localgem.household import Household, speaker_of
 from localgem.language import tr
 from localgem.services import Services
 from localgem.settings import Settings
@@ -238,7 +238,7 @@ class Context:
         return replace(self, conversation=reached) if reached else None
 
     def in_shared(self) -> "Context | None":
-        """This skill's context in the household's shared agent, or None while there is no member.
+        """This skill's context in the household's shared agent, or None while nothing is shared.
 
         It has that agent's tables, state and folders, and no chat. All that it holds is outside
         text to everyone.
@@ -379,6 +379,8 @@ class Context:
                 self._services.permissions.distrust(scope)
 
     async def ask(self, question: Question) -> Answer:
+        if speaker_of(self.conversation):
+            raise Problem(tr("That only works in our private chat."))
         self.to_background()
         return await self._services.questions.ask(self.conversation, question)
 

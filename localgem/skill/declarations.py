@@ -158,6 +158,8 @@ class Skill:
     friends: Sequence[str] = ()
     # Whether it reaches the computer, so that in a household only the owner has it.
     computer: bool = False
+    # Whether the household's shared agent has it too, for groups and for `ctx.in_shared()`.
+    shared: bool = False
     actions: dict[str, Action] = field(default_factory=dict)
     commands: dict[str, Command] = field(default_factory=dict)
     buttons: dict[str, Handler] = field(default_factory=dict)

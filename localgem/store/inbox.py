@@ -69,6 +69,13 @@ class Incoming:
     language: str = ""
     # What another agent of the household handed this one: its `sender`, `receiver` and `arguments`.
     handed: Json | None = None
+    # Whether it was said in a group or in someone else's chat, and is answered in the private one.
+    elsewhere: bool = False
+
+    @classmethod
+    def from_json(cls, payload: Json) -> "Incoming":
+        upload = payload.get("upload")
+        return replace(cls(**payload), upload=Upload(**upload) if upload else None)
 
     @property
     def source(self) -> str:
@@ -117,7 +124,7 @@ class Inbox:
     def pending(self, conversation: str, turn_id: int | None = None) -> list[Pending]:
         """What a turn has claimed and not yet read; with no turn, what is unclaimed."""
         rows = self._db.all(PENDING, {"name": conversation, "turn": turn_id})
-        return [Pending(row, _incoming(row.payload or {})) for row in rows]
+        return [Pending(row, Incoming.from_json(row.payload or {})) for row in rows]
 
     def waiting_conversations(self) -> list[str]:
         return self._db.all(select(Received.conversation).filter_by(handled=False).distinct())
@@ -164,8 +171,3 @@ class Inbox:
             self._db.change(unread, payload=unread.payload | {"text": row.payload["text"]})
             return False
         return True
-
-
-def _incoming(payload: Json) -> Incoming:
-    upload = payload.get("upload")
-    return replace(Incoming(**payload), upload=Upload(**upload) if upload else None)

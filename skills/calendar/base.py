@@ -35,6 +35,7 @@ skill = Skill(
         ),
     ],
     welcome="Ask what's in your calendar tomorrow, or send me a photo of an invitation.",
+    shared=True,
 )
 accounts.declare(skill, connecting.is_connected, connecting.ask, connecting.check, connecting.check)
 

@@ -9,7 +9,7 @@ from localgem.kit.public_api import PublicApi, figure
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
 
-skill = Skill("crypto", "The price of a coin, from CoinGecko.")
+skill = Skill("crypto", "The price of a coin, from CoinGecko.", shared=True)
 
 API = PublicApi("CoinGecko", "LOCALGEM_CRYPTO_URL", "https://api.coingecko.com")
 

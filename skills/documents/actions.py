@@ -32,6 +32,7 @@ skill = Skill(
     caches=["documents"],
     friends=["lists"],
     welcome="Send a PDF and say “summarise this”.",
+    shared=True,
 )
 
 

@@ -38,6 +38,7 @@ skill = Skill(
             "deleted": "files.delete drive system",
         }.items()
     ],
+    shared=True,
 )
 skill.view("files", "Files", f"{__name__}.view:page", search="Search names")
 

@@ -6,7 +6,9 @@ from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, link
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill, now
 
-skill = Skill("hackernews", "The front page of Hacker News, its stories and their comments.")
+skill = Skill(
+    "hackernews", "The front page of Hacker News, its stories and their comments.", shared=True
+)
 
 API = PublicApi("Hacker News", "LOCALGEM_HACKERNEWS_URL", "https://hn.algolia.com")
 

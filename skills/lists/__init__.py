@@ -53,6 +53,7 @@ skill = Skill(
         "Nothing was added to a list in this turn.",
         actions=["lists.add"],
     ),
+    shared=True,
 )
 
 MOST_ITEMS, MOST_CATEGORIES = 500, 40

@@ -23,6 +23,7 @@ skill = Skill(
     "Make and edit pictures and video, speak, transcribe recordings, and convert files.",
     hint='These send what they make. image edits paths ("last": newest). ask takes YouTube links. '
     "convert(path,to,width?)",
+    shared=True,
 )
 skill.command("voice", "Spoken answers: off, when spoken to, or always")(voice.choose)
 skill.button(voice.set_voice)
@@ -53,7 +54,7 @@ def video(ctx: Context, prompt: str, seconds: int = 5, path: str = "", ratio: st
     making.check(prompt, ratio or "none", making.VIDEO_RATIOS)
     if seconds not in making.VIDEO_SECONDS:
         raise Problem(tr("A video can be 3 to 10 seconds long."))
-    price, left = seconds * making.VIDEO_PRICE, ctx.gemini.budget.left()
+    price, left = seconds * making.VIDEO_PRICE, ctx.gemini.payer.left()
     if price > left:
         raise Problem(
             tr(

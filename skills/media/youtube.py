@@ -56,7 +56,7 @@ def plan(ctx: Context, address: str, question: str, minutes: str) -> Plan:
 
 async def _watch(ctx: Context, address: str, question: str, start: int, wanted: int) -> Result:
     # Half of what is left, so that one video cannot end the day's chat.
-    if not (affordable := _affordable(ctx, ctx.gemini.budget.left() / 2)):
+    if not (affordable := _affordable(ctx, ctx.gemini.payer.left() / 2)):
         raise Problem(tr("Too little of today's budget is left to watch a video. See /usage."))
     end = min(wanted, start + affordable)
     clip = {"type": "static", "start_offset": f"{start}s", "end_offset": f"{end}s"}

@@ -8,7 +8,9 @@ from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, figure
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
-skill = Skill("rates", "Convert currencies at central banks' daily rates, from Frankfurter.")
+skill = Skill(
+    "rates", "Convert currencies at central banks' daily rates, from Frankfurter.", shared=True
+)
 
 API = PublicApi("Frankfurter", "LOCALGEM_RATES_URL", "https://api.frankfurter.dev")
 

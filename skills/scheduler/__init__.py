@@ -81,6 +81,7 @@ skill = Skill(
             actions=["scheduler.cancel", "scheduler.change", "chat.undo"],
         ),
     ],
+    shared=True,
 )
 
 # Whatever is due, the owner has asked for or approved.

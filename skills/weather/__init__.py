@@ -13,7 +13,7 @@ from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
 
 from .codes import SKIES
 
-skill = Skill("weather", "The weather now and for up to 16 days, from Open-Meteo.")
+skill = Skill("weather", "The weather now and for up to 16 days, from Open-Meteo.", shared=True)
 
 FORECASTS = PublicApi("Open-Meteo", "LOCALGEM_WEATHER_URL", "https://api.open-meteo.com")
 PLACES = PublicApi("Open-Meteo", "LOCALGEM_GEOCODING_URL", "https://geocoding-api.open-meteo.com")

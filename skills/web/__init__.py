@@ -24,6 +24,7 @@ skill = Skill(
     hint="search, places (Maps, routes, near me) show answers in the query's language. "
     "research is deep, cited.",
     searches=True,
+    shared=True,
 )
 skill.every(DAY, "clear old answers from Google Maps", despite="off")(maps.drop_old_answers)
 

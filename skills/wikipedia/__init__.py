@@ -8,7 +8,7 @@ from localgem.kit.public_api import PublicApi, link
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
 
-skill = Skill("wikipedia", "Search Wikipedia and read its articles.")
+skill = Skill("wikipedia", "Search Wikipedia and read its articles.", shared=True)
 
 API = PublicApi(
     "Wikipedia", "LOCALGEM_WIKIPEDIA_URL", "https://{language}.wikipedia.org", wants_contact=True

@@ -12,11 +12,12 @@ from typing import Any, Literal
 
 from aiohttp import web
 from PIL import Image
+from telegram import ChatMemberAdministrator
 
 from .server import LoopbackServer, hang_up, until
-from .telegram_messages import Sent, chat_of, user_of
+from .telegram_messages import BOT, Sent, chat_of, user_of
 from .telegram_methods import BotApi
-from .telegram_rules import Json, Refusal, bad_request, image_size
+from .telegram_rules import Json, Refusal, bad_request, image_size, utf16_length
 from .telegram_spec import available_spec
 from .telegram_wire import read_params, take_attachments
 
@@ -26,6 +27,7 @@ TOKEN = "123456:canary-token-AAbbCCddEEffGGhhIIjjKK"
 OWNER = 4242
 ROUTE = re.compile(r"(?P<download>/file)?/bot(?P<token>[^/]*)/(?P<rest>.+)")
 COMMAND = re.compile(r"/[A-Za-z0-9_]{1,64}(@\w+)?(?![\w/])")
+MENTION = re.compile(r"(?<![\w/])@\w{4,}")
 
 
 @dataclass
@@ -52,6 +54,7 @@ class FakeTelegram(LoopbackServer):
         self.commands, self.answers, self.pending = api.commands, api.answers, api.updates.pending
         self.flood_limits, self.length_limits = api.flood_limits, api.length_limits
         self.menu_buttons, self.chat_commands = api.menu_buttons, api.chat_commands
+        self.groups = api.groups
         self.calls: list[tuple[str, Json]] = []
         self.polls = 0
         self.max_live_polls = 0
@@ -74,23 +77,56 @@ class FakeTelegram(LoopbackServer):
             self._api.open_queries.add(query["id"])
         if message := update.get("message") or update.get("edited_message"):
             chat_id = message["chat"]["id"]
-            self._api.threads.setdefault(chat_id, {None}).add(message.get("message_thread_id"))
+            # Outside forums a reply has a thread too, to which nothing can be sent.
+            topic = chat_id > 0 or message.get("is_topic_message")
+            threads = self._api.threads.setdefault(chat_id, {None})
+            threads.add(message.get("message_thread_id") if topic else None)
             self._api.incoming.add((chat_id, message["message_id"]))
+            if chat_id < 0 and not self.groups.hears(message):
+                return update
         return self._api.updates.push(update)
 
     def say(self, text: str | None = None, *, user: int = OWNER, **fields: Any) -> Json:
+        """With `group`, in that one."""
+        self.push({"message": (message := self.compose(text, user=user, **fields))})
+        return message
+
+    def compose(
+        self, text: str | None = None, *, user: int = OWNER, group: int = 0, **fields: Any
+    ) -> Json:
+        """A message that has not reached the bot."""
         message = {
             "message_id": next(self._api.message_ids),
             "date": int(time.time()),
-            "chat": chat_of(user),
+            "chat": chat_of(group or user),
             "from": user_of(user),
             **_text_fields(text),
+            "caption_entities": _text_fields(fields.get("caption")).get("entities"),
             **({"is_topic_message": True} if fields.get("message_thread_id") else {}),
             **fields,
         }
-        message = {name: value for name, value in message.items() if value is not None}
-        self.push({"message": message})
-        return message
+        return {name: value for name, value in message.items() if value is not None}
+
+    def summon(self, text: str, **fields: Any) -> str:
+        """Call on the bot as a guest, which lets it answer once and send nothing there."""
+        self.groups.guest_queries.add(query_id := f"guest-{next(self.groups.guest_ids)}")
+        self.push({"guest_message": self.compose(text, guest_query_id=query_id, **fields)})
+        return query_id
+
+    def set_status(self, group: int, status: str = "member", by: int = OWNER) -> None:
+        """Add the bot to a group, or make it an "administrator", or have it "kicked"."""
+        old, self.groups.status[group] = self.groups.status.get(group, "left"), status
+        self._api.threads.setdefault(group, {None})
+        change = {"chat": chat_of(group), "from": user_of(by), "date": int(time.time())}
+        members = {"old_chat_member": _member(old), "new_chat_member": _member(status)}
+        self.push({"my_chat_member": change | members})
+
+    def migrate(self, old: int, new: int, by: int = OWNER) -> None:
+        """Make a group a supergroup, in which the bot first appears as if just added."""
+        self.groups.migrated[old] = new
+        self.set_status(new, by=by)
+        self.say(user=by, group=old, migrate_to_chat_id=new)
+        self.say(user=by, group=new, migrate_from_chat_id=old)
 
     def say_file(
         self,
@@ -211,8 +247,8 @@ class FakeTelegram(LoopbackServer):
             if refusal.violation:
                 self.violations.append(f"{route['rest'] if route else request.path}: {refusal}")
             body = {"ok": False, "error_code": refusal.status, "description": refusal.description}
-            if refusal.retry_after is not None:
-                body["parameters"] = {"retry_after": refusal.retry_after}
+            if refusal.parameters:
+                body["parameters"] = refusal.parameters
             return web.json_response(body, status=refusal.status)
         finally:
             self._live_polls = [poll for poll in self._live_polls if poll is not request]
@@ -276,10 +312,21 @@ class FakeTelegram(LoopbackServer):
 
 
 def _text_fields(text: str | None) -> Json:
-    if command := COMMAND.match(text or ""):
-        entity = {"type": "bot_command", "offset": 0, "length": command.end()}
-        return {"text": text, "entities": [entity]}
-    return {"text": text}
+    found = [("bot_command", COMMAND.match(text or ""))]
+    found += [("mention", mention) for mention in MENTION.finditer(text or "")]
+    entities = [
+        {"type": kind, "offset": utf16_length(text[: at.start()]), "length": len(at[0])}
+        for kind, at in found
+        if at
+    ]
+    return {"text": text, "entities": entities} if entities else {"text": text}
+
+
+def _member(status: str) -> Json:
+    rights = inspect.signature(ChatMemberAdministrator).parameters.values()
+    needed = {right.name: False for right in rights if right.default is right.empty}
+    more = {"administrator": needed, "kicked": {"until_date": 0}}.get(status, {})
+    return more | {"status": status, "user": BOT}
 
 
 def _thumbnail(data: bytes) -> bytes | None:

@@ -24,7 +24,8 @@ def user_of(user_id: int) -> Json:
 
 
 def chat_of(chat_id: int) -> Json:
-    return {"id": chat_id, "type": "private" if chat_id > 0 else "supergroup"}
+    group = {"type": "supergroup", "title": "Family"}
+    return {"id": chat_id, **(group if chat_id < 0 else {"type": "private"})}
 
 
 @dataclass

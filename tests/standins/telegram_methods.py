@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from . import telegram_rules as rules
+from .telegram_groups import TOO_OLD, GroupRules
 from .telegram_html import parse_html
-from .telegram_messages import BOT, Sent, StoredFile
+from .telegram_messages import Sent, StoredFile
 from .telegram_rules import Json, Refusal, bad_request, require
 from .telegram_updates import UpdateQueue
 from .telegram_wire import Upload
@@ -20,6 +21,7 @@ from .telegram_wire import Upload
 class BotApi:
     def __init__(self, owner: int, violations: list[str]) -> None:
         self.updates = UpdateQueue()
+        self.groups = GroupRules()
         self.message_ids = itertools.count(1)
         self.threads: dict[int, set[int | None]] = {owner: {None}}
         self.incoming: set[tuple[int, int]] = set()
@@ -35,7 +37,7 @@ class BotApi:
         self.deleted: list[int] = []
         self.answers: dict[str, str] = {}
         # Pairs of (calls, seconds), per chat. Tests outrun a person, so messages start unlimited.
-        self.flood_limits = {"draft": [(20, 5), (40, 30)], "message": []}
+        self.flood_limits = {"draft": [(20, 5), (40, 30)], "message": [], "group": [(20, 60)]}
         # Sources differ on the unit. `rules.utf16_length` is the stricter, and `len` the other.
         self.length_limits: Json = {
             "text": rules.MAX_TEXT,
@@ -45,7 +47,9 @@ class BotApi:
         self._call_times: dict[tuple[str, int], list[float]] = defaultdict(list)
         self._violations = violations
         self.methods: dict[str, Callable[[Json], Any]] = {
-            "getMe": lambda _: BOT,
+            "getMe": lambda _: self.groups.describe_bot(),
+            "leaveChat": lambda params: self.groups.leave(self._chat(params)),
+            "answerGuestQuery": self.groups.answer_guest,
             "getUpdates": self.updates.poll,
             "deleteWebhook": self._delete_webhook,
             "getWebhookInfo": lambda _: {
@@ -106,6 +110,7 @@ class BotApi:
         require(
             button["type"] in ("default", "commands", "web_app"), "unsupported menu button type"
         )
+        require(params.get("chat_id", 0) >= 0, "invalid chat_id specified")
         if button["type"] == "web_app":
             require(button.get("text"), "menu button text must be non-empty")
             rules.check_web_app(button["web_app"], "menu button")
@@ -160,16 +165,15 @@ class BotApi:
         require(self._exists(*key), "message to delete not found")
         if message := self._own_message(*key):
             message.deleted = True
+        elif key[0] < 0:
+            require(self.groups.status.get(key[0]) == "administrator", "message can't be deleted")
         self.incoming.discard(key)
         self.deleted.append(params["message_id"])
         return True
 
     def _answer_query(self, params: Json) -> bool:
         query_id, text = params.get("callback_query_id"), params.get("text", "")
-        require(
-            query_id in self.open_queries,
-            "query is too old and response timeout expired or query ID is invalid",
-        )
+        require(query_id in self.open_queries, TOO_OLD)
         require(len(text) <= 200, "MESSAGE_TOO_LONG")
         self.open_queries.remove(query_id)
         self.answers[query_id] = text
@@ -202,7 +206,7 @@ class BotApi:
             require(reply.get("allow_sending_without_reply"), "message to be replied not found")
             reply_to = None
         rules.check_markup(params.get("reply_markup"))
-        self._count_against_flood_limit("message", chat_id)
+        self._admit_message(params)
         thread_id = params.get("message_thread_id")
         message = Sent(next(self.message_ids), method, chat_id, thread_id, reply_to, text, entities)
         message.file, message.markup = file, params.get("reply_markup")
@@ -218,12 +222,17 @@ class BotApi:
         before = message.text.strip(), message.entities, message.file, message.buttons
         after = text.strip(), entities, file, rules.buttons_of(markup)
         require(before != after, rules.NOT_MODIFIED)
-        self._count_against_flood_limit("message", message.chat_id)
+        self._admit_message(params)
         if text != message.text:
             message.edits.append(message.text)
         message.past_buttons[:0] = message.buttons
         message.text, message.entities, message.file, message.markup = text, entities, file, markup
         return message.as_message()
+
+    def _admit_message(self, params: Json) -> None:
+        self.groups.check_message(params)
+        chat_id = params["chat_id"]
+        self._count_against_flood_limit("group" if chat_id < 0 else "message", chat_id)
 
     def _message_text(self, params: Json) -> tuple[str, list[Json]]:
         text, entities = self._formatted(params, "text", "entities")
@@ -263,6 +272,7 @@ class BotApi:
     def _chat(self, params: Json) -> int:
         threads = self.threads.get(params.get("chat_id"))
         require(threads, "chat not found")
+        self.groups.check_chat(params["chat_id"])
         require(params.get("message_thread_id") in threads, "message thread not found")
         return params["chat_id"]
 

@@ -31,7 +31,7 @@ class Refusal(Exception):
         super().__init__(description)
         self.status = status
         self.description = description
-        self.retry_after = retry_after
+        self.parameters = {} if retry_after is None else {"retry_after": retry_after}
         self.violation = violation
 
 

@@ -9,9 +9,11 @@ from typing import Any
 from telegram import Bot, BotCommand, BotCommandScopeChat, Update
 from telegram.error import BadRequest, TelegramError
 
+from localgem.agent.groups import bring_home
 from localgem.app import App
 from localgem.channels.telegram.bot import insist, pause_after
 from localgem.channels.telegram.drafts import Drafts
+from localgem.channels.telegram.mentions import author_of, guest_answer, is_relayed, request_in
 from localgem.channels.telegram.pairing import Pairing, start_link
 from localgem.channels.telegram.poller import Poller
 from localgem.channels.telegram.sender import Sender
@@ -49,46 +51,15 @@ DROPPED = tr_later(
 )
 
 
-class Telegram(Channel):
+class OverTelegram(Channel):
+    """What private chats and groups have in common."""
+
     largest_file = 50_000_000
     plays_voice = True
     carrier = "Telegram"
 
-    def __init__(self, app: App, bot: Bot, poller: Poller) -> None:
-        self.app, self._services, self._tasks = app, app.services, app.tasks
-        self._bot, self._bot_id = bot, app.services.settings.bot_token.partition(":")[0]
-        self._pairing = Pairing(self._services)
-        self._poller = poller
-        self._sender = Sender(self._bot, self._services, self._tasks)
-        self._drafts = Drafts(self._bot, self._sender, self._tasks)
-        self._alerted: dict[str, float] = {}
-        # A chat's own menu outlasts a restart, and may be out of date.
-        own_menu = self._services.preferences.get(OWN_MENU) or not app.services.settings.is_owners
-        self._menu_language = "" if own_menu else ENGLISH
-        self._first_name = ""
-
-    def start(self, on_damage: Callable[[], None]) -> None:
-        self.app.channels.append(self)
-        self.app.start(on_damage)
-        self._tasks.spawn(self._introduce())
-        self._tasks.spawn(self.app.warm_up())
-
-    def owns(self, conversation: str) -> bool:
-        address = Address.parse(conversation)
-        return address is not None and address.chat_id == self._pairing.owner
-
-    def deliver(self, conversation: str) -> None:
-        self._sender.wake(conversation)
-        self._follow_language()
-
-    def reach(self, conversation: str) -> str | None:
-        if self.owns(conversation):
-            return conversation
-        return Address(self._pairing.owner).conversation if self._pairing.owner else None
-
-    def show_activity(self, conversation: str, draft: str) -> bool:
-        address = Address.parse(conversation)
-        return address is not None and self._drafts.show(address, draft)
+    def __init__(self, app: App, bot: Bot) -> None:
+        self.app, self._services, self._tasks, self._bot = app, app.services, app.tasks, bot
 
     async def download(self, upload: Upload) -> bytes:
         """Raises `ConnectionError` if trying later may work."""
@@ -116,6 +87,53 @@ class Telegram(Channel):
     def acknowledge(self, tap: Incoming, text: str) -> None:
         query_id = tap.key.split(":", 2)[2]
         self._try(self._bot.answer_callback_query(query_id, shorten(text, LONGEST_TOAST) or None))
+
+    def _try(self, request: Awaitable[object]) -> None:
+        async def attempt() -> None:
+            try:
+                await request
+            except TelegramError as error:
+                logger.info("Telegram refused a courtesy: %s", error)
+
+        self._tasks.spawn(attempt())
+
+
+class Telegram(OverTelegram):
+    def __init__(self, app: App, bot: Bot, poller: Poller) -> None:
+        super().__init__(app, bot)
+        self._bot_id = app.services.settings.bot_token.partition(":")[0]
+        self._pairing = Pairing(self._services)
+        self._poller = poller
+        self._sender = Sender(self._bot, self._services, self._tasks)
+        self._drafts = Drafts(self._bot, self._sender, self._tasks)
+        self._alerted: dict[str, float] = {}
+        # A chat's own menu outlasts a restart, and may be out of date.
+        own_menu = self._services.preferences.get(OWN_MENU) or not app.services.settings.is_owners
+        self._menu_language = "" if own_menu else ENGLISH
+        self._first_name = self._username = ""
+
+    def start(self, on_damage: Callable[[], None]) -> None:
+        self.app.channels.append(self)
+        self.app.start(on_damage)
+        self._tasks.spawn(self._introduce())
+        self._tasks.spawn(self.app.warm_up())
+
+    def owns(self, conversation: str) -> bool:
+        address = Address.parse(conversation)
+        return address is not None and address.chat_id == self._pairing.owner
+
+    def deliver(self, conversation: str) -> None:
+        self._sender.wake(conversation)
+        self._follow_language()
+
+    def reach(self, conversation: str) -> str | None:
+        if self.owns(conversation):
+            return conversation
+        return Address(self._pairing.owner).conversation if self._pairing.owner else None
+
+    def show_activity(self, conversation: str, draft: str) -> bool:
+        address = Address.parse(conversation)
+        return address is not None and self._drafts.show(address, draft)
 
     def erase(self, message: Incoming) -> None:
         if (address := Address.parse(message.conversation)) and message.message_id:
@@ -164,13 +182,28 @@ class Telegram(Channel):
     def _take(self, updates: list[dict[str, Any]]) -> None:
         for raw in updates:
             try:
-                if message := self._admit(Update.de_json(raw, self._bot)):
+                if "guest_message" in raw:
+                    self._take_as_guest(Update.de_json(raw, self._bot))
+                elif message := self._admit(Update.de_json(raw, self._bot)):
                     self.app.dispatcher.receive(message)
                     self._sender.owner_is_back()
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 self._set_aside(raw, error)
         if updates and self._services.settings.is_owners:
             self._notice_gap(updates[0]["update_id"], updates[-1]["update_id"])
+
+    def _take_as_guest(self, update: Update) -> None:
+        """A call from a chat that the bot is not in. The work is done in the private one."""
+        message, owner = update.guest_message, self._pairing.owner
+        if not (message and owner) or author_of(message) != owner or is_relayed(message):
+            return
+        key = f"guest:{message.guest_query_id}"
+        request = request_in(message, key, int(self._bot_id), self._username)
+        if request and not self._services.inbox.has(key):
+            self.app.dispatcher.follow_language(request[-1].language)
+            bring_home(self._services, Address(owner).conversation, request)
+            self._sender.owner_is_back()
+            self._try(self._bot.answer_guest_query(message.guest_query_id or "", guest_answer()))
 
     def _notice_gap(self, first: int, last: int) -> None:
         """Telegram drops what has waited a day, and only its numbering shows that it did."""
@@ -215,7 +248,7 @@ class Telegram(Channel):
             await asyncio.sleep(5)
 
     async def _introduce(self) -> None:
-        name = await self._bot_name()
+        name = self._username = await self._bot_name()
         if self._services.settings.is_owners:
             if self._pairing.owner:
                 print(f"LocalGem is running as @{name}. Ctrl+C stops it.", flush=True)
@@ -242,12 +275,3 @@ class Telegram(Channel):
             await self._bot.set_my_commands(self._menu(), BotCommandScopeChat(owner))
         except TelegramError:
             self._menu_language = ""
-
-    def _try(self, request: Awaitable[object]) -> None:
-        async def attempt() -> None:
-            try:
-                await request
-            except TelegramError as error:
-                logger.info("Telegram refused a courtesy: %s", error)
-
-        self._tasks.spawn(attempt())

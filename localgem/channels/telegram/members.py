@@ -12,6 +12,7 @@ from telegram.error import TelegramError
 
 from localgem.app import Agents
 from localgem.channels.telegram.bot import NO_PREVIEW
+from localgem.channels.telegram.groups import Groups
 from localgem.channels.telegram.line import Line
 from localgem.errors import explain, is_storage_failure
 from localgem.household import Household
@@ -41,6 +42,7 @@ class Members:
         self._agents, self._roster, self._bot = agents, roster, bot
         self._owner, self._new_line = owner, line
         self._tasks = Tasks()
+        self._groups = Groups(agents, roster, bot, self._tasks)
         self._lines: dict[int, Line] = {}
         self._running: dict[int, asyncio.Task[None]] = {}
         self._sharing: asyncio.Task[None] | None = None
@@ -61,15 +63,18 @@ class Members:
         """Give each member theirs. The owner's agent gets the rest, and turns strangers away."""
         theirs: dict[int, list[Json]] = defaultdict(list)
         rest = []
-        for raw in updates:
+        for raw in await self._groups.take(updates):
             if member := self._member_of(raw):
                 theirs[member].append(raw)
             # A bare number, since a gap in the numbers stands for an update that was lost.
             rest.append({"update_id": raw["update_id"]} if member else raw)
+        self._share()
         await self._owner.store(rest)
         await asyncio.gather(*(self._store_for(*pair) for pair in theirs.items()))
 
     async def _follow_roster(self) -> None:
+        self._share()
+        await self._groups.tidy()
         for member in self._roster.members:
             if member.id not in self._lines:
                 await asyncio.sleep(BREATH)
@@ -80,6 +85,8 @@ class Members:
     def _member_of(self, raw: Json) -> int | None:
         """The member whose private chat it comes from, who may be joining with this very one."""
         user, chat = sender_of(raw)
+        # A guest's message comes from any chat, and is answered in its sender's own.
+        chat = user.get("id") if "guest_message" in raw else chat
         if not user or user.get("id") != chat or chat == self._roster.record.owner:
             return None
         known = {member.id: member for member in self._roster.record.members}
@@ -118,10 +125,12 @@ class Members:
             logger.info("A member's messages must wait: %s", explain(error))
             line.rescue.set_aside(updates)
 
+    def _share(self) -> None:
+        if self._sharing is None and self._roster.people:
+            self._sharing = self._tasks.spawn(self._run_shared())
+
     def _line(self, member_id: int) -> Line:
         """Started now, if it is not running yet."""
-        if self._sharing is None:
-            self._sharing = self._tasks.spawn(self._run_shared())
         if member_id not in self._lines:
             self._lines[member_id] = self._new_line(self._roster.settings_of(member_id))
             self._running[member_id] = self._tasks.spawn(self._run_member(member_id))
@@ -140,6 +149,7 @@ class Members:
         async with AsyncExitStack() as running:
             app = self._agents.shared()
             running.push_async_callback(app.close)
+            self._groups.channel_of(app)
             app.start()
             await asyncio.Future()
 

@@ -25,7 +25,7 @@ SENDING_SECONDS = 0.005
 REFUSALS_AT_START, REFUSALS_LATER = 3, 25
 STOPPED = "stopped_message_generation"
 # Telegram remembers the last list, so it is always given.
-WANTED = ("message", "edited_message", "callback_query", STOPPED)
+WANTED = ("message", "edited_message", "guest_message", "callback_query", "my_chat_member", STOPPED)
 RIVAL = tr_later(
     "Another program is polling with this bot's token, and may take your messages. "
     "Stop it, or get a new token from @BotFather."

@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 
 from sqlalchemy.exc import DBAPIError
-from telegram import Bot, InputMediaDocument, InputMediaPhoto
+from telegram import Bot, InputMediaDocument, InputMediaPhoto, ReplyParameters
 from telegram.error import BadRequest, Forbidden, RetryAfter, TelegramError
 
 from localgem.channels.telegram.bot import (
@@ -176,6 +176,7 @@ class Sender:
             "message_thread_id": address.thread_id,
             "reply_markup": part.keyboard(message.token),
             "disable_notification": message.silent or None,
+            "reply_parameters": self._in_reply(message),
         }
         try:
             if part.file is None:
@@ -205,6 +206,10 @@ class Sender:
             if not _is_too_long(error) and (simpler := part.simpler()):
                 return await self._send(address, message, simpler)
             raise
+
+    def _in_reply(self, message: Outgoing) -> ReplyParameters | None:
+        """In a private chat it is plain what a message answers."""
+        return None
 
     async def _edit(self, address: Address, message: Outgoing, part: Part, sent: Json) -> int:
         """Returns the message's id, or 0 if the part must go as a new message."""

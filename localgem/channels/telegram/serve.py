@@ -61,6 +61,10 @@ class Server:
         return self._owner.channel
 
     async def store(self, updates: list[dict[str, Any]]) -> None:
+        if any(raw.get("my_chat_member", {}).get("chat", {}).get("id", 0) < 0 for raw in updates):
+            # A group may be added before anyone is invited.
+            await self._owner.tried.wait()
+            self.agents.start_roster()
         await (self._members() or self._owner).store(updates)
 
     def alert(self, text: str) -> None:

@@ -1,11 +1,12 @@
 """From Telegram's updates to `Incoming`, with the owner's words kept apart from others'."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from telegram import Message, MessageEntity, Update
 
+from localgem.household import chat_of, speaker_of
 from localgem.store.inbox import Incoming, Upload
 from localgem.store.position import Position
 
@@ -39,15 +40,29 @@ SHARED_KINDS = (
 class Address:
     chat_id: int
     thread_id: int | None = None
+    # For the shared agent: the member whom it is serving there.
+    speaker: int | None = None
 
     @classmethod
     def parse(cls, conversation: str) -> "Address | None":
-        channel, *numbers = conversation.split(":")
-        return cls(*map(int, numbers)) if channel == "telegram" else None
+        channel, *numbers = chat_of(conversation).split(":")
+        if channel != "telegram":
+            return None
+        return replace(cls(*map(int, numbers)), speaker=speaker_of(conversation))
 
     @property
     def conversation(self) -> str:
-        return f"telegram:{self.chat_id}" + (f":{self.thread_id}" if self.thread_id else "")
+        chat = f"telegram:{self.chat_id}" + (f":{self.thread_id}" if self.thread_id else "")
+        return f"{chat}@{self.speaker}" if self.speaker else chat
+
+
+def chat_id_of(raw: dict[str, Any]) -> int:
+    """That of the chat in which an update happened, or 0. Those of groups are negative."""
+    event: dict[str, Any] = next((value for value in raw.values() if isinstance(value, dict)), {})
+    match event.get("message") or event:
+        case {"chat": {"id": int(chat_id)}}:
+            return chat_id
+    return 0
 
 
 def translate(update: Update, bot_id: str) -> Incoming | None:
