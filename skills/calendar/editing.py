@@ -21,8 +21,8 @@ from .stores import Local
 # How far into a series to look for clashes.
 HORIZON = timedelta(days=60)
 MOST_WARNINGS = 3
-DUPLICATE = tr_later("“{title}” may duplicate {others}.")
-CLASH = tr_later("“{title}” clashes with {others}.")
+DUPLICATE = tr_later("“{title}” may duplicate {events}.")
+CLASH = tr_later("“{title}” clashes with {events}.")
 NOBODY_INVITED = "Nobody was invited. Use calendar.export, and mail.send that."
 
 
@@ -70,7 +70,7 @@ class Edit:
         if new is None:
             return []
         title = shorten(new.title, 40)
-        lines = [tr(how, title=title, others=other.brief(zone)) for how, other in self.neighbours]
+        lines = [tr(how, title=title, events=other.brief(zone)) for how, other in self.neighbours]
         if len(lines) > MOST_WARNINGS:
             lines[MOST_WARNINGS:] = [tr("And {n} more.", n=len(lines) - MOST_WARNINGS)]
         lines += self._past

@@ -44,8 +44,8 @@ def keep(ctx: Context, name: str, task: dict[str, Any], timing: series.Timing) -
     with ctx.db.transaction():
         # Looked up again, since an earlier line of the same card may have cancelled it.
         if earlier := store.job_named(ctx, name):
-            fresh = {"state": "active", "failures": 0, "trouble": "", "tainted": ctx.tainted}
-            fresh |= {"conversation": ctx.conversation, "task": task}
+            fresh: dict[str, Any] = {"state": "active", "failures": 0, "trouble": ""}
+            fresh |= {"tainted": ctx.tainted, "conversation": ctx.conversation, "task": task}
             return store.update(ctx, earlier.id, "replaced", **timing, **fresh)
         return store.add(ctx, "job", name, task=task, **timing)
 
