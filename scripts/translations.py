@@ -17,6 +17,7 @@ from babel.messages.catalog import Catalog, Message
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
+from localgem.channels.web.wording import MARKS
 from localgem.formatting import titled
 from localgem.language import CATALOGUES, DOMAIN, ENGLISH, LANGUAGES
 
@@ -42,6 +43,9 @@ SHOWN: dict[str, tuple[int | str, ...]] = {
     "Result": (1, "receipt", "view"),
     "Button": (0,),
     "Question": (0,),
+    "Control": (0, "request"),
+    "Field": (1, "if_emptied", "otherwise"),
+    "Section": (0,),
     "say": (0,),
     "amend": (0,),
     "notify": (0, "heading"),
@@ -88,7 +92,11 @@ def messages(name: str, call: ast.Call) -> list[Id]:
         return [(forms[0], forms[1])]
     if name == "count" and call.args[1:] and (noun := literal(call.args[1])):
         return [(f"{{n:,}} {noun}", f"{{n:,}} {noun}s")]
-    return list(filter(None, map(literal, arguments(call, MESSAGES.get(name, ())))))
+    found = list(map(literal, arguments(call, MESSAGES.get(name, ()))))
+    if name == "view" and any(found):
+        # Its name, in the console's menu.
+        found.append(literal(call.args[0]).capitalize())
+    return list(filter(None, found))
 
 
 def names(tree: ast.AST) -> Iterator[str]:
@@ -119,6 +127,10 @@ def extract() -> tuple[Catalog, list[str]]:
         for name in names(tree):
             template.add(name, locations=[(file, None)])
         mistakes += [f"{file}:{call.lineno}: translated on import" for call in on_import(tree)]
+    for suffix, mark in MARKS.items():
+        for page in sorted((ROOT / "localgem" / "channels").rglob(f"*{suffix}")):
+            for text in mark.findall(page.read_text("utf-8")):
+                template.add(text, locations=[(page.relative_to(ROOT).as_posix(), None)])
     return template, mistakes
 
 

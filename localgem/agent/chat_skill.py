@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from sqlalchemy import select
 
-from localgem.agent import prompts
+from localgem.agent import permission_actions, prompts
 from localgem.agent.commands import connecting, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated
@@ -32,6 +32,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         NAME, "Recall the chat, show a plan, undo, stop, and tell what I did and cost.", shared=True
     )
     db = services.db
+    permission_actions.declare(skill, services, turns)
 
     @skill.action(Effect.READ)
     def recall(ctx: Context, handle: str, start: int = 0) -> Result:

@@ -125,10 +125,10 @@ def declare(
     def page(ctx: Context, _: object) -> object:
         from localgem.kit.views import Control, Page, Row, Section
 
-        tag = "Connected" if is_connected(ctx.settings) else "No account"
-        control = Control("Connect", "chat.connect", {"name": skill.name})
+        tag = tr("Connected") if is_connected(ctx.settings) else tr("No account")
+        control = Control(tr("Connect"), "chat.connect", {"name": skill.name})
         row = Row(skill.name, skill.name, controls=[control], tag=tag)
-        return Page([Section("Accounts", [row])])
+        return Page([Section(tr("Accounts"), [row])])
 
     skill.view("skills", "Skills", page)
 

@@ -1,13 +1,20 @@
 """What a skill shows in the console. It is all plain text: nothing here is read as markup."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from localgem.kit.lexicon import loosely
+from localgem.language import number, tr
 
 ROWS_AT_A_TIME = 25
+# `lines` gives a list, and so does `several`, whose `value` is choices with commas between.
+# `when` is a day with or without a time, and `point` a latitude and longitude. A `file` is
+# uploaded to the inbox, like one that is sent in the chat, and gives its path.
+Kind = Literal[
+    "text", "long", "lines", "several", "number", "date", "datetime", "when", "point", "file"
+]
 
 
 @dataclass(frozen=True)
@@ -17,13 +24,16 @@ class Field:
     name: str
     label: str
     value: str = ""
-    # `lines` gives a list, and `when` a day with or without a time.
-    kind: Literal["text", "long", "lines", "number", "date", "datetime", "when"] = "text"
+    kind: Kind = "text"
     # Values, and what the owner knows them as.
     choices: Mapping[str, str] = field(default_factory=dict)
     required: bool = False
     # How else to take its value away, for a form that passes only changes.
     if_emptied: str = ""
+    # For a file: what may be typed in its place.
+    otherwise: str = ""
+    # Whether it shows only once More options is pressed.
+    rare: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,10 @@ class Control:
     # In place of an action: a handler as in `Button`, which is given the values of `params`.
     button: str = ""
     style: Literal["", "danger", "primary"] = ""
+    # In place of an action: how a request to the agent begins. What is filled in follows it.
+    request: str = ""
+    # Makes the action's parameters of the form's, where they differ. It may raise a `Problem`.
+    shape: Callable[[dict[str, Any]], dict[str, Any]] = dict
 
 
 @dataclass(frozen=True)
@@ -97,6 +111,15 @@ class Looking:
         """Whether the texts hold every word of the search, whatever its case and accents."""
         whole = folded("\n".join(texts)) if self.words else ""
         return all(word in whole for word in self.words)
+
+
+def counted(name: str, total: int) -> str:
+    """A place's name, with how much is there."""
+    return f"{name} ({number(total)})" if total else name
+
+
+def yes_or_no(name: str, label: str, *, rare: bool = False) -> Field:
+    return Field(name, label, choices={"": tr("No"), "true": tr("Yes")}, rare=rare)
 
 
 def folded(text: str) -> str:

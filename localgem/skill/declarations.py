@@ -226,6 +226,7 @@ class Skill:
         """Add a view to the console: `def page(ctx, looking) -> Page`; see `localgem.kit.views`.
 
         It cannot write to the database. Given as "module:function", it is imported at first use.
+        With no `heading`, it only adds to another skill's view of that name.
         """
         if not (name.isascii() and name.isalnum()):
             raise Problem(tr("A view's name may hold only letters and digits."))

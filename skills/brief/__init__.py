@@ -20,6 +20,7 @@ skill = Skill(
     hint="wish: wording only. Regular: job calls write",
     welcome="Send /brief for your day at a glance, or ask to get it every morning.",
 )
+skill.view("reminders", "", f"{__name__}.view:page")
 
 OFFER = tr_later("To get this by itself, say “send me the brief every day at 7:30”.")
 NO_TOWN = tr_later("For the weather, tell me where you live.")

@@ -31,6 +31,7 @@ skill = Skill(
     schema=SCHEMA,
     caches=["browser"],
 )
+skill.view("reminders", "", f"{__name__}.view:page")
 
 LONGEST_TASK = 20_000
 LONGEST_NAME = 60

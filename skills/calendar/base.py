@@ -38,6 +38,7 @@ skill = Skill(
     shared=True,
 )
 accounts.declare(skill, connecting.is_connected, connecting.ask, connecting.check, connecting.check)
+skill.view("reminders", "", f"{__package__}.view:page")
 
 LONGEST_LEAD = 24 * 60
 EVERY = 5 * MINUTE

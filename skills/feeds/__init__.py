@@ -31,6 +31,7 @@ from localgem.skill import (
 from .tables import SCHEMA, Subscription
 
 skill = Skill("feeds", "Follow RSS and Atom feeds, and get only what is new.", schema=SCHEMA)
+skill.view("reminders", "", f"{__name__}.view:page")
 
 ACTIVE = select(Subscription).filter_by(active=True).order_by(Subscription.id)
 MOST_SUBSCRIPTIONS = 200

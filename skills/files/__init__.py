@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from localgem.kit.files import KEPT_DAYS, inventory, version
+from localgem.kit.files import KEPT_DAYS, fingerprint, inventory, unused, version
 from localgem.kit.formatting import count, size
 from localgem.kit.language import tr
 from localgem.kit.saving import (
@@ -14,10 +14,11 @@ from localgem.kit.saving import (
     plan_write,
     save,
     take_back,
+    unwrite,
 )
 from localgem.kit.text import extended, read_decoded
 from localgem.markup import fence
-from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Skill
+from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Skill, Undo
 
 from . import browse
 from .moving import destination, movable, move_many
@@ -139,6 +140,26 @@ def _create(ctx: Context, path: str, text: str) -> Plan:
         )
     plan: Plan = write.function(ctx, path, text)
     return plan
+
+
+@skill.action(Effect.WORK, trusted=True)
+def _upload(ctx: Context, path: str, folder: str) -> Plan:
+    """Put a file that has just come to the inbox in a folder. Undo takes it away altogether."""
+    folders = ctx.folders
+    source, into = folders.existing_file(path), folders.resolve(folder)
+    target = source if source.parent == into else unused(into / source.name)
+    name = folders.label(target)
+
+    def run() -> Result:
+        args = {"path": folders.show(target), "ticket": None, "was": fingerprint(source)}
+        with ctx.trash.batch() as batch:
+            if target != source:
+                batch.move(source, target)
+            receipt = tr("Uploaded {name}", name=name)
+            return batch_result(ctx, batch, receipt, "Saved.", Undo(unwrite, args))
+
+    effect = effect_of_writing(ctx, target)
+    return Plan(tr("Upload {name}", name=name), effect, details={}, run=run)
 
 
 @skill.action(Effect.CHANGE, trusted=True)

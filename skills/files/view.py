@@ -10,6 +10,7 @@ from pathlib import Path
 
 from localgem.kit.files import OURS
 from localgem.kit.formatting import moment, size
+from localgem.kit.language import tr
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
 from localgem.skill import Context
 
@@ -30,21 +31,23 @@ def page(ctx: Context, looking: Looking) -> Page:
     places = {_place(ctx, path): path.name for path in (roots[0], *way, here)}
     if here in roots:
         places = {_place(ctx, root): root.name for root in roots}
-    places[""] = "Workspace"
+    places[""] = tr("Workspace")
     if here.is_file():
         row = _opened(ctx, here)
         return Page([Section("", [replace(row, controls=())])], row.controls, places)
     if not here.is_dir():
-        return Page(places=places, empty="It is no longer here.")
+        return Page(places=places, empty=tr("It is no longer here."))
     start = f"{folders.show(here)}/".removeprefix("./")
     fields = [
-        Field("path", "Name", start, required=True),
-        Field("text", "Text", "", "long", required=True),
+        Field("path", tr("Name"), start, required=True),
+        Field("text", tr("Text"), "", "long", required=True),
     ]
-    new = Control("New text file", "files._create", fields=fields)
+    new = Control(tr("New text file"), "files._create", fields=fields)
+    file, into = Field("path", tr("File"), kind="file"), {"folder": folders.show(here)}
+    upload = Control(tr("Upload"), "files._upload", into, [file], style="primary")
     rows = [_row(ctx, path) for path in islice(_listed(ctx, here), looking.limit + 1)]
-    empty = "Nothing here yet. Files that you send, and those that I make, are kept here."
-    return Page([Section("", rows)], [new], places if len(places) > 1 else {}, empty)
+    empty = tr("Nothing here yet. Files that you send, and those that I make, are kept here.")
+    return Page([Section("", rows)], [upload, new], places if len(places) > 1 else {}, empty)
 
 
 def _listed(ctx: Context, folder: Path) -> Iterator[Path]:
@@ -65,7 +68,7 @@ def _found(ctx: Context, roots: list[Path], looking: Looking) -> list[Row]:
         if len(rows) > looking.limit:
             break
         if time.monotonic() > deadline:
-            return [*rows, Row("more", "There are too many files to search them all.")]
+            return [*rows, Row("more", tr("There are too many files to search them all."))]
         if looking.matches(path.name) and not ctx.folders.is_private(path):
             rows.append(replace(_row(ctx, path), title=ctx.folders.label(path)))
     return rows
@@ -75,40 +78,40 @@ def _row(ctx: Context, path: Path) -> Row:
     shown = ctx.folders.show(path)
     row, this = Row(f"path:{shown}", path.name), {"path": shown}
     if shown.encode(errors="replace").decode() != shown:
-        return replace(row, warning="Its name is not valid text. Rename it on the computer.")
+        return replace(row, warning=tr("Its name is not valid text. Rename it on the computer."))
     try:
         status = path.lstat()
     except OSError:
-        return replace(row, warning="It can't be read.")
+        return replace(row, warning=tr("It can't be read."))
     if path.is_symlink():
-        return replace(row, details=["A link to another place"])
-    name = Field("name", "Name", path.name, required=True)
-    folder = Field("folder", "Folder, or empty for the workspace", _place(ctx, path.parent))
+        return replace(row, details=[tr("A link to another place")])
+    name = Field("name", tr("Name"), path.name, required=True)
+    folder = Field("folder", tr("Folder, or empty for the workspace"), _place(ctx, path.parent))
     controls = [
-        Control("Rename or move", "files._rename", this, [name, folder]),
-        Control("Delete", "files.delete", this, style="danger"),
+        Control(tr("Rename or move"), "files._rename", this, [name, folder]),
+        Control(tr("Delete"), "files.delete", this, style="danger"),
     ]
-    details = ["Folder"]
+    details = [tr("Folder")]
     if not path.is_dir():
         details = [size(status.st_size), moment(status.st_mtime, ctx.zone)]
-        controls.insert(0, Control("Download", "files.send", this | {"original": True}))
+        controls.insert(0, Control(tr("Download"), "files.send", this | {"original": True}))
     return replace(row, details=details, controls=controls, opens=shown)
 
 
 def _opened(ctx: Context, path: Path) -> Row:
     row, this = _row(ctx, path), {"path": ctx.folders.show(path)}
-    to = Field("to", "Name of the copy", this["path"], required=True)
-    more = [Control("Copy", "files.move", this | {"copy": True}, [to])]
+    to = Field("to", tr("Name of the copy"), this["path"], required=True)
+    more = [Control(tr("Copy"), "files.move", this | {"copy": True}, [to])]
     if path.suffix.lower() in PICTURES:
-        more.append(Control("Show", "files.send", this))
+        more.append(Control(tr("Show"), "files.send", this))
     text = ""
     with suppress(UnicodeDecodeError), path.open("rb") as file:
         if len(start := file.read(LONGEST_SHOWN + 1)) <= LONGEST_SHOWN and b"\0" not in start:
             text = start.decode()
     # A form would change these line ends, and it would lose a hidden key.
     if text and "\r" not in text and text == ctx.settings.redact(text):
-        whole = Field("text", "Text", text, "long", required=True)
-        more.append(Control("Edit", "files.write", this, [whole], only_changes=True))
+        whole = Field("text", tr("Text"), text, "long", required=True)
+        more.append(Control(tr("Edit"), "files.write", this, [whole], only_changes=True))
     return replace(row, opens="", text=ctx.settings.redact(text), controls=[*more, *row.controls])
 
 

@@ -6,7 +6,8 @@ from datetime import date
 from sqlalchemy import func, select
 
 from localgem.kit import views as console
-from localgem.kit.formatting import count
+from localgem.kit.formatting import dated
+from localgem.kit.language import tr, trn
 from localgem.kit.views import Control, Field, Looking, Page, Section
 from localgem.skill import Context
 
@@ -16,8 +17,6 @@ from .rows import Row, adding, quantity, rows_of, spell_due, summable, today_of,
 
 IS_ITEM = Row.amount.is_(None)
 MOST_TICKED = 10
-ITEMS = Field("items", "Items, one to a line", kind="lines", required=True)
-DUE = Field("due", "Due", kind="when")
 
 
 def page(ctx: Context, looking: Looking) -> Page:
@@ -34,17 +33,18 @@ def _all(ctx: Context) -> Page:
     )
     rows = []
     for found in ctx.db.rows(tallies.group_by(Row.list).order_by(Row.list)):
-        details = [f"{count(found.open, 'item')} open"] * bool(found.open)
-        details += [f"{found.entries:,} in the log"] * bool(found.entries)
+        details = [trn("{n:,} item open", "{n:,} items open", found.open)] * bool(found.open)
+        details += [tr("{total:,} in the log", total=found.entries)] * bool(found.entries)
         name = found.list
-        rows.append(console.Row(f"list:{name}", name, details or ["All done"], opens=name))
-    name = Field("list", "Name", required=True)
-    adds_up = Field("adds_up", "Amounts", "true", choices={"true": "Add up", "false": "Do not"})
+        rows.append(console.Row(f"list:{name}", name, details or [tr("All done")], opens=name))
+    name = Field("list", tr("Name"), required=True)
+    sums = {"true": tr("Add up"), "false": tr("Do not add up")}
+    adds_up = Field("adds_up", tr("Amounts"), "true", choices=sums)
     controls = [
-        Control("New list", "lists.add", fields=[name, ITEMS, DUE], style="primary"),
-        Control("New log", "lists.log", fields=[name, *_entry_fields(), adds_up]),
+        Control(tr("New list"), "lists.add", fields=[name, *_item_fields()], style="primary"),
+        Control(tr("New log"), "lists.log", fields=[name, *_entry_fields(), adds_up]),
     ]
-    return Page([Section("", rows)], controls, empty=NO_LISTS)
+    return Page([Section("", rows)], controls, empty=tr(NO_LISTS))
 
 
 def _one(ctx: Context, looking: Looking) -> Page:
@@ -57,22 +57,24 @@ def _one(ctx: Context, looking: Looking) -> Page:
         ctx.db.all(query)
         for query in (items.limit(looking.limit + 1), ticked, latest.limit(looking.limit + 1))
     )
-    controls = [Control("Add items", "lists.add", this, [ITEMS, DUE], style="primary")]
+    controls = [Control(tr("Add items"), "lists.add", this, _item_fields(), style="primary")]
     if entries:
         fields = _entry_fields(Row(text="", detail="", unit=entries[0].unit, day=""))
         controls = controls * bool(still or done) + [
-            Control("Add an entry", "lists.log", this, fields, style="primary"),
-            Control("Chart", "lists.show", this | {"chart": True}),
+            Control(tr("Add an entry"), "lists.log", this, fields, style="primary"),
+            Control(tr("Chart"), "lists.show", this | {"chart": True}),
         ]
     if still or done or entries:
-        controls.append(Control("Remove all", "lists.remove", this, style="danger"))
+        controls.append(Control(tr("Remove all"), "lists.remove", this, style="danger"))
     sections = [
         Section("", [_row(row, today) for row in still]),
-        Section("Totals", list(_totals(ctx, name, entries[0].day[:7])) if entries else []),
-        Section("Entries", [_row(row, today) for row in entries]),
-        Section("Ticked off", [_row(row, today) for row in done]),
+        Section(tr("Totals"), list(_totals(ctx, name, entries[0].day[:7])) if entries else []),
+        Section(tr("Entries"), [_row(row, today) for row in entries]),
+        Section(tr("Ticked off"), [_row(row, today) for row in done]),
     ]
-    return Page(sections, controls, {"": "All lists", name: name}, "There is nothing on it.")
+    return Page(
+        sections, controls, {"": tr("All lists"), name: name}, tr("There is nothing on it.")
+    )
 
 
 def _found(ctx: Context, looking: Looking) -> list[console.Row]:
@@ -90,37 +92,45 @@ def _totals(ctx: Context, name: str, month: str) -> Iterator[console.Row]:
     if summed := adding(rows_of(ctx, name, Row.day >= month), units):
         groups = views.largest(summed, lambda row: row.text)
         parts = [f"{part}: {total(group)}" for part, group in groups.items()]
-        title = f"{date.fromisoformat(f'{month}-01'):%B %Y}: {total(summed)}"
-        yield console.Row("total", title, folded={"By category": parts * (len(parts) > 1)})
+        title = f"{dated(date.fromisoformat(f'{month}-01'), 'yMMMM')}: {total(summed)}"
+        yield console.Row("total", title, folded={tr("By category"): parts * (len(parts) > 1)})
 
 
 def _row(row: Row, today: date, where: str = "") -> console.Row:
     this = {"list": row.list, "items": [f"#{row.id}"]}
-    remove = Control("Remove", "lists.remove", this, style="danger")
+    remove = Control(tr("Remove"), "lists.remove", this, style="danger")
     if row.amount is not None:
         title = " ".join(filter(None, [row.amount and quantity(row.value, row.unit), row.text]))
         wrong = {"list": row.list, "replaces": f"#{row.id}"}
-        correct = Control("Correct", "lists.log", wrong, _entry_fields(row), only_changes=True)
+        correct = Control(tr("Correct"), "lists.log", wrong, _entry_fields(row), only_changes=True)
         details = [where, spell_due(f"{row.day}T{row.time}"), row.detail]
         return console.Row(row.target, title, details, [correct, remove])
     if row.done:
-        again = Control("Add again", "lists.add", {"list": row.list, "items": [row.text]})
-        details = [where, "ticked off"] * bool(where)
+        again = Control(tr("Add again"), "lists.add", {"list": row.list, "items": [row.text]})
+        details = [where, tr("ticked off")] * bool(where)
         return console.Row(f"ticked:{row.id}", row.text, details, [again, remove])
-    due = Field("due", "Due, or empty for no date", row.due, "when")
-    controls = [Control("Done", "lists.done", this), Control("Date", "lists.set_due", this, [due])]
-    words = Field("text", "Item", row.text, required=True)
-    controls.append(Control("Edit", "lists._reword", this, [words], only_changes=True))
+    due = Field("due", tr("Due, or empty for no date"), row.due, "when")
+    controls = [
+        Control(tr("Done"), "lists.done", this),
+        Control(tr("Date"), "lists.set_due", this, [due]),
+    ]
+    words = Field("text", tr("Item"), row.text, required=True)
+    controls.append(Control(tr("Edit"), "lists._reword", this, [words], only_changes=True))
     details = [where, todos.state_of(row, today)]
     return console.Row(row.target, row.text, details, [*controls, remove])
+
+
+def _item_fields() -> list[Field]:
+    items = Field("items", tr("Items, one to a line"), kind="lines", required=True)
+    return [items, Field("due", tr("Due"), kind="when")]
 
 
 def _entry_fields(row: Row | None = None) -> list[Field]:
     row = row or Row(text="", detail="", unit="", day="")
     return [
-        Field("amount", "Amount", row.amount or "", "number"),
-        Field("unit", "Unit, such as EUR or km", row.unit),
-        Field("text", "Category", row.text),
-        Field("detail", "Shop, client or remark", row.detail),
-        Field("day", "Day" if row.day else "Day, if not today", row.day, "date"),
+        Field("amount", tr("Amount"), row.amount or "", "number"),
+        Field("unit", tr("Unit, such as EUR or km"), row.unit),
+        Field("text", tr("Category"), row.text),
+        Field("detail", tr("Shop, client or remark"), row.detail),
+        Field("day", tr("Day") if row.day else tr("Day, if not today"), row.day, "date"),
     ]

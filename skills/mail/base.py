@@ -54,6 +54,7 @@ def _check(remote: Remote, before: Settings | None = None) -> str:
 
 
 accounts.declare(skill, account.is_connected, account.ask, _check, _check)
+skill.view("reminders", "", f"{__package__}.view:page")
 
 
 def offer(ctx: Context, name: str, action: str, **params: object) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from itertools import islice
 
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
-from localgem.kit.formatting import count
+from localgem.kit.formatting import dated
+from localgem.kit.language import tr, tr_later, trn
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
 from localgem.skill import Context
 
@@ -21,16 +22,16 @@ EVERYONE = select(Person).options(defer(Person.photo)).order_by(Person.name.coll
 DATED = EVERYONE.where((Person.birthday != "") | (Person.touch_days > 0))
 # Each kind of detail that can be removed, and what the owner knows it as.
 DETAILS = {
-    "nickname": "Nickname",
-    "relationship": "Relationship",
-    "birthday": "Birthday",
-    "emails": "Mail",
-    "phones": "Phone",
-    "address": "Address",
-    "notes": "Note",
+    "nickname": tr_later("Nickname"),
+    "relationship": tr_later("Relationship"),
+    "birthday": tr_later("Birthday"),
+    "emails": tr_later("Mail"),
+    "phones": tr_later("Phone"),
+    "address": tr_later("Address"),
+    "notes": tr_later("Note"),
 }
-HOW_TO_REMOVE = "To take it away, open the person and press Remove beside it."
-NOBODY = "Nobody yet. Add someone, share a contact in the chat, or send a .vcf file."
+HOW_TO_REMOVE = tr_later("To take it away, open the person and press Remove beside it.")
+NOBODY = tr_later("Nobody yet. Add someone, share a contact in the chat, or send a .vcf file.")
 
 
 def page(ctx: Context, looking: Looking) -> Page:
@@ -46,41 +47,43 @@ def page(ctx: Context, looking: Looking) -> Page:
         for occasion, person in sorted(soon, key=lambda pair: pair[0]["date"])[:MOST_COMING]
     ]
     rows = list(map(_row, ctx.db.all(EVERYONE.limit(looking.limit + 1))))
-    path = Field("path", "A .vcf file, as Files names it", required=True)
-    fields = [Field("name", "Name", required=True), *_fields(None)]
+    path = Field("path", tr("A .vcf file"), kind="file", otherwise=tr("Or its name in Files"))
+    fields = [Field("name", tr("Name"), required=True), *_fields(None)]
     controls = [
-        Control("New person", "people.save", fields=fields, style="primary"),
-        Control("Import", "people.import_vcard", fields=[path]),
+        Control(tr("New person"), "people.save", fields=fields, style="primary"),
+        Control(tr("Import"), "people.import_vcard", fields=[path]),
     ]
-    sections = [Section("Coming up", coming), Section("Everyone" * bool(coming), rows)]
-    return Page(sections, controls, empty=NOBODY)
+    sections = [Section(tr("Coming up"), coming), Section(tr("Everyone") * bool(coming), rows)]
+    return Page(sections, controls, empty=tr(NOBODY))
 
 
 def _one(ctx: Context, place: str) -> Page:
     if not place.startswith("#") or not (found := book.matching(ctx, place, loosely=False)):
-        return Page(places={"": "Everyone"}, empty="They are no longer among your people.")
+        return Page(places={"": tr("Everyone")}, empty=tr("They are no longer among your people."))
     person, today = found[0], str(datetime.now(ctx.zone).date())
     this = {"name": f"#{person.id}"}
-    nickname = Field("nickname", "Nickname", person.nickname, if_emptied=HOW_TO_REMOVE)
-    names = [Field("new_name", "Name", person.name), nickname]
-    photo = Field("path", "A picture, as Files names it", required=True)
+    nickname = Field("nickname", tr("Nickname"), person.nickname, if_emptied=tr(HOW_TO_REMOVE))
+    names = [Field("new_name", tr("Name"), person.name), nickname]
+    photo = Field("path", tr("A picture"), kind="file", otherwise=tr("Or its name in Files"))
     edit, remove = _row(person).controls
     controls = [
         edit,
-        Control("Rename", "people.rename", this, names, only_changes=True),
-        Control("In touch today", "people.save", this | {"last_contact": today}),
-        Control("Set a photo", "people.set_photo", this, [photo]),
+        Control(tr("Rename"), "people.rename", this, names, only_changes=True),
+        Control(tr("In touch today"), "people.save", this | {"last_contact": today}),
+        Control(tr("Set a photo"), "people.set_photo", this, [photo]),
         remove,
     ]
-    places = {"": "Everyone", place: person.name}
-    return Page([Section("", list(_details(person)))], controls, places, "I know only their name.")
+    places = {"": tr("Everyone"), place: person.name}
+    return Page(
+        [Section("", list(_details(person)))], controls, places, tr("I know only their name.")
+    )
 
 
 def _row(person: Person) -> Row:
     this = {"name": f"#{person.id}"}
     controls = [
-        Control("Edit", "people.save", this, _fields(person), only_changes=True),
-        Control("Remove", "people.remove", this, style="danger"),
+        Control(tr("Edit"), "people.save", this, _fields(person), only_changes=True),
+        Control(tr("Remove"), "people.remove", this, style="danger"),
     ]
     return Row(person.target, person.name, book.details(person)[1:], controls, opens=this["name"])
 
@@ -88,11 +91,11 @@ def _row(person: Person) -> Row:
 def _details(person: Person) -> Iterator[Row]:
     def row(title: str, label: str, action: str, **params: object) -> Row:
         params["name"] = f"#{person.id}"
-        remove = Control("Remove", f"people.{action}", params, style="danger")
+        remove = Control(tr("Remove"), f"people.{action}", params, style="danger")
         return Row(f"{label}:{title}", title, [label], [remove])
 
-    for detail, label in DETAILS.items():
-        known = getattr(person, detail)
+    for detail, words in DETAILS.items():
+        known, label = getattr(person, detail), tr(words)
         for value in dict.fromkeys(known) if detail in book.LISTS else ():
             named = f"{label} ({person.labels[value]})" if value in person.labels else label
             yield row(value, named, "remove", detail=detail, value=value)
@@ -100,11 +103,13 @@ def _details(person: Person) -> Iterator[Row]:
             shown = spell_birthday(known) if detail == "birthday" else known
             yield row(shown, label, "remove", detail=detail)
     if person.touch_days:
-        yield row(f"Every {count(person.touch_days, 'day')}", "Keep in touch", "save", touch_days=0)
+        every = trn("Every {n} day", "Every {n} days", person.touch_days)
+        yield row(every, tr("Keep in touch"), "save", touch_days=0)
     if person.photo:
-        yield row("Kept, to know them by in Live", "Photo", "set_photo")
+        yield row(tr("Kept, to know them by in Live"), tr("Photo"), "set_photo")
     if person.last_contact:
-        yield Row("last contact", person.last_contact, ["Last contact"])
+        day = dated(date.fromisoformat(person.last_contact))
+        yield Row("last contact", day, [tr("Last contact")])
 
 
 def _fields(person: Person | None) -> list[Field]:
@@ -112,12 +117,13 @@ def _fields(person: Person | None) -> list[Field]:
         return str(getattr(person, name, "") or "")
 
     fields = [
-        Field("relationship", "Relationship", known("relationship")),
-        Field("birthday", "Birthday, as 1990-03-14 or 03-14", known("birthday")),
-        Field("email", "Another mail address" if known("emails") else "Mail address"),
-        Field("phone", "Another phone" if known("phones") else "Phone"),
-        Field("address", "Address", known("address")),
-        Field("note", "Another note" if known("notes") else "Note"),
-        Field("touch_days", "Keep in touch every so many days", known("touch_days"), "number"),
+        Field("relationship", tr("Relationship"), known("relationship")),
+        Field("birthday", tr("Birthday, as 1990-03-14 or 03-14"), known("birthday")),
+        Field("email", tr("Another mail address") if known("emails") else tr("Mail address")),
+        Field("phone", tr("Another phone") if known("phones") else tr("Phone")),
+        Field("address", tr("Address"), known("address")),
+        Field("note", tr("Another note") if known("notes") else tr("Note")),
+        Field("touch_days", tr("Keep in touch every so many days"), known("touch_days"), "number"),
+        Field("last_contact", tr("Last contact"), known("last_contact"), "date", rare=True),
     ]
-    return [replace(field, if_emptied=HOW_TO_REMOVE) for field in fields]
+    return [replace(field, if_emptied=tr(HOW_TO_REMOVE)) for field in fields]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -9,34 +10,35 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment
-from localgem.kit.repeats import WEEKDAYS
-from localgem.kit.views import Control, Field, Looking, Page, Row, Section
-from localgem.skill import Context, now
+from localgem.kit.language import tr, tr_later
+from localgem.kit.views import Control, Field, Looking, Page, Row, Section, counted, yes_or_no
+from localgem.skill import Context, Json, Problem, now
 
-from . import controls, rules, store, watches, zones
+from . import controls, repeat_form, rules, series, store, watches, zones
 from .tables import UNTIMED, Schedule
 
 # Each place, the kind that it lists, and what it says while there is none.
 PLACES = {
-    "": ("reminder", "Reminders", "No reminders. Add one, or say “remind me at 6 to call Sam”."),
-    "jobs": ("job", "Jobs", "No jobs. A job does something by itself, such as a morning brief."),
-    "watches": ("watch", "Watches", "No watches. A watch tells you when a page or price changes."),
-    "trips": ("trip", "Trips", "No trips. On a trip, reminders follow the clock of that place."),
-}
-REPEATS = {
-    "FREQ=HOURLY": "Every hour",
-    "FREQ=DAILY": "Every day",
-    f"FREQ=WEEKLY;BYDAY={WEEKDAYS}": "Every weekday",
-    "FREQ=WEEKLY": "Every week",
-    "FREQ=WEEKLY;INTERVAL=2": "Every 2 weeks",
-    "FREQ=MONTHLY": "Every month",
-    "FREQ=YEARLY": "Every year",
-}
-LOOKS = {
-    "FREQ=MINUTELY;INTERVAL=15": "Every 15 minutes",
-    "FREQ=HOURLY": "Every hour",
-    "FREQ=HOURLY;INTERVAL=6": "Every 6 hours",
-    "FREQ=DAILY": "Every day",
+    "": (
+        "reminder",
+        tr_later("Reminders"),
+        tr_later("No reminders. Add one, or say “remind me at 6 to call Sam”."),
+    ),
+    "jobs": (
+        "job",
+        tr_later("Jobs"),
+        tr_later("No jobs. A job does something by itself, such as a morning brief."),
+    ),
+    "watches": (
+        "watch",
+        tr_later("Watches"),
+        tr_later("No watches. A watch tells you when a page or price changes."),
+    ),
+    "trips": (
+        "trip",
+        tr_later("Trips"),
+        tr_later("No trips. On a trip, reminders follow the clock of that place."),
+    ),
 }
 NAGS = (5, 15, 30, 60)
 WENT_OFF = select(Schedule).filter_by(kind="reminder").order_by(Schedule.advanced_at.desc())
@@ -45,65 +47,89 @@ WENT_OFF = select(Schedule).filter_by(kind="reminder").order_by(Schedule.advance
 def page(ctx: Context, looking: Looking) -> Page:
     kept, sections = ctx.db.all(store.KEPT), []
     totals = Counter[str](each.kind for each in kept)
-    here, _, empty = PLACES.get(looking.place, PLACES[""])
+    # Any other place is another skill's.
+    here, _, empty = PLACES.get(looking.place, ("", "", ""))
     for kind, heading, _ in PLACES.values():
         if looking.query or kind == here:
             found = [s for s in kept if s.kind == kind and looking.matches(s.text, _task(s))]
             rows = [_row(ctx, each) for each in found[: looking.limit + 1]]
-            sections.append(Section(heading * bool(looking.query), rows))
+            sections.append(Section(tr(heading) * bool(looking.query), rows))
     if looking.query or here == "reminder":
         lately = ctx.db.all(WENT_OFF.where(Schedule.advanced_at > now() - DAY))
         fired = [s for s in lately if s.state == "done" and looking.matches(s.text)]
         rows = [_fired(ctx, each) for each in fired[: looking.limit + 1]]
-        sections.append(Section("Went off in the last day", rows))
-    places = {
-        place: f"{heading} ({totals[kind]:,})" if totals[kind] else heading
-        for place, (kind, heading, _) in PLACES.items()
-    }
-    hours = Field("hours", "Such as 22:00-08:00, or off", controls.quiet_hours(ctx), required=True)
-    quiet = Control("Quiet hours", "scheduler.quiet", fields=[hours])
-    return Page(sections, [_new(here), quiet], places, empty)
+        sections.append(Section(tr("Went off in the last day"), rows))
+    places = {place: counted(tr(name), totals[kind]) for place, (kind, name, _) in PLACES.items()}
+    offered = [_new(here)] if here else []
+    if here == "reminder":
+        offered.append(_at_a_place(ctx))
+    if here in ("reminder", "watch"):
+        label, hours = tr("Such as 22:00-08:00, or off"), controls.quiet_hours(ctx)
+        fields = [Field("hours", label, hours, required=True)]
+        offered.append(Control(tr("Quiet hours"), "scheduler.quiet", fields=fields))
+    return Page(sections, offered, places, tr(empty))
 
 
 def _new(kind: str) -> Control:
-    repeat = Field("repeat", "Repeat", choices={"": "Never"} | REPEATS)
-    at = Field("at", "When", kind="datetime", required=True)
-    action, fields = {
-        "reminder": ("remind", [Field("text", "Remind me to", required=True), at, repeat, _nag(0)]),
-        "job": (
-            "job",
-            [
-                Field("name", "Name", required=True),
-                Field("prompt", "What I should do", kind="long", required=True),
-                at,
-                repeat,
-            ],
-        ),
-        "watch": (
-            "watch",
-            [
-                Field("url", "Web address", required=True),
-                Field("near", "Only the part with these words"),
-                Field("below", "Only when its price goes below", kind="number"),
-                Field("above", "Only when its price goes above", kind="number"),
-                Field("down", "Tell me when it", choices={"": "Changes", "true": "Goes down"}),
-                Field("repeat", "Look", "FREQ=HOURLY", choices=LOOKS),
-            ],
-        ),
-        "trip": ("trip", [Field("town", "Town", required=True), *_trip_fields()]),
-    }[kind]
-    return Control(f"New {kind}", f"scheduler.{action}", fields=fields, style="primary")
+    repeat = Field("repeat", tr("Repeat"), choices={"": tr("Never")} | repeat_form.usual(kind))
+    at, parts = Field("at", tr("When"), kind="datetime", required=True), repeat_form.parts({})
+    if kind == "reminder":
+        label, action = tr("New reminder"), "remind"
+        fields = [Field("text", tr("Remind me to"), required=True), at, repeat, _nag(0), *parts]
+    elif kind == "job":
+        label, action = tr("New job"), "job"
+        prompt = Field("prompt", tr("What I should do"), kind="long", required=True)
+        fields = [Field("name", tr("Name"), required=True), prompt, at, repeat, *parts]
+    elif kind == "watch":
+        label, action, fields = tr("New watch"), "watch", [*_watch_fields(), *parts]
+    else:
+        label, action = tr("New trip"), "trip"
+        fields = [Field("town", tr("Town"), required=True), *_trip_fields()]
+    return Control(
+        label, f"scheduler.{action}", fields=fields, style="primary", shape=repeat_form.compose
+    )
+
+
+def _watch_fields() -> list[Field]:
+    when = {"": tr("It changes"), "true": tr("It goes down")}
+    return [
+        Field("url", tr("Web address"), required=True),
+        Field("near", tr("Only the part with these words")),
+        Field("below", tr("Only when its price goes below"), kind="number"),
+        Field("above", tr("Only when its price goes above"), kind="number"),
+        Field("down", tr("Tell me when"), choices=when),
+        Field("repeat", tr("How often to look"), "FREQ=HOURLY", choices=repeat_form.usual("watch")),
+        Field("css", tr("Only the part that this CSS selector matches"), rare=True),
+        yes_or_no("signed_in", tr("Use my logins in the browser"), rare=True),
+    ]
+
+
+def _at_a_place(ctx: Context) -> Control:
+    def located(params: Json) -> Json:
+        known = ctx.db.all(select(Schedule.task["place"].as_string()).filter_by(kind="reminder"))
+        place = params.get("place", "").casefold()
+        if "point" not in params and place not in (name.casefold() for name in known if name):
+            raise Problem(tr("I don't know that place yet. Press Here, or paste where it is."))
+        return params
+
+    fields = [
+        Field("text", tr("Remind me to"), required=True),
+        Field("leaving", tr("When"), choices={"": tr("I get there"), "true": tr("I leave")}),
+        Field("place", tr("Place, such as home"), required=True),
+        Field("point", tr("Latitude and longitude, if the place is new"), kind="point"),
+    ]
+    return Control(tr("At a place"), "scheduler.remind_at_place", fields=fields, shape=located)
 
 
 def _row(ctx: Context, schedule: Schedule) -> Row:
     when = store.spell(ctx, schedule, upcoming=schedule.state == "active")
-    cancel = Control("Cancel", "scheduler.cancel", {"id": str(schedule.id)}, style="danger")
+    cancel = Control(tr("Cancel"), "scheduler.cancel", {"id": str(schedule.id)}, style="danger")
     if schedule.kind == "trip":
         task, zone = schedule.task, ZoneInfo(schedule.task["zone"])
         start = _stamp(ctx, task["from"]) if task["from"] > now() else ""
         end = f"{datetime.fromtimestamp(task['until'], zone):%Y-%m-%dT%H:%M}"
         fields = _trip_fields(task["zone"], start, end)
-        own = [Control("Edit", "scheduler.trip", {"town": schedule.text}, fields), cancel]
+        own = [Control(tr("Edit"), "scheduler.trip", {"town": schedule.text}, fields), cancel]
     else:
         own = list(_controls(ctx, schedule, cancel))
     return Row(
@@ -111,7 +137,7 @@ def _row(ctx: Context, schedule: Schedule) -> Row:
         schedule.text,
         [when[0].upper() + when[1:], *store.remarks(ctx, schedule)],
         own,
-        tag="Paused" if schedule.state == "paused" else "",
+        tag=tr("Paused") if schedule.state == "paused" else "",
         warning=schedule.trouble,
         text=_task(schedule),
     )
@@ -119,53 +145,58 @@ def _row(ctx: Context, schedule: Schedule) -> Row:
 
 def _controls(ctx: Context, schedule: Schedule, cancel: Control) -> Iterator[Control]:
     def change(label: str, *fields: Field, **params: object) -> Control:
-        params["id"] = str(schedule.id)
-        return Control(label, "scheduler.change", params, fields, only_changes=label == "Edit")
+        return Control(label, "scheduler.change", params | {"id": str(schedule.id)}, fields)
 
-    yield change("Edit", *_edited(schedule))
+    yield replace(change(tr("Edit"), *_edited(schedule)), only_changes=True)
     if schedule.kind != "watch":
-        at = Field("at", "To", _stamp(ctx, schedule.due_at), "datetime", required=True)
-        which = {"true": "Only the next time", "false": "Every time"}
-        yield change(
-            "Move", at, *[Field("once", "Which", "true", choices=which)] * bool(schedule.repeat)
-        )
+        at = Field("at", tr("To"), _stamp(ctx, schedule.due_at), "datetime", required=True)
+        which = {"true": tr("Only the next time"), "false": tr("Every time")}
+        once = Field("once", tr("Which"), "true", choices=which)
+        yield change(tr("Move"), at, *[once] * bool(schedule.repeat))
     is_paused = schedule.state == "paused"
-    yield change("Resume" if is_paused else "Pause", paused=not is_paused)
+    yield change(tr("Resume") if is_paused else tr("Pause"), paused=not is_paused)
     yield cancel
     day = partial(Field, kind="date", required=True)
     if schedule.nag_at:
-        yield Control("Done", "scheduler.mark_done", {"id": str(schedule.id)})
-    yield change("Pause until a day", day("paused", "Back on"))
+        yield Control(tr("Done"), "scheduler.mark_done", {"id": str(schedule.id)})
+    if schedule.due_at != UNTIMED:
+        start = _stamp(ctx, series.own_next(schedule, ctx.zone))
+        at = Field("at", tr("From"), start, "datetime", required=True)
+        custom = change(tr("Custom repeat"), at, *repeat_form.of(schedule.repeat))
+        yield replace(custom, shape=repeat_form.compose)
+    yield change(tr("Pause until a day"), day("paused", tr("Back on")))
     if schedule.repeat and schedule.kind != "watch":
-        yield change("Skip the next time", once=True)
-        yield change("Skip a day", day("skip", "Not on"))
+        yield change(tr("Skip the next time"), once=True)
+        yield change(tr("Skip a day"), day("skip", tr("Not on")))
     if schedule.skips:
-        yield change("Put a skipped day back", day("unskip", "Day"))
+        yield change(tr("Put a skipped day back"), day("unskip", tr("Day")))
 
 
 def _edited(schedule: Schedule) -> Iterator[Field]:
+    is_watch = schedule.kind == "watch"
     if schedule.kind != "job":
-        yield Field("text", "Name" if schedule.kind == "watch" else "Remind me to", schedule.text)
+        yield Field("text", tr("Name") if is_watch else tr("Remind me to"), schedule.text)
     elif "prompt" in schedule.task:
-        yield Field("text", "What I should do", schedule.task["prompt"], "long")
-    choices = dict(LOOKS if schedule.kind == "watch" else {"never": "Never"} | REPEATS)
+        yield Field("text", tr("What I should do"), schedule.task["prompt"], "long")
+    choices = ({} if is_watch else {"never": tr("Never")}) | repeat_form.usual(schedule.kind)
     if schedule.repeat not in ("", *choices):
-        choices[schedule.repeat] = f"As now: {rules.describe(schedule.repeat)}"
-    yield Field("repeat", "Repeat", schedule.repeat or "never", choices=choices)
+        choices[schedule.repeat] = tr("As now: {repeat}", repeat=rules.describe(schedule.repeat))
+    if schedule.due_at != UNTIMED:
+        yield Field("repeat", tr("Repeat"), schedule.repeat or "never", choices=choices)
     if schedule.kind == "reminder":
         yield _nag(schedule.nag_every)
 
 
 def _fired(ctx: Context, reminder: Schedule) -> Row:
     this = {"id": str(reminder.id)}
-    until = Field("snooze_until", "Until", kind="datetime", required=True)
+    until = Field("snooze_until", tr("Until"), kind="datetime", required=True)
     return Row(
         f"fired:{reminder.id}",
         reminder.text,
         [moment(reminder.advanced_at, ctx.zone)],
         [
-            Control("Snooze", "scheduler.mark_done", this, [until]),
-            Control("Done", "scheduler.mark_done", this),
+            Control(tr("Snooze"), "scheduler.mark_done", this, [until]),
+            Control(tr("Done"), "scheduler.mark_done", this),
         ],
     )
 
@@ -181,14 +212,14 @@ def _task(schedule: Schedule) -> str:
 
 def _nag(minutes: int) -> Field:
     choices = {str(n): store.nag_in_words(n).capitalize() for n in sorted({*NAGS, minutes} - {0})}
-    return Field("nag", "Then", str(minutes), choices={"0": "Leave it at that"} | choices)
+    return Field("nag", tr("Then"), str(minutes), choices={"0": tr("Leave it at that")} | choices)
 
 
 def _trip_fields(zone: str = "", start: str = "", end: str = "") -> list[Field]:
     return [
-        Field("timezone", "Time zone, such as Europe/Lisbon", zone, required=True),
-        Field("start", "From", start, "when"),
-        Field("end", "Until", end, "when", required=True),
+        Field("timezone", tr("Time zone, such as Europe/Lisbon"), zone, required=True),
+        Field("start", tr("From"), start, "when"),
+        Field("end", tr("Until"), end, "when", required=True),
     ]
 
 

@@ -17,30 +17,28 @@ def page(ctx: Context, _: Looking) -> Page:
         apps = [Row("mcp.json", "mcp.json", warning=str(problem))]
     installed = sorted(library.installed(ctx), key=lambda version: version.name)
     added = [_added(ctx, version) for version in installed]
-    sections = [Section(tr("Added skills"), added), Section(tr("Apps (MCP servers)"), apps)]
-    install = Control(
-        tr("Install a skill"),
-        "skills.install",
-        fields=[
-            Field("source", tr("Its web address, folder or zip"), required=True),
-            Field("name", tr("Its name, if several are there")),
-        ],
-    )
-    connect = Control(
-        tr("Connect an app"),
-        "skills.connect",
-        fields=[
-            Field(
-                "name",
-                tr("Name, such as {names}", names=", ".join(connecting.WELL_KNOWN)),
-                required=True,
-            ),
-            Field("url", tr("For any other: the address of its MCP server")),
-            Field("command", tr("Or: the command of a program on this computer")),
-            Field("keys", tr("The names of that program's keys, one to a line"), kind="lines"),
-        ],
-    )
-    return Page(sections, [install, connect])
+    sections = [Section(tr("Added skills"), added), Section(tr("Connected apps"), apps)]
+    return Page(sections, _ways_to_add())
+
+
+def _ways_to_add() -> list[Control]:
+    wish = Field("wish", tr("What it should do"), kind="long", required=True)
+    elsewhere = tr("Or its web address, or its name in Files")
+    source = Field("source", tr("Its zip or SKILL.md"), kind="file", otherwise=elsewhere)
+    which = Field("name", tr("Its name, if several are there"), rare=True)
+    known = ", ".join(connecting.WELL_KNOWN)
+    app = [
+        Field("name", tr("Name, such as {apps}", apps=known), required=True),
+        Field("url", tr("For any other app: the address that it gives for assistants (MCP)")),
+        Field("command", tr("Or the command of a program on this computer"), rare=True),
+        Field("keys", tr("The names of its keys, one to a line"), kind="lines", rare=True),
+    ]
+    request = tr("Find or write a skill for this:")
+    return [
+        Control(tr("Ask for a skill"), fields=[wish], style="primary", request=request),
+        Control(tr("Install a skill"), "skills.install", fields=[source, which]),
+        Control(tr("Connect an app"), "skills.connect", fields=app),
+    ]
 
 
 def _added(ctx: Context, version: Version) -> Row:
@@ -57,11 +55,17 @@ def _added(ctx: Context, version: Version) -> Row:
         for v in history
     }
     which = Field("version", tr("Version"), str(history[-1].number), choices=told, required=True)
+    wish = Field("wish", tr("What should be different"), kind="long", required=True)
+    request = tr("Change the skill {name} like this:", name=version.name)
+    declared = Manifest(**version.manifest)
     controls += [
+        Control(tr("Ask for a change"), fields=[wish], request=request),
+        Control(
+            tr("Change what it may reach"), "skills.approve", this, _reach(declared), shape=_all
+        ),
         Control(tr("Approve edits, or give new keys"), "skills.approve", this),
         Control(tr("Go back to a version"), "skills.rollback", this, [which]),
     ]
-    declared = Manifest(**version.manifest)
     reach = approval.reach(declared).items()
     return Row(
         version.name,
@@ -72,6 +76,26 @@ def _added(ctx: Context, version: Version) -> Row:
         warning=" ".join(access.lacks(ctx, version.name, declared)),
         folded={tr("What it may reach"): [f"{what}: {which}" for what, which in reach]},
     )
+
+
+def _reach(declared: Manifest) -> list[Field]:
+    def lines(pairs: dict[str, str]) -> str:
+        return "\n".join(map("=".join, pairs.items()))
+
+    keys = tr("Keys and the one site of each, such as NOTES_TOKEN=api.notes.com")
+    return [
+        Field("hosts", tr("Sites, one to a line"), "\n".join(declared.hosts), "lines"),
+        Field("keys", keys, lines(declared.keys), "lines"),
+        Field(
+            "variables", tr("Settings, such as UNITS=metric"), lines(declared.variables), "lines"
+        ),
+    ]
+
+
+def _all(params: Json) -> Json:
+    """A list that was emptied is passed too."""
+    variables = dict(line.partition("=")[::2] for line in params.get("variables", ()))
+    return {"hosts": [], "keys": []} | params | {"variables": variables}
 
 
 def _server(ctx: Context, name: str, entry: Json) -> Row:

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from sqlalchemy import Select, select
 
+from localgem.agent.permission_actions import set_level
 from localgem.agent.turns import Turns
 from localgem.formatting import MINUTE, moment, named
 from localgem.language import is_typed, tr, tr_later
@@ -87,10 +88,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
                 raise Problem(
                     tr("Give a skill and ask, off or default, as in /permissions system off")
                 )
-            services.permissions.set(gate.catalogue.skill(name).name, cast(Level, level))
-            services.changed.add(name)
-            if level == "off":
-                await turns.stop([t for t in services.log.open_turns() if t.skill == name])
+            await set_level(services, turns, gate.catalogue.skill(name).name, cast(Level, level))
         levels, granted = (
             services.permissions.limited,
             [turn for turn in services.log.open_turns() if turn.grants],

@@ -10,23 +10,30 @@ from sqlalchemy import func, select
 from localgem.agent.commands.oversight import AUTHORITIES
 from localgem.agent.failures import extend_button
 from localgem.channels.console.channel import Console, place_of, plain
-from localgem.formatting import DAY, MINUTE, dollars, duration, moment, shorten
+from localgem.formatting import DAY, MINUTE, dollars, duration, moment, shorten, titled
 from localgem.gemini.failures import Trouble
 from localgem.kit.views import Control, Looking, Page, Row, Section, folded
+from localgem.language import tr, tr_later, trn
 from localgem.registry import receipts
 from localgem.store.tables import OPEN_TURNS, Call, Charge, Item, Kind, Origin, Turn, TurnState
 
 MOST_CALLS = 50
 LONGEST_WORDS, LONGEST_EXCERPT = 2000, 140
 TURNS_A_BATCH = 500
-SPEAKERS = {Kind.TYPED: "You", Kind.SPOKEN: "You said", Kind.OUTSIDE: "From outside"}
+SPEAKERS = {
+    Kind.TYPED: tr_later("You"),
+    Kind.SPOKEN: tr_later("You said"),
+    Kind.OUTSIDE: tr_later("From outside"),
+}
+ORIGINS = {Origin.JOB: tr_later("job"), Origin.NOTICE: tr_later("notice")}
+ROUTES = {"agent": tr_later("agent"), "lookup": tr_later("lookup"), "live": tr_later("call")}
 TAGS = {
-    TurnState.RUNNING: "Under way",
-    TurnState.WAITING: "Waiting for your tap",
-    TurnState.HELD: "Kept for later",
-    TurnState.STOPPED: "Stopped",
-    TurnState.FAILED: "Failed",
-    TurnState.SET_ASIDE: "Set aside",
+    TurnState.RUNNING: tr_later("Under way"),
+    TurnState.WAITING: tr_later("Waiting for your tap"),
+    TurnState.HELD: tr_later("Kept for later"),
+    TurnState.STOPPED: tr_later("Stopped"),
+    TurnState.FAILED: tr_later("Failed"),
+    TurnState.SET_ASIDE: tr_later("Set aside"),
 }
 NEWEST = select(Turn.id).order_by(Turn.id.desc())
 SAID = select(func.group_concat(Item.text, "\n")).where(
@@ -48,7 +55,7 @@ def page(console: Console, looking: Looking) -> Page:
         excerpts = dict.fromkeys(console.services.db.all(NEWEST.limit(looking.limit + 1)), "")
     return Page(
         [Section("", rows(console, excerpts))],
-        empty="Nothing yet. Write to LocalGem on Telegram, or start a call in Live.",
+        empty=tr("Nothing yet. Write to LocalGem on Telegram, or start a call in Live."),
     )
 
 
@@ -76,22 +83,21 @@ def rows(console: Console, excerpts: dict[int, str]) -> list[Row]:
     def row(turn: Turn) -> Row:
         words, took = [i for i in items[turn.id] if i.text], max(turn.active_at - began[turn.id], 0)
         facts = [moment(began[turn.id], zone), place_of(turn.conversation)]
-        facts += [turn.origin.value] if turn.origin is not Origin.OWNER else []
-        facts += [turn.route] if turn.route not in ("", "direct") else []
+        facts += [tr(ORIGINS.get(turn.origin, "")), tr(ROUTES.get(turn.route, ""))]
         if turn.state not in OPEN_TURNS and turn.origin is not Origin.NOTICE:
-            facts.append(f"{took:.1f} s" if took < MINUTE else duration(took))
+            facts.append(tr("{seconds:.1f} s", seconds=took) if took < MINUTE else duration(took))
         answer = next((item.text for item in reversed(words) if item.kind is Kind.MODEL), "")
         return Row(
             f"turn-{turn.id}",
-            turn.title or shorten(words[0].text if words else "Untitled"),
+            turn.title or shorten(words[0].text if words else tr("Untitled")),
             [*facts, dollars(costs[turn.id])] if turn.id in costs else facts,
             _controls(console, turn),
-            tag=TAGS.get(turn.state, ""),
+            tag=tr(TAGS.get(turn.state, "")),
             warning=turn.failure or (_why_held(turn) if turn.state is TurnState.HELD else ""),
             text=excerpts[turn.id]
             or shorten(plain(answer[: 2 * LONGEST_EXCERPT]), LONGEST_EXCERPT),
             rows=_actions(turn, calls[turn.id]),
-            folded={"What was said": list(map(_spoken, words))},
+            folded={tr("What was said"): list(map(_spoken, words))},
         )
 
     return list(map(row, turns))
@@ -124,10 +130,10 @@ def _excerpt(text: str, looking: Looking) -> str:
 
 def _why_held(turn: Turn) -> str:
     if turn.held_for == Trouble.BUDGET.name:
-        return "Today's budget can't cover it."
+        return tr("Today's budget can't cover it.")
     if turn.held_for in Trouble.__members__:
-        return Trouble[turn.held_for].format(model="the model")
-    return "Its file could not be fetched yet."
+        return tr(Trouble[turn.held_for].value, model="Gemini")
+    return tr("Its file could not be fetched yet.")
 
 
 def _controls(console: Console, turn: Turn) -> list[Control]:
@@ -135,10 +141,10 @@ def _controls(console: Console, turn: Turn) -> list[Control]:
     if turn.state in (TurnState.FAILED, TurnState.SET_ASIDE):
         # A call that has ended cannot go on, and a job's one action has had its outcome.
         again = turn.route not in ("live", "direct")
-        return [Control("Try again", button="retry", params=this)] * again
-    controls = [Control("Stop", button="stop_task", params=this, style="danger")]
+        return [Control(tr("Try again"), button="retry", params=this)] * again
+    controls = [Control(tr("Stop"), button="stop_task", params=this, style="danger")]
     if turn.state is TurnState.HELD:
-        now = Control("Try now", button="retry", params=this)
+        now = Control(tr("Try now"), button="retry", params=this)
         controls.insert(0, raise_cap(console) if turn.held_for == Trouble.BUDGET.name else now)
     return controls if turn.state in OPEN_TURNS else []
 
@@ -147,23 +153,25 @@ def _actions(turn: Turn, calls: list[Any]) -> list[Row]:
     pressed = turn.route == "direct" and turn.origin is Origin.OWNER
 
     def row(call: Any) -> Row:
-        word = "your press" if pressed and call.authority else AUTHORITIES.get(call.authority)
-        name = call.skill.capitalize()
-        undo = Control("Undo", button="undo", params={"id": call.id})
+        word = tr(AUTHORITIES.get(call.authority, ""))
+        word, name = tr("on your press") if pressed and word else word, titled(call.skill)
+        undo = Control(tr("Undo"), button="undo", params={"id": call.id})
         return Row(
             f"call-{call.id}",
             plain(receipts.line(call)),
-            [f"{name}, on {word}" if word else name],
+            [f"{name}, {word}" if word else name],
             [undo] * receipts.can_undo(call),
         )
 
     # What can be taken back is never folded away.
     shown = [c for c in calls[:-MOST_CALLS] if receipts.can_undo(c)] + calls[-MOST_CALLS:]
     hidden = len(calls) - len(shown)
-    earlier = Row(f"earlier-{turn.id}", f"{hidden:,} earlier actions are not shown.")
-    return [earlier] * bool(hidden) + list(map(row, shown))
+    earlier = trn(
+        "{n:,} earlier action is not shown.", "{n:,} earlier actions are not shown.", hidden
+    )
+    return [Row(f"earlier-{turn.id}", earlier)] * bool(hidden) + list(map(row, shown))
 
 
 def _spoken(item: Any) -> str:
     more = "…" * (len(item.text) > LONGEST_WORDS)
-    return f"{SPEAKERS.get(item.kind, 'LocalGem')}: {item.text[:LONGEST_WORDS]}{more}"
+    return f"{tr(SPEAKERS.get(item.kind, '')) or 'LocalGem'}: {item.text[:LONGEST_WORDS]}{more}"

@@ -16,6 +16,7 @@ from localgem.formatting import MINUTE, dollars, duration, moment
 from localgem.gemini.failures import GeminiFailure, Trouble
 from localgem.gemini.live import LiveSession, ToolCall
 from localgem.host.media import as_jpeg
+from localgem.language import english, tr
 from localgem.store.tables import SUCCEEDED, Charge, Json, now
 from localgem.tasks import until_one_ends
 
@@ -86,11 +87,10 @@ class LiveCall:
             if failure.trouble is not Trouble.BUDGET:
                 raise
             ctx = self._gate.context(conversation=LIVE)
-            notice = (
-                f"Today's budget of {dollars(ctx.gemini.budget.cap)} can't cover another reply."
-            )
+            cap = dollars(ctx.gemini.budget.cap)
+            notice = tr("Today's budget of {cap} can't cover another reply.", cap=cap)
             ctx.say(f"⏸ {notice}", buttons=[failures.extend_button(ctx)])
-            raise Problem("The call ended at today's budget.") from failure
+            raise Problem(tr("The call ended at today's budget.")) from failure
         finally:
             await self._exchanges.hang_up()
             call_summary.tell_chat(self._console)
@@ -107,7 +107,7 @@ class LiveCall:
         zone, faces = self._services.zone, NAME_ENROLLED if self.session.exhibits else NAME_NOBODY
         parts = [
             prompts.AGENT + self._gate.catalogue.for_prompt(),
-            SPEAKING.format(time=moment(self._began, zone), zone=zone, faces=faces),
+            SPEAKING.format(time=english(moment(self._began, zone)), zone=zone, faces=faces),
             self._chat_so_far,
         ]
         if not resumed and (so_far := call_summary.account(self._services)).text:
@@ -169,7 +169,7 @@ class LiveCall:
                 self._stir()
             busy, quiet = self._exchanges.busy, time.monotonic() - self._active_at
             if quiet > (limit := SILENCE_AT_WORK if busy else SILENCE):
-                return f"The call ended after {duration(limit)} of silence."
+                return tr("The call ended after {time} of silence.", time=duration(limit))
             due = quiet > REMARK_AFTER and time.monotonic() - self._remarked_at > REMARK_EVERY
             wanted = self._options.remarks and self._options.source == "camera"
             if due and wanted and self._new_sight and not busy:
@@ -183,13 +183,16 @@ class LiveCall:
             for action in skill.hooks.portraits:
                 call, names = await self._gate.call_as_owner(LIVE, skill.name, action.name, {})
                 if call.state not in SUCCEEDED:
-                    raise Problem(f"I can't name people. {call.result}")
+                    raise Problem(tr("I can't name people. {why}", why=call.result))
                 enrolled += zip(names, call.media, strict=True)
         if len(enrolled) > MOST_PEOPLE:
-            raise Problem(
-                f"{len(enrolled)} people are enrolled, and a call takes {MOST_PEOPLE} at most. "
-                "Remove some photos, or call without naming people."
+            too_many = tr(
+                "{enrolled} people are enrolled, and a call takes {most} at most. "
+                "Remove some photos, or call without naming people.",
+                enrolled=len(enrolled),
+                most=MOST_PEOPLE,
             )
+            raise Problem(too_many)
         for name, media in enrolled:
             path = self._services.blobs.folder / media["name"]
             caption = f"[Enrolled photo of {json.dumps(name, ensure_ascii=False)}]"

@@ -14,6 +14,7 @@ from localgem.channels.console.channel import LIVE, Console
 from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.gemini.structured import ask_model
+from localgem.language import tr
 from localgem.registry import receipts
 from localgem.services import Services
 from localgem.store.tables import Item, Kind, Origin, Turn, TurnState
@@ -90,7 +91,9 @@ def tell_chat(console: Console) -> None:
     label = f"The owner's spoken call with you on the console. Word for word: chat.recall {span}"
     with services.db.transaction():
         chat, done = services.log.turn(call.turns[-1]).mirror or NO_CHAT, TurnState.DONE
-        turn = services.log.begin(chat, Origin.NOTICE, state=done, title="Summary of a Live call")
+        turn = services.log.begin(
+            chat, Origin.NOTICE, state=done, title=tr("Summary of a Live call")
+        )
         excerpt = call.text[-LONGEST_NOTE:]
         note = services.log.append(turn, Kind.NOTE, excerpt, tainted=call.tainted, label=label)
         services.preferences.set(REPORTED, call.turns[-1])

@@ -9,6 +9,7 @@ from sqlalchemy import delete, select
 
 from localgem.app import App
 from localgem.channels.richtext.layout import lay_out
+from localgem.language import tr
 from localgem.registry.card_text import visible
 from localgem.services import Channel
 from localgem.skill.declarations import View
@@ -28,7 +29,8 @@ class Console(Channel):
     def __init__(self, app: App, offline_chat: str = "") -> None:
         """`offline_chat` is the owner's main chat, for when no channel reaches it."""
         self.app, self.services, self._offline_chat = app, app.services, offline_chat
-        declared = {name: view for skill in app.catalogue for name, view in skill.views.items()}
+        views = (pair for skill in app.catalogue for pair in skill.views.items())
+        declared = {name: view for name, view in views if view.heading}
         # The commands whose reply stands for a view.
         self.replying = {
             name: command
@@ -110,6 +112,7 @@ class Console(Channel):
             "buttons": [
                 {name: button[name] for name in ("label", "url", "style")}
                 | {"tap": f"{message.token}:{button['key']}"}
+                | {"undoes": button["handler"] == "undo"}
                 for button in message.buttons
             ],
             "file": message.file and {name: message.file[name] for name in ("name", "kind")},
@@ -131,7 +134,8 @@ class Console(Channel):
 
 
 def place_of(conversation: str) -> str:
-    return conversation.split(":")[0].title()
+    channel = conversation.split(":")[0]
+    return {"console": tr("Console"), "terminal": tr("Terminal")}.get(channel, channel.title())
 
 
 def plain(markdown: str) -> str:

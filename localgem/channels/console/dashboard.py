@@ -1,6 +1,7 @@
 """One open tab: it is sent its view whenever that changes, and sends back what is pressed."""
 
 import asyncio
+import base64
 import json
 import secrets
 import time
@@ -12,7 +13,9 @@ from websockets.asyncio.server import ServerConnection, broadcast
 from localgem.channels.console import views
 from localgem.channels.console.channel import LIVE, PREFIX, Console
 from localgem.errors import Problem, explain
+from localgem.formatting import size
 from localgem.kit.views import ROWS_AT_A_TIME, Control, Looking
+from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill.declarations import Handler
 from localgem.store.inbox import Incoming
@@ -25,8 +28,9 @@ LONGEST_WAIT = 2
 REST = 10
 LONGEST_REST = 5
 MOST_PAGES, LONGEST_QUERY = 80, 500
-NOT_UNDERSTOOD = "The console didn't understand that. Reload the page."
-CHANGED = (
+LARGEST_UPLOAD = 100_000_000
+NOT_UNDERSTOOD = tr_later("The console didn't understand that. Reload the page.")
+CHANGED = tr_later(
     "This was changed or removed after you opened it, so nothing was saved. "
     "Copy what you typed, close this, and look at it again."
 )
@@ -43,6 +47,8 @@ class Dashboard:
         self._decided = ""
         self._shown = ""
         self._asked = asyncio.Event()
+        # The file of the form that is being sent, which comes in pieces before it.
+        self._upload = bytearray()
 
     @property
     def _tray(self) -> str:
@@ -66,13 +72,13 @@ class Dashboard:
         answer: Json = {}
         try:
             if not isinstance(text, str) or not isinstance(request := json.loads(text), dict):
-                raise Problem(NOT_UNDERSTOOD)
+                raise Problem(tr(NOT_UNDERSTOOD))
             if "id" in request:
                 answer["done"] = request["id"]
             if toast := await self._obey(request):
                 answer["toast"] = toast
         except json.JSONDecodeError:
-            answer["problem"] = NOT_UNDERSTOOD
+            answer["problem"] = tr(NOT_UNDERSTOOD)
         except Exception as error:  # noqa: BLE001 - the owner is told, whatever it was
             answer["problem"] = explain(error)
         if answer:
@@ -92,29 +98,24 @@ class Dashboard:
             case {"press": str(name), "args": list(args)} if name in views.BUTTONS:
                 return await self._press(name, [*args, *request.get("values", {}).values()])
             case {"control": str(key), "values": dict(values)}:
-                if not (control := self._offered.get(key)):
-                    raise Problem("That is no longer on the page, so nothing was done.")
-                if control.fields and key not in await asyncio.to_thread(self._on_offer):
-                    raise Problem(CHANGED)
-                params = {**control.params, **_filled_in(control, values)}
-                if control.button:
-                    return await self._press(control.button, list(params.values()))
-                return await self._act(control, params)
+                return await self._use(key, values)
+            case {"piece": str(piece), "start": int(start), "of": int(whole)}:
+                self._take_piece(piece, start, whole)
             case {"answer": str(text), "to": str(message)}:
                 conversation = self._console.conversation_of(message)
                 if not self._console.services.questions.take(Incoming("", conversation, text)):
-                    return "That question is closed."
+                    return tr("That question is closed.")
             case {"dismiss": True}:
                 self._empty_tray()
             case _:
-                raise Problem(NOT_UNDERSTOOD)
+                raise Problem(tr(NOT_UNDERSTOOD))
         return ""
 
     async def _look(self, view: str, given: Json) -> None:
         defaults = {"place": "", "query": "", "pages": 1, "tab": self._tab}
         wanted = {name: given.get(name, default) for name, default in defaults.items()}
         if any(type(wanted[name]) is not type(default) for name, default in defaults.items()):
-            raise Problem(NOT_UNDERSTOOD)
+            raise Problem(tr(NOT_UNDERSTOOD))
         self._tab = str(wanted.pop("tab"))[:32]
         if self._wanted["view"] not in ("", view):
             self._empty_tray()
@@ -128,9 +129,45 @@ class Dashboard:
                 reply = await self._call(skill.name, command.function, ctx, wanted["query"])
             except Problem as problem:
                 # Even words meant for the agent go no further: they were typed as a search.
-                reply = escape(str(problem) or "Nothing matches that.")
+                reply = escape(str(problem) or tr("Nothing matches that."))
             if reply and self._wanted == wanted | {"view": view}:
                 ctx.say(reply, tainted=True)
+
+    def _take_piece(self, piece: str, start: int, whole: int) -> None:
+        if not start:
+            self._upload = bytearray()
+        if start != len(self._upload):
+            raise Problem(tr("The upload was cut off. Try again."))
+        self._upload += base64.b64decode(piece)
+        if max(whole, len(self._upload)) > LARGEST_UPLOAD:
+            self._upload = bytearray()
+            raise Problem(tr("A file can be {size} at most.", size=size(LARGEST_UPLOAD)))
+
+    async def _keep_upload(self, name: object, length: object) -> str:
+        content, self._upload = bytes(self._upload), bytearray()
+        if length != len(content):
+            raise Problem(tr("The upload was cut off. Try again."))
+        # With a source, it counts as sent to LocalGem, and not as written by it.
+        source, folders = f"{self._tray}/{secrets.token_hex(8)}", self._console.services.folders
+        return (await asyncio.to_thread(folders.receive, str(name), content, source)).path
+
+    async def _use(self, key: str, values: Json) -> str:
+        if not (control := self._offered.get(key)):
+            raise Problem(tr("That is no longer on the page, so nothing was done."))
+        if control.fields and key not in await asyncio.to_thread(self._on_offer):
+            raise Problem(tr(CHANGED))
+        for field in control.fields:
+            if field.kind == "file" and isinstance(file := values.get(field.name), dict):
+                values[field.name] = await self._keep_upload(file.get("name"), file.get("size"))
+        params = control.shape({**control.params, **_filled_in(control, values)})
+        if control.button:
+            return await self._press(control.button, list(params.values()))
+        if not control.request:
+            return await self._act(control, params)
+        self._empty_tray()
+        words = " ".join([control.request, *params.values()])
+        self._console.services.inbox.put(Incoming(secrets.token_hex(8), self._tray, words))
+        return tr("I'm working on it. The answer will come here, and in Activity.")
 
     async def _press(self, handler: str, args: Sequence[object]) -> str:
         app, (skill, _, name) = self._console.app, handler.rpartition(".")
@@ -148,14 +185,14 @@ class Dashboard:
 
     async def _call(self, skill: str, handler: Handler, *arguments: object) -> str:
         if self._console.services.permissions.level(skill) == "off":
-            raise Problem(f"You turned {skill} off. Turn it on again in Skills.")
+            raise Problem(tr("You turned {skill} off. Turn it on again in Skills.", skill=skill))
         return str(await invoke(handler, *arguments) or "")
 
     async def _act(self, control: Control, params: Json) -> str:
         """As a turn of one call, which so has its cards, Undo and Stop, and outlives a restart."""
         services, turns = self._console.services, self._console.app.turns
         (skill, _, action), tray = control.action.partition("."), self._tray
-        title = f"{self._wanted['view'].capitalize()}: {control.label}"
+        title = f"{tr(self._wanted['view'].capitalize())}: {control.label}"
         self._empty_tray()
         with services.db.transaction():
             turn = services.log.begin(tray, title=title, route="direct", background=True)
@@ -168,10 +205,11 @@ class Dashboard:
         if control.fields and ended.state in (CallState.FAILED, CallState.INVALID):
             # It is told in the form, which keeps what was typed.
             self._empty_tray()
-            is_invalid = ended.state is CallState.INVALID
-            raise Problem("Something here isn't filled in right." if is_invalid else ended.result)
+            if ended.state is CallState.INVALID:
+                raise Problem(tr("Something here isn't filled in right."))
+            raise Problem(ended.result)
         is_silent = ended.state in SUCCEEDED and not self._console.messages(tray)
-        return "There is nothing to show for that." * is_silent
+        return tr("There is nothing to show for that.") * is_silent
 
     def _on_offer(self) -> dict[str, Control]:
         """As things are now, and a page further, since new rows push the old ones down."""
@@ -225,5 +263,6 @@ def _filled_in(control: Control, values: Json) -> Json:
     for field in control.fields:
         if (value := str(values.get(field.name, ""))).strip():
             lines = [line.strip() for line in value.splitlines() if line.strip()]
-            params[field.name] = {"lines": lines, "long": value}.get(field.kind, value.strip())
+            read = {"lines": lines, "several": value.split(","), "long": value}
+            params[field.name] = read.get(field.kind, value.strip())
     return params

@@ -18,6 +18,7 @@ from localgem.channels.console.channel import LIVE, Console
 from localgem.channels.console.wake import Spotter
 from localgem.errors import Problem, explain
 from localgem.formatting import MINUTE
+from localgem.language import tr
 from localgem.store.tables import Json
 from localgem.tasks import until_one_ends
 
@@ -86,7 +87,7 @@ class LiveSocket:
         while self._socket or time.monotonic() - self._left_at < LONGEST_AWAY:
             await asyncio.sleep(BEAT)
             self._beat(self._sent)
-        self.end("The call ended, because the connection was gone for a minute.")
+        self.end(tr("The call ended, because the connection was gone for a minute."))
 
     def _beat(self, sent: int) -> None:
         self._beats += 1
@@ -96,7 +97,7 @@ class LiveSocket:
     async def _take_calls(self) -> None:
         try:
             if not self._console.services.settings.gemini_key:
-                raise Problem("Live needs a Gemini key. Run `localgem setup`, then restart.")
+                raise Problem(tr("Live needs a Gemini key. Run `localgem setup`, then restart."))
             if self._call:
                 self.end(await self._call.run())
                 return

@@ -10,30 +10,33 @@ from sqlite3 import SQLITE_READONLY
 
 from sqlalchemy import func, select
 
+from localgem.agent import permission_actions
 from localgem.channels.console import activity
 from localgem.channels.console.channel import Console, place_of
 from localgem.errors import explain
-from localgem.formatting import count, dollars, moment
+from localgem.formatting import dated, dollars, moment, named, shorten, titled
 from localgem.gemini.failures import Trouble
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
+from localgem.language import current, tr, tr_later, trn
 from localgem.registry.card_text import visible
 from localgem.skill import Effect, Skill
 from localgem.store.tables import Call, Card, Charge, Json, Outgoing, TurnState
 
 MOST_CARDS = 50
-MOST_SKILLS = 500
+MOST_SKILLS, LONGEST_ABOUT = 500, 140
 CHART_DAYS = 30
 OPEN_CARDS = select(Card).filter_by(decision="")
-LEVELS = {"default": "Default", "ask": "Always ask", "off": "Off"}
 EFFECTS = {
-    Effect.READ: "only looks",
-    Effect.WORK: "adds to what I keep",
-    Effect.FETCH: "goes online",
-    Effect.CHANGE: "changes something",
-    Effect.ACT: "asks you first",
+    Effect.READ: tr_later("Only looks: {actions}"),
+    Effect.WORK: tr_later("Adds to what I keep: {actions}"),
+    Effect.FETCH: tr_later("Goes online: {actions}"),
+    Effect.CHANGE: tr_later("Changes something: {actions}"),
+    Effect.ACT: tr_later("Asks you first: {actions}"),
 }
+# Any other purpose of a charge is a skill's name.
+PURPOSES = (tr_later("Jobs"), tr_later("Lookup"), tr_later("Summaries"), tr_later("Voice"))
 # The core's buttons that views show outside any message.
-BUTTONS = ("undo", "stop_task", "retry", "extend_budget", "revoke", "distrust", "set_permission")
+BUTTONS = ("undo", "stop_task", "retry", "extend_budget", "set_permission")
 
 
 def snapshot(console: Console, view: str, looking: Looking, offered: dict[str, Control]) -> Json:
@@ -50,31 +53,37 @@ def snapshot(console: Console, view: str, looking: Looking, offered: dict[str, C
             "cards": list(_cards(console)) if view == "approvals" else None,
             "chart": _chart(console) if view == "spending" else None,
             "waiting": services.db.first(OPEN_CARDS.with_only_columns(func.count(Card.id))),
-            "spent": f"{dollars(spent)} of {dollars(budget.cap)} today",
+            "spent": tr("{spent} of {cap} today", spent=dollars(spent), cap=dollars(budget.cap)),
+            "language": current(),
             "stopped": console.holds_notices,
         }
 
 
 def _provided(console: Console, name: str, looking: Looking) -> Page:
-    """The pages of all skills that have a view of this name, as one."""
-    pages = []
-    for skill in console.app.catalogue:
-        if not (view := skill.views.get(name)):
-            continue
+    """The pages of all skills that have a view of this name, as one. Those with no heading last."""
+    pages, views = [], [(s, s.views[name]) for s in console.app.catalogue if name in s.views]
+    for skill, view in sorted(views, key=lambda pair: not pair[1].heading):
         if console.services.permissions.level(skill.name) == "off":
-            on = Control(f"Turn {skill.name} on", button="set_permission")
-            on = replace(on, params={"name": skill.name, "level": "default"})
-            pages.append(Page(controls=[on], empty=f"You turned {skill.name} off."))
+            if view.heading and name != "skills":
+                label = tr("Turn {skill} on", skill=named(skill.name))
+                on = _permission(console, label, name=skill.name, level="default")
+                pages.append(
+                    Page(controls=[on], empty=tr("You turned {skill} off.", skill=named(skill.name)))
+                )
             continue
         try:
             draw = resolve_name(view.page) if isinstance(view.page, str) else view.page
             page = draw(console.app.gate.context(skill.name), looking)
-            pages.append(page if isinstance(page, Page) else Page(empty="Its view gave no Page."))
+            pages.append(
+                page if isinstance(page, Page) else Page(empty=tr("Its view gave no Page."))
+            )
         except Exception as error:  # noqa: BLE001 - the owner is told, whatever a skill raises
-            row = Row(f"fault-{skill.name}", f"I can't show this ({skill.name}).")
+            row = Row(f"fault-{skill.name}", tr("I can't show this ({skill}).", skill=named(skill.name)))
             wrote = getattr(getattr(error, "orig", None), "sqlite_errorcode", 0) == SQLITE_READONLY
-            rows = [replace(row, warning="A view may only read." if wrote else explain(error))]
-            pages.append(Page([Section("", rows)], places={"": "Back"} if looking.place else {}))
+            rows = [replace(row, warning=tr("A view may only read.") if wrote else explain(error))]
+            pages.append(
+                Page([Section("", rows)], places={"": tr("Back")} if looking.place else {})
+            )
     sections: dict[str, list[Row]] = {}
     for section in (section for page in pages for section in page.sections):
         sections.setdefault(section.heading, []).extend(section.rows)
@@ -104,7 +113,7 @@ class _Drawing:
                 for section in page.sections
                 if section.rows
             ],
-            "empty": "Nothing matches that." if self._looking.query else page.empty,
+            "empty": tr("Nothing matches that.") if self._looking.query else page.empty,
         }
 
     def _row(self, row: Row) -> Json:
@@ -162,81 +171,96 @@ def _spelt_out(call: Call) -> str:
     return f"{call.skill}.{call.action} {visible(params)}"
 
 
+def _permission(console: Console, label: str, **params: str) -> Control:
+    """Through the gate, for its Undo, unless that could lock the way back."""
+    own = permission_actions.SKILL
+    if params["name"] == own or console.services.permissions.level(own) == "off":
+        return Control(label, params=params, button="set_permission")
+    return Control(label, f"{own}._permit", params)
+
+
 def _skills(console: Console, looking: Looking) -> Page:
     """Every skill with its permission. A provided row whose key is a skill's name describes it."""
     catalogue, levels = console.app.catalogue, console.services.permissions.limited
     provided = _provided(console, "skills", Looking())
     skills = {skill.name: skill for skill in catalogue.everything()}
+    choices = {"default": tr("Default"), "ask": tr("Always ask"), "off": tr("Off")}
 
     def described(row: Row, skill: Skill) -> Row:
-        level = Field("level", "Permission", levels.get(skill.name, "default"), choices=LEVELS)
-        permission = Control(
-            "Permission", "", {"name": skill.name}, [level], False, "set_permission"
-        )
+        level = Field("level", tr("Permission"), levels.get(skill.name, "default"), choices=choices)
+        permission = replace(_permission(console, level.label, name=skill.name), fields=[level])
+        # An action's description is written for the model, so only its name is shown.
         actions = [
-            f"{a.name.replace('_', ' ').capitalize()} ({EFFECTS[a.effect]}): "
-            + a.description.replace("`", "")
-            for a in skill.offered
+            tr(words, actions=", ".join(names).replace("_", " "))
+            for effect, words in EFFECTS.items()
+            if (names := [action.name for action in skill.offered if action.effect is effect])
         ]
+        # So is all but the start of an added skill's.
+        about = shorten(tr(skill.description).partition(". ")[0], LONGEST_ABOUT)
         return replace(
             row,
-            details=[skill.description, *row.details],
+            title=titled(skill.name) if skill.name in catalogue.skills else row.title,
+            details=[about.removesuffix("."), *row.details],
             controls=[*row.controls, permission],
-            folded={**row.folded, "Actions": actions},
+            folded={**row.folded, tr("What it can do"): actions},
         )
 
     placed = {row.key for section in provided.sections for row in section.rows}
     rest = [
-        Row(name, name, warning=catalogue.how_to_connect(skill))
+        Row(name, name, tag=tr("Not set up") * bool(catalogue.how_to_connect(skill)))
         for name, skill in skills.items()
         if name not in placed
     ]
     faults = [Row(f"fault-{name}", name, warning=why) for name, why in catalogue.faults.items()]
     sections = []
     for section in (
-        Section("Allowed without asking", list(_grants(console))),
-        Section("Left out", faults),
+        Section(tr("Allowed without asking"), list(_grants(console))),
+        Section(tr("Left out"), faults),
         *provided.sections,
-        Section("Other skills", rest),
+        Section(tr("Other skills"), rest),
     ):
         rows = [described(r, skills[r.key]) if r.key in skills else r for r in section.rows]
-        found = [r for r in rows if looking.matches(r.title, *r.details)]
+        found = [r for r in rows if looking.matches(r.key, r.title, *r.details)]
         sections.append(Section(section.heading, found))
-    return Page(sections, [control for control in provided.controls if control.action])
+    return Page(sections, provided.controls)
 
 
 def _grants(console: Console) -> Iterator[Row]:
+    def revoke(action: str, **params: object) -> list[Control]:
+        name = f"{permission_actions.SKILL}.{action}"
+        return [Control(tr("Revoke"), name, params, style="danger")]
+
     services = console.services
     for turn in services.log.open_turns():
         if turn.grants:
-            revoke = Control("Revoke", button="revoke", params={"id": turn.id}, style="danger")
-            about = f"Until the task “{turn.title}” ends"
-            yield Row(f"grant-{turn.id}", "; ".join(turn.grants), [about], [revoke])
+            lasts = tr("Until the task “{title}” ends", title=turn.title)
+            grants = "; ".join(turn.grants)
+            yield Row(f"grant-{turn.id}", grants, [lasts], revoke("_revoke", turn_id=turn.id))
     for scope, until in services.permissions.trusted.items():
-        revoke = Control("Revoke", button="distrust", params={"scope": scope}, style="danger")
-        lasts = f"Until {moment(until, services.zone)}" if until else "Always"
-        yield Row(
-            f"trust-{scope}", scope, [f"{lasts}, for what you ask in your own words"], [revoke]
-        )
+        lasts = tr("Until {time}", time=moment(until, services.zone)) if until else tr("Always")
+        about = [lasts, tr("For what you ask in your own words")]
+        yield Row(f"trust-{scope}", scope, about, revoke("_distrust", scope=scope))
 
 
 def _spending(console: Console, _: Looking) -> Page:
     budget = console.services.gemini.budget
 
-    def period(name: str, start: datetime, limit: str = "") -> Row:
+    def period(key: str, start: datetime, title: str) -> Row:
         parts = budget.by_purpose(start)
         rows = [
             Row(
-                f"{name}-{what}",
-                f"{what.capitalize()}: {dollars(cost)}",
-                [f"{count(calls, 'request')} to Gemini"],
+                f"{key}-{what}",
+                f"{titled(what)}: {dollars(cost)}",
+                [trn("{n:,} request to Gemini", "{n:,} requests to Gemini", calls)],
             )
             for what, calls, cost in parts
         ]
-        return Row(name, f"{name}: {dollars(sum(part[2] for part in parts))}{limit}", rows=rows)
+        spent = dollars(sum(part[2] for part in parts))
+        return Row(key, tr(title, spent=spent, cap=dollars(budget.cap)), rows=rows)
 
-    today = period("Today", budget.midnight, f" of {dollars(budget.cap)}")
-    prices = "At Google's usual prices. With a free Gemini key you pay nothing."
+    month = period("month", budget.month_start, tr_later("This month: {spent}"))
+    today = period("today", budget.midnight, tr_later("Today: {spent} of {cap}"))
+    prices = tr("At Google's usual prices. With a free Gemini key you pay nothing.")
     today = replace(today, details=[prices])
     kept = {
         turn.id: ""
@@ -245,8 +269,8 @@ def _spending(console: Console, _: Looking) -> Page:
     }
     return Page(
         [
-            Section("", [today, period("This month", budget.month_start)]),
-            Section("Kept until there is budget", activity.rows(console, kept) if kept else []),
+            Section("", [today, month]),
+            Section(tr("Kept until there is budget"), activity.rows(console, kept) if kept else []),
         ],
         [activity.raise_cap(console)],
     )
@@ -260,5 +284,5 @@ def _chart(console: Console) -> Json:
         end = start + timedelta(days=1)
         within = (Charge.at >= start.timestamp(), Charge.at < end.timestamp())
         spent = console.services.db.first(select(func.total(Charge.dollars)).where(*within)) or 0
-        days.append({"day": f"{start.day} {start:%b}", "dollars": spent, "cost": dollars(spent)})
+        days.append({"day": dated(start, "MMMd"), "dollars": spent, "cost": dollars(spent)})
     return {"days": days, "cap": budget.daily, "capText": dollars(budget.daily)}

@@ -4,6 +4,7 @@ from collections import deque
 
 from localgem.errors import Problem
 from localgem.kit import extras
+from localgem.language import tr
 from localgem.settings import Settings
 
 PHRASE = "hey local gem"
@@ -29,10 +30,12 @@ class Spotter:
         phonemes = 0
         for word in self.phrase.split():
             if not (sounds := self._decoder.lookup_word(word)):
-                raise Problem(
-                    f"I don't know how “{word}” sounds. "
-                    "Set LOCALGEM_WAKE_PHRASE to common English words, with no punctuation."
+                unknown = tr(
+                    "I don't know how “{word}” sounds. "
+                    "Set LOCALGEM_WAKE_PHRASE to common English words, with no punctuation.",
+                    word=word,
                 )
+                raise Problem(unknown)
             phonemes += len(sounds.split())
         self._decoder.config["kws_threshold"] = 10 ** (-LENIENCE * phonemes)
         self._decoder.add_keyphrase("wake", self.phrase)

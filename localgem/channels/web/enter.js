@@ -2,6 +2,9 @@
 
 Object.assign(document.body.style, { font: "17px/1.5 system-ui, sans-serif", margin: "20vh 1.5rem", textAlign: "center" });
 
+// The server translates what this marks.
+const tr = String;
+
 async function enter() {
   const given = new URLSearchParams(location.hash.slice(1));
   history.replaceState(null, "", location.pathname + location.search);
@@ -9,7 +12,7 @@ async function enter() {
   const answer = await fetch(`/enter${location.search}`, { headers }).catch(() => null);
   if (answer?.ok) return location.replace(`${await answer.text()}#live`);
   const ours = [401, 403, 429].includes(answer?.status);
-  document.querySelector("p").textContent = ours ? await answer.text() : "LocalGem isn't answering. Send /call in Telegram.";
+  document.querySelector("p").textContent = ours ? await answer.text() : tr("LocalGem isn't answering. Send /call in Telegram.");
 }
 
 addEventListener("hashchange", enter);

@@ -20,6 +20,7 @@ from websockets.http11 import Request, Response
 from localgem.app import App
 from localgem.channels.web.access import MOST_SOCKETS, Access, Session, same
 from localgem.channels.web.responses import as_mini_app, refusal, response
+from localgem.channels.web.wording import translated
 from localgem.errors import Problem
 from localgem.language import tr, tr_later
 from localgem.store.tables import now
@@ -164,8 +165,8 @@ class Listener:
             return refusal(HTTPStatus.FORBIDDEN, OTHER_PAGE)
         if path in ENTRANCE:
             file, kind = ENTRANCE[path]
-            content = await asyncio.to_thread(Path(__file__).with_name(file).read_bytes)
-            return response(HTTPStatus.OK, content, kind)
+            content = await asyncio.to_thread(translated, Path(__file__).with_name(file))
+            return response(HTTPStatus.OK, content.encode(), kind)
         if path == "/enter" and (
             session := access.enter_by_link(_header(request, "X-Once"))
             or access.enter_by_telegram(_header(request, "X-Init-Data"), options.get("chat", ""))

@@ -62,7 +62,7 @@ def rule(
         raise Problem(tr("New mail is in the inbox already. To hear of it, use mail.watch."))
     wanted = Watch(sender=sender, words=query, only_bulk=bulk, mark=mark or "")
     wanted.folder = folder and folder_name(folder)
-    plan = _starting(ctx, wanted, tr("From now on, {do_this}", do_this=_described(wanted)))
+    plan = _starting(ctx, wanted, tr("From now on, {do_this}", do_this=described(wanted)))
     return replace(plan, targets={f"rule:{sender}:{query}:{bulk}": english(_mail(wanted))})
 
 
@@ -70,11 +70,11 @@ def rule(
 def watches(ctx: Context) -> Result:
     """List the watches and rules."""
     active = ctx.db.all(ACTIVE)
-    rules: list[Json] = [{"id": each.id, "rule": _described(each)} for each in active]
+    rules: list[Json] = [{"id": each.id, "rule": described(each)} for each in active]
     lines = [
         tr(
             "• Rule: {do_this} ({mails} so far)",
-            do_this=_described(each),
+            do_this=described(each),
             mails=count(each.applied, "mail"),
         )
         if each.is_rule
@@ -94,7 +94,7 @@ def unwatch(ctx: Context, id: int) -> Plan:
         return _switched(_find(ctx, id), changed=found.active)
 
     title = (
-        tr("Stop the rule to {do_this}", do_this=_described(found))
+        tr("Stop the rule to {do_this}", do_this=described(found))
         if found.is_rule
         else tr("Stop watching for {which_mail}", which_mail=_mail(found))
     )
@@ -200,7 +200,7 @@ def _mail(one: Watch) -> str:
     )
 
 
-def _described(one: Watch) -> str:
+def described(one: Watch) -> str:
     mail = _mail(one)
     if not one.is_rule:
         return mail
@@ -216,7 +216,7 @@ def _described(one: Watch) -> str:
 
 
 def _switched(one: Watch, *, changed: bool) -> Result:
-    what = _described(one)
+    what = described(one)
     stopped, started = (
         (
             tr("Stopped the rule to {do_this}", do_this=what),

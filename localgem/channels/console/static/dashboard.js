@@ -1,6 +1,6 @@
 // The socket that brings each view, and takes back what is pressed.
 
-import { $, address, connect, h, keyed, marked } from "./dom.js";
+import { $, address, connect, h, keyed, marked, tr } from "./dom.js";
 import { steadily } from "./steady.js";
 
 const TOAST_MS = 6000;
@@ -34,7 +34,7 @@ function open(retries = 0) {
     },
     onclose() {
       $("offline").hidden = false;
-      for (const end of awaited.values()) end("The line dropped. Activity shows whether that was done.");
+      for (const end of awaited.values()) end(tr("The line dropped. Activity shows whether that was done."));
       awaited.clear();
       if (retries < MOST_RETRIES) setTimeout(open, RETRY_MS, retries + 1);
     },
@@ -53,7 +53,7 @@ addEventListener("online", () => {
 /** If it is `answered`, this gives a promise of what went wrong, if anything did. */
 export function send(request, answered = false) {
   if (socket.readyState !== WebSocket.OPEN) {
-    const why = "The console isn't answering, so that wasn't done.";
+    const why = tr("The console isn't answering, so that wasn't done.");
     if (request.tap && !answered) {
       early.push(request);
       const giveUp = () => early.includes(request) && early.splice(early.indexOf(request), 1) && toast(why);
@@ -92,12 +92,12 @@ export const message = (data, prefix = "message") =>
   keyed(`${prefix}-${data.id}`, data, ({ id, card, file, attached, typed, buttons, from, exact }) =>
     h(
       card ? "article.panel.card" : "article.panel",
-      from && h("p.quiet", `Asked in ${from}`),
+      from && h("p.quiet", tr("Asked in {place}", { place: from })),
       file?.kind === "photo" && h("img", { src: address(`file/${id}`), alt: file.name }),
       file && download(id, file.name),
       attached.map(({ id, name, text }) => h("div", download(id, name), text && h("pre.attached", { tabIndex: 0 }, text))),
       text(data.text),
-      exact && h("details", h("summary", "Exactly what will run"), h("pre", exact)),
+      exact && h("details", h("summary", tr("Exactly what will run")), h("pre", exact)),
       typed && question(id, typed === "secret" ? "password" : "text"),
       h("div.buttons", buttons.map((one) => button(one, prefix))),
     ),
@@ -105,17 +105,17 @@ export const message = (data, prefix = "message") =>
 
 const download = (id, name) => h("a.file", { href: address(`file/${id}`), download: name }, name);
 
-function button({ label, url, style, tap }, prefix) {
+function button({ label, url, style, tap, undoes }, prefix) {
   if (url) return /^https?:/i.test(url) && h("a.button", link(url), label);
   const onclick = ({ detail }) => detail < 2 && send({ tap });
-  return marked(`${prefix}-${tap}`, h(`button.${style}`, { onclick }, label));
+  return marked(`${prefix}-${tap}`, h(`button.${style}.${undoes ? "undoes" : ""}`, { onclick }, label));
 }
 
 function question(to, type) {
-  const input = h("input", { type, required: true, autocomplete: "off", ariaLabel: "Your answer" });
+  const input = h("input", { type, required: true, autocomplete: "off", ariaLabel: tr("Your answer") });
   const onsubmit = (event) => {
     event.preventDefault();
     send({ answer: input.value, to });
   };
-  return h("form", { onsubmit }, input, h("button.primary", "Send"));
+  return h("form", { onsubmit }, input, h("button.primary", tr("Send")));
 }

@@ -1,6 +1,6 @@
 // What a call needs of the device, and of Telegram when the page is its Mini App.
 
-import { $, address, h } from "./dom.js";
+import { $, address, h, tr } from "./dom.js";
 
 const inTelegram = Boolean(window.TelegramWebviewProxy) || parent !== window;
 let inCall = false, awake;
@@ -25,18 +25,18 @@ function keepAwake() {
 }
 
 /** For a Telegram that gives its pages no microphone or camera. */
-export const wayToBrowser = () => inTelegram && h("button", { onclick: openInBrowser }, "Open in a browser");
+export const wayToBrowser = () => inTelegram && h("button", { onclick: openInBrowser }, tr("Open in a browser"));
 
 async function openInBrowser({ target }) {
   const answer = await fetch(address("link")).catch(() => null);
   if (answer?.ok) tellTelegram("web_app_open_link", { url: await answer.text() });
-  else target.replaceWith("Send /call in Telegram for a link.");
+  else target.replaceWith(tr("Send /call in Telegram for a link."));
 }
 
 // The browser lets the lock go whenever the page is hidden.
 document.addEventListener("visibilitychange", keepAwake);
 if (location.protocol === "https:") {
-  $("offline").textContent = "LocalGem isn't answering, or this session has ended. If that lasts, send /call in Telegram.";
+  $("offline").textContent = tr("LocalGem isn't answering, or this session has ended. If that lasts, send /call in Telegram.");
 }
 tellTelegram("web_app_ready");
 tellTelegram("web_app_expand");

@@ -3,6 +3,9 @@
 export const $ = (id) => document.getElementById(id);
 export const address = (name) => new URL(name, import.meta.url);
 
+/** Fill in a text's `{places}`. The server has translated it, so it must be one plain string. */
+export const tr = (text, values = {}) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+
 export function connect(name) {
   const url = address(name);
   url.protocol = url.protocol.replace("http", "ws");

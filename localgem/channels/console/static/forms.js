@@ -1,10 +1,10 @@
 // A row's controls, and the forms that they open.
 
-import { $, h, marked } from "./dom.js";
+import { $, h, marked, tr } from "./dom.js";
 import { send, toast } from "./dashboard.js";
+import { inputs, upload } from "./fields.js";
 
 const MOST_IN_A_ROW = 4;
-const TYPES = { datetime: "datetime-local", number: "number", date: "date", text: "text" };
 const sheet = $("sheet");
 // The fields of the form that is open.
 let draft = [];
@@ -18,12 +18,12 @@ export function buttons(controls, about, most = MOST_IN_A_ROW) {
   return h(
     "div.buttons",
     shown.map((control) => button(control, about)),
-    rest.length > 0 && marked(`more-${rest[0].key}`, h("button", { onclick, ariaLabel: `More: ${about}` }, "More")),
+    rest.length > 0 && marked(`more-${rest[0].key}`, h("button", { onclick, ariaLabel: `${tr("More")}: ${about}` }, tr("More"))),
     choices.map((control) => choice(control, about)),
   );
 }
 
-const isChoice = ({ fields }) => fields.length === 1 && fields[0].choices.length > 0 && !fields[0].required;
+const isChoice = ({ fields }) => fields.length === 1 && fields[0].kind === "text" && fields[0].choices.length > 0 && !fields[0].required;
 
 function button(control, about) {
   let busy = false;
@@ -41,8 +41,8 @@ function button(control, about) {
 }
 
 function choice({ key, request, label, fields: [field] }, about) {
-  const [element] = inputs(field);
-  element.ariaLabel = `${label} for ${about}`;
+  const [element] = inputs(field).elements;
+  element.ariaLabel = tr("{setting} for {name}", { setting: label, name: about });
   element.onchange = async () => {
     const problem = await send({ ...request, values: { [field.name]: element.value } }, true);
     if (problem) element.value = field.value;
@@ -51,53 +51,55 @@ function choice({ key, request, label, fields: [field] }, about) {
   return marked(key, element);
 }
 
-function inputs({ kind, value, choices, required, label }) {
-  const option = ([own, words]) => h("option", { value: own, selected: own === value }, words);
-  if (choices.length) return [h("select", choices.map(option))];
-  if (kind === "long" || kind === "lines") return [h("textarea", { value, required, dir: "auto", rows: value.length > 200 ? 12 : 3 })];
-  if (kind !== "when") return [h("input", { type: TYPES[kind], value, required, autocomplete: "off", ...(kind === "number" && { step: "any" }) })];
-  const [day, time = ""] = value.split("T");
-  return [h("input", { type: "date", value: day, required, ariaLabel: label }), h("input", { type: "time", value: time, ariaLabel: "Time" })];
-}
-
-const read = ([first, time]) => (first.value && time?.value ? `${first.value}T${time.value}` : first.value);
-
 function ask({ request, label, fields, onlyChanges }, about) {
-  const parts = fields.map((field) => ({ ...field, elements: inputs(field) }));
-  for (const part of parts) part.was = read(part.elements);
-  const [problem, save] = [h("p.warning", { role: "alert" }), h("button.primary", "Save")];
+  const parts = fields.map((field) => ({ ...field, ...inputs(field) }));
+  for (const part of parts) part.was = part.read();
+  const [problem, save] = [h("p.warning", { role: "alert" }), h("button.primary", tr("Save"))];
+  const refuse = (why) => {
+    problem.replaceChildren(why);
+    problem.scrollIntoView({ block: "nearest" });
+  };
   const onsubmit = async (event) => {
     event.preventDefault();
-    const given = parts.filter(({ elements, was }) => !onlyChanges || read(elements) !== was);
-    const emptied = onlyChanges && given.find(({ elements }) => !read(elements).trim());
-    if (emptied) return problem.replaceChildren(`“${emptied.label}” can be changed here, but not emptied. ${emptied.if_emptied}`);
+    const given = parts.filter(({ read, was }) => !onlyChanges || read() !== was);
+    const missing = given.find(({ kind, read }) => kind === "file" && !read());
+    if (missing) return refuse(tr("Choose a file first."));
+    const emptied = onlyChanges && given.find(({ read }) => !read().trim());
+    if (emptied) return refuse(`${tr("“{label}” can be changed here, but not emptied.", emptied)} ${emptied.if_emptied}`);
     if (!given.length) return sheet.close();
     save.disabled = true;
-    const values = Object.fromEntries(given.map(({ name, elements }) => [name, read(elements)]));
-    const why = await send({ ...request, values }, true);
-    save.disabled = false;
+    const values = Object.fromEntries(given.map(({ name, read }) => [name, read()]));
+    const why = (await upload(values, save)) || (await send({ ...request, values }, true));
+    Object.assign(save, { disabled: false, textContent: tr("Save") });
     if (!sheet.open || !form.isConnected) toast(why);
-    else if (why) problem.replaceChildren(why);
+    else if (why) refuse(why);
     else sheet.close();
   };
-  const labelled = ({ label, elements }) => h("label", h("span.quiet", label), h("span.inputs", elements));
+  const rare = parts.filter((part) => part.rare);
+  const more = rare.length > 0 && h("details", h("summary", tr("More options")), h("div.fields", rare.map(labelled)));
+  const usual = parts.filter((part) => !part.rare).map(labelled);
   // The reason goes on top: the sheet rests on the foot of the window, so nothing below it moves.
-  const form = h("form", { onsubmit }, problem, parts.map(labelled), h("div.buttons", closer(), save));
+  const form = h("form", { onsubmit }, problem, usual, more, h("div.buttons", closer(), save));
   show(about ? `${label}: ${about}` : label, form);
   draft = parts;
 }
 
-const hasDraft = () => sheet.open && draft.some(({ elements, was }) => read(elements) !== was);
+const labelled = ({ kind, label, elements }) =>
+  kind === "several"
+    ? h("fieldset", h("legend.quiet", label), elements)
+    : h("label", h("span.quiet", label), h(`span.inputs.for-${kind}`, elements));
+
+const hasDraft = () => sheet.open && draft.some(({ read, was }) => read() !== was);
 
 /** Close the sheet, unless the owner would rather keep what they typed. Says whether it closed. */
 export function leave(event) {
   event?.preventDefault();
-  if (hasDraft() && !confirm("Discard what you typed?")) return false;
+  if (hasDraft() && !confirm(tr("Discard what you typed?"))) return false;
   sheet.close();
   return true;
 }
 
-const closer = () => h("button", { type: "button", onclick: leave }, "Close");
+const closer = () => h("button", { type: "button", onclick: leave }, tr("Close"));
 
 function show(heading, ...content) {
   draft = [];

@@ -1,6 +1,6 @@
 // A call's socket. When the network drops or changes it dials again, and each side sends what the other missed.
 
-import { connect } from "./dom.js";
+import { connect, tr } from "./dom.js";
 
 // The other side beats once a second.
 const QUIET_MS = 5000;
@@ -8,8 +8,8 @@ const REDIAL_MS = 500;
 const LONGEST_AWAY_MS = 60_000;
 const REDIALLING = 4000;
 const ENDINGS = {
-  1001: "The call ended, because the console or the bot was stopped or started.",
-  4001: "The call ended with this session. Send /call in Telegram for a new one.",
+  1001: tr("The call ended, because the console or the bot was stopped or started."),
+  4001: tr("The call ended with this session. Send /call in Telegram for a new one."),
 };
 const caller = crypto.randomUUID();
 
@@ -39,9 +39,9 @@ export function openLine(options, take) {
   function onclose({ code } = {}) {
     close(REDIALLING);
     if (code in ENDINGS) return take({ ended: ENDINGS[code] });
-    if (code && !heardAt) return take({ ended: "LocalGem isn't answering, so the call couldn't start." });
+    if (code && !heardAt) return take({ ended: tr("LocalGem isn't answering, so the call couldn't start.") });
     if (Date.now() - (heardAt ||= Date.now()) > LONGEST_AWAY_MS) {
-      return take({ ended: "The call ended, because the connection was gone for a minute." });
+      return take({ ended: tr("The call ended, because the connection was gone for a minute.") });
     }
     wait(dial, REDIAL_MS);
     take({ linked });

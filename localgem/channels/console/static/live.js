@@ -2,16 +2,25 @@
 
 import { openMicrophone, Speaker } from "./audio.js";
 import { setInCall, wayToBrowser } from "./device.js";
-import { $, fill, h, keyed } from "./dom.js";
+import { $, fill, h, keyed, tr } from "./dom.js";
 import { share } from "./frames.js";
 import { openLine } from "./line.js";
 import { message, onSnapshot } from "./dashboard.js";
 import { steadily } from "./steady.js";
 
-const NOT_SENT = "You were muted when the line came back, so nothing was sent late. If you had no answer, ask again.";
+const NOT_SENT = tr("You were muted when the line came back, so nothing was sent late. If you had no answer, ask again.");
 const REFUSALS = {
-  NotAllowedError: "wasn't allowed. Allow it in the browser and in the system's privacy settings",
-  NotFoundError: "wasn't found. Plug one in",
+  microphone: {
+    NotAllowedError: tr("The microphone wasn't allowed. Allow it in the browser and in the system's privacy settings, then try again."),
+    NotFoundError: tr("The microphone wasn't found. Plug one in, then try again."),
+    other: tr("The microphone couldn't be opened. Close what else is using it, then try again."),
+  },
+  camera: {
+    NotAllowedError: tr("The camera wasn't allowed. Allow it in the browser and in the system's privacy settings, then try again."),
+    NotFoundError: tr("The camera wasn't found. Plug one in, then try again."),
+    other: tr("The camera couldn't be opened. Close what else is using it, then try again."),
+  },
+  screen: { other: tr("The screen wasn't shared. Allow it in the browser and in the system's privacy settings, then try again.") },
 };
 
 // Everything that lasts as long as the microphone is open.
@@ -23,7 +32,7 @@ async function start() {
   setInCall(true);
   show();
   try {
-    const lost = () => end("The microphone was disconnected.");
+    const lost = () => end(tr("The microphone was disconnected."));
     own.microphone = await openMicrophone((pcm) => own.line?.speak(pcm), lost, show);
   } catch (error) {
     return own === call && end(...refused("microphone", error));
@@ -90,39 +99,37 @@ async function startSharing(name) {
   else own.sharing?.close();
 }
 
-const refused = (device, error) => [
-  `The ${device} ${REFUSALS[error.name] ?? "couldn't be opened. Close what else is using it"}, then try again. `,
-  wayToBrowser() || "",
-];
+const refused = (device, error) => [REFUSALS[device][error.name] ?? REFUSALS[device].other, " ", wayToBrowser() || ""];
 
 const isDown = () => !call.linked || call.state === "reconnecting";
 
 /** The sentence under the buttons, and the indicator that every view shows. */
 function status() {
-  if (isDown()) return ["The line dropped. Reconnecting…", "Reconnecting…"];
-  if (call.state === "connecting") return ["Connecting…", "Connecting…"];
-  if (call.muted) return ["Muted. LocalGem can't hear you."];
-  if (call.microphone.isPaused()) return ["This device has paused the microphone."];
-  if (call.state === "waiting") return [`Say “${call.phrase}”. Until then nothing goes to Gemini.`];
-  return ["Listening. Talk over it to interrupt."];
+  if (isDown()) return [tr("The line dropped. Reconnecting…"), tr("Reconnecting…")];
+  if (call.state === "connecting") return [tr("Connecting…"), tr("Connecting…")];
+  if (call.muted) return [tr("Muted. LocalGem can't hear you.")];
+  if (call.microphone.isPaused()) return [tr("This device has paused the microphone.")];
+  if (call.state === "waiting") return [tr("Say “{phrase}”. Until then nothing goes to Gemini.", call)];
+  return [tr("Listening. Talk over it to interrupt.")];
 }
 
 function microphoneLabel() {
-  if (call.muted) return "Muted";
-  if (call.microphone.isPaused()) return "Microphone paused";
-  return call.state === "waiting" ? `Listening for “${call.phrase}”` : "Microphone on";
+  if (call.muted) return tr("Muted");
+  if (call.microphone.isPaused()) return tr("Microphone paused");
+  return call.state === "waiting" ? tr("Listening for “{phrase}”", call) : tr("Microphone on");
 }
 
 function sharingLabel({ name, isPaused }) {
   const held = isPaused() || !call.linked || call.state !== "on";
-  return `Sharing ${name}${held ? " is paused" : ""}`;
+  if (name === "screen") return held ? tr("Sharing screen is paused") : tr("Sharing screen");
+  return held ? tr("Sharing camera is paused") : tr("Sharing camera");
 }
 
 function show() {
   const [sentence, trouble] = call ? status() : [];
   // Written only when it changes, or a screen reader would say it again.
   if (call && $("state").textContent !== sentence) $("state").textContent = sentence;
-  Object.assign($("start"), { textContent: call ? "End call" : "Start call", className: call ? "danger" : "primary" });
+  Object.assign($("start"), { textContent: call ? tr("End call") : tr("Start call"), className: call ? "danger" : "primary" });
   for (const name of ["screen", "camera"]) {
     Object.assign($(name), { disabled: !call?.line || call.asking, ariaPressed: call?.sharing?.name === name });
   }
@@ -133,8 +140,8 @@ function show() {
     trouble,
     call.microphone && microphoneLabel(),
     call.sharing && sharingLabel(call.sharing),
-    $("remarks").checked && "Remarks on",
-    $("faces").checked && (call.enrolled === 0 ? "Nobody is enrolled" : "Naming enrolled people"),
+    $("remarks").checked && tr("Remarks on"),
+    $("faces").checked && (call.enrolled === 0 ? tr("Nobody is enrolled") : tr("Naming enrolled people")),
   ];
   fill($("indicators"), (indicators ?? []).map((label) => label && h("span.tag", `● ${label}`)));
 }
@@ -142,7 +149,7 @@ function show() {
 const note = (...content) => steadily(() => append(h("p.warning", content)));
 
 const words = ({ owners, text }) =>
-  h(owners ? "p.words.owners" : "p.words", h("span.quiet", owners ? "You" : "LocalGem"), h("bdi", text));
+  h(owners ? "p.words.owners" : "p.words", h("span.quiet", owners ? tr("You") : "LocalGem"), h("bdi", text));
 
 // A card that waits stays at the foot, so that the talk going on does not move its buttons.
 const append = (element) =>
@@ -157,7 +164,7 @@ onSnapshot(({ live }) => {
   }
 });
 
-$("start").onclick = () => (call ? end("The call has ended.") : start());
+$("start").onclick = () => (call ? end(tr("The call has ended.")) : start());
 $("mute").onclick = () => {
   call.microphone.mute((call.muted = !call.muted));
   sendOptions();
@@ -167,7 +174,7 @@ $("screen").onclick = $("camera").onclick = ({ target }) =>
 $("remarks").onchange = sendOptions;
 
 // A phone has two cameras, and cannot share its screen.
-const flip = h("button", { disabled: true }, "Flip camera");
+const flip = h("button", { disabled: true }, tr("Flip camera"));
 flip.onclick = () => {
   call.front = !call.front;
   startSharing("camera");

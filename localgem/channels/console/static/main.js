@@ -30,6 +30,8 @@ function open() {
 }
 
 onSnapshot((snapshot) => {
+  // The page's own words came with its files. A call or a form is not cut short for them.
+  if (snapshot.language !== document.documentElement.lang && !onbeforeunload && !$("sheet").open) return location.reload();
   $("spent").textContent = snapshot.spent;
   $("stopped").hidden = !snapshot.stopped;
   Object.assign($("waiting"), { textContent: snapshot.waiting, hidden: !snapshot.waiting });
@@ -81,7 +83,7 @@ addEventListener("keydown", (event) => {
   if (event.key === "/" && !$("search").hidden) $("query").focus();
   else if (event.key === "Escape" && !$("tray").hidden) $("dismiss").click();
   else if (event.key === "z" && (event.ctrlKey || event.metaKey)) {
-    [...$("told").querySelectorAll(":not(.card) > .buttons > button")].findLast((one) => one.textContent.startsWith("Undo"))?.click();
+    [...$("told").querySelectorAll(".undoes")].at(-1)?.click();
   } else return;
   event.preventDefault();
 });

@@ -1,6 +1,6 @@
 // Keeping buttons still while the page changes around them.
 
-import { $, h, undrawn } from "./dom.js";
+import { $, h, undrawn, tr } from "./dom.js";
 
 // A click that comes sooner than this after a button did was meant for what was there before.
 const SETTLING_MS = 500;
@@ -108,7 +108,7 @@ function asGap(element) {
   const [isCard, focused] = [element.matches(".card"), element.contains(document.activeElement)];
   element.style.height = `${element.getBoundingClientRect().height}px`;
   element.className = isCard ? "panel gap" : "row gap";
-  element.replaceChildren(h("p.quiet", isCard ? "No longer waiting" : "No longer here"));
+  element.replaceChildren(h("p.quiet", isCard ? tr("No longer waiting") : tr("No longer here")));
   undrawn(element);
   if (focused) element.focus({ preventScroll: true });
   return element;

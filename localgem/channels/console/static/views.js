@@ -1,6 +1,6 @@
 // Turning a snapshot into elements.
 
-import { h, keyed, svg } from "./dom.js";
+import { h, keyed, svg, tr } from "./dom.js";
 import { look, message, wanted } from "./dashboard.js";
 import { buttons } from "./forms.js";
 
@@ -40,7 +40,7 @@ function section({ heading, rows, more }) {
   return [
     heading && keyed(`heading-${heading}`, heading, () => h("h2", heading)),
     rows.map((data) => keyed(`row-${data.key}`, data, row)),
-    more && keyed(`more-${heading}`, heading, () => h("button.more", { onclick }, "Show more")),
+    more && keyed(`more-${heading}`, heading, () => h("button.more", { onclick }, tr("Show more"))),
   ];
 }
 
@@ -63,28 +63,29 @@ function chart({ days, cap, capText }) {
   const row = ({ day, cost }) => h("tr", h("td", day), h("td", cost));
   return h(
     "article.panel",
-    h("h2", `The last ${days.length} days`),
+    h("h2", tr("The last 30 days")),
     h(
       "p.quiet",
-      dearest.dollars ? `The dearest was ${dearest.day}, at ${dearest.cost}. ` : "Nothing was spent. ",
-      showsCap ? `The dashed line is the daily cap of ${capText}.` : `The daily cap is ${capText}.`,
+      dearest.dollars ? tr("The dearest was {day}, at {cost}.", dearest) : tr("Nothing was spent."),
+      " ",
+      showsCap ? tr("The dashed line is the daily cap of {cap}.", { cap: capText }) : tr("The daily cap is {cap}.", { cap: capText }),
     ),
     svg(
       "svg",
-      { class: "chart", role: "img", "aria-label": "Dollars spent each day" },
+      { class: "chart", role: "img", "aria-label": tr("Dollars spent each day") },
       ...days.map(bar),
       rule(floor),
       showsCap ? rule(level(cap), "cap") : rule(top),
       label(0, 98, "start", days[0].day),
-      label("100%", 98, "end", "Today"),
+      label("100%", 98, "end", tr("Today")),
     ),
-    h("details", h("summary", "As a table"), h("table", days.toReversed().map(row))),
+    h("details", h("summary", tr("As a table")), h("table", days.toReversed().map(row))),
   );
 }
 
 export function draw({ page, cards, messages, chart: days, place, query }) {
   const { places, controls, sections } = page;
-  const empty = cards ? !cards.length && "Nothing is waiting for you." : !sections.length && !messages.length && page.empty;
+  const empty = cards ? !cards.length && tr("Nothing is waiting for you.") : !sections.length && !messages.length && page.empty;
   return [
     places.length > 0 &&
       keyed("places", [places, place, query], () => h("div.places", places.map((each) => placeLink("a", ...each)))),
