@@ -68,7 +68,9 @@ def _provided(console: Console, name: str, looking: Looking) -> Page:
                 label = tr("Turn {skill} on", skill=named(skill.name))
                 on = _permission(console, label, name=skill.name, level="default")
                 pages.append(
-                    Page(controls=[on], empty=tr("You turned {skill} off.", skill=named(skill.name)))
+                    Page(
+                        controls=[on], empty=tr("You turned {skill} off.", skill=named(skill.name))
+                    )
                 )
             continue
         try:
@@ -78,7 +80,9 @@ def _provided(console: Console, name: str, looking: Looking) -> Page:
                 page if isinstance(page, Page) else Page(empty=tr("Its view gave no Page."))
             )
         except Exception as error:  # noqa: BLE001 - the owner is told, whatever a skill raises
-            row = Row(f"fault-{skill.name}", tr("I can't show this ({skill}).", skill=named(skill.name)))
+            row = Row(
+                f"fault-{skill.name}", tr("I can't show this ({skill}).", skill=named(skill.name))
+            )
             wrote = getattr(getattr(error, "orig", None), "sqlite_errorcode", 0) == SQLITE_READONLY
             rows = [replace(row, warning=tr("A view may only read.") if wrote else explain(error))]
             pages.append(
