@@ -85,7 +85,10 @@ def move(services: Services, gate: Gate, turn: Turn) -> None:
     What is handed over comes from the log, so no model can put words in their mouth.
     """
     log, speaker = services.log, services.household.speaker
-    assert speaker is not None
+    if speaker is None:
+        # They have been removed meanwhile.
+        log.move(turn, TurnState.STOPPED)
+        return
     items, unread = log.items(turn.id), services.inbox.pending(turn.conversation, turn.id)
     said = [item for item in items if item.message_id]
     quoted = [i.text for i in said if i.kind in (Kind.OUTSIDE, Kind.NOTE) and not i.name]

@@ -18,6 +18,7 @@ from sqlalchemy import bindparam, func, select
 
 from localgem.gemini import steps
 from localgem.host.media import LARGEST_INLINE
+from localgem.household import speaker_of
 from localgem.services import Services
 from localgem.store.tables import Call, CallState, Item, Json, Kind, Origin, Turn, TurnState
 
@@ -110,6 +111,8 @@ class Builder:
             turn.conversation, turn.id if alone else conversation.starts_at, turn.id
         )
         history.steps = self._in_full(turn.id)
+        # What is saved from a group is outside text to everyone else.
+        history.tainted |= speaker_of(turn.conversation) is not None
         whole_from = self._whole_from(earlier, conversation.cooled_before)
         if whole_from != conversation.cooled_before and self._limits == Limits():
             self._services.db.change(conversation, cooled_before=whole_from)

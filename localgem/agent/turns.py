@@ -93,26 +93,8 @@ class Turns:
         ours = (t for t in still_open if owns(t.conversation) or owns(t.mirror))
         turns = [t for t in ours if t.id not in self.running]
         for turn in turns:
-            if turn.route == "live" and turn.id not in self._responders:
-                self.end(turn, TurnState.STOPPED, f"⏹ {tr(CALL_ENDED)}")
-            elif turn.state is TurnState.RUNNING and turn.attempts >= MOST_ATTEMPTS:
-                notice = tr(
-                    "I've set {request} aside: LocalGem went down each time it tried.",
-                    request=self._named(turn),
-                )
-                self.end(turn, TurnState.SET_ASIDE, f"❌ {notice}")
-            elif turn.state is TurnState.RUNNING:
-                self._db.change(turn, attempts=turn.attempts + 1)
-                self.resume(turn)
-            elif turn.state is TurnState.WAITING and now() - turn.active_at > UNANSWERED_CARD:
-                notice = tr(
-                    "⌛ I've dropped {request}, which waited a week for your tap. Ask again if you "
-                    "still want it.",
-                    request=self._named(turn),
-                )
-                self.end(turn, TurnState.STOPPED, notice)
-            elif turn.state is TurnState.HELD and _is_due(turn):
-                self.resume(turn)
+            with self._services.household.serving(turn.conversation):
+                self._take_up(turn)
         return min((t.retry_at for t in turns if t.retry_at and t.retry_at > now()), default=None)
 
     async def stop(self, turns: Sequence[Turn], why: str = "", *, report: bool = True) -> None:
@@ -141,6 +123,28 @@ class Turns:
         """An orderly exit is no strike against the turns that it interrupts."""
         for running in self.running.values():
             self._db.change(running.turn, attempts=0)
+
+    def _take_up(self, turn: Turn) -> None:
+        if turn.route == "live" and turn.id not in self._responders:
+            self.end(turn, TurnState.STOPPED, f"⏹ {tr(CALL_ENDED)}")
+        elif turn.state is TurnState.RUNNING and turn.attempts >= MOST_ATTEMPTS:
+            notice = tr(
+                "I've set {request} aside: LocalGem went down each time it tried.",
+                request=self._named(turn),
+            )
+            self.end(turn, TurnState.SET_ASIDE, f"❌ {notice}")
+        elif turn.state is TurnState.RUNNING:
+            self._db.change(turn, attempts=turn.attempts + 1)
+            self.resume(turn)
+        elif turn.state is TurnState.WAITING and now() - turn.active_at > UNANSWERED_CARD:
+            notice = tr(
+                "⌛ I've dropped {request}, which waited a week for your tap. Ask again if you "
+                "still want it.",
+                request=self._named(turn),
+            )
+            self.end(turn, TurnState.STOPPED, notice)
+        elif turn.state is TurnState.HELD and _is_due(turn):
+            self.resume(turn)
 
     async def _run(self, running: RunningTurn) -> None:
         turn, tasks = running.turn, self._services.tasks

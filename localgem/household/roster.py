@@ -155,7 +155,7 @@ class Roster:
     def add_group(self, chat_id: int, owner: int, first_name: str, zone: str) -> None:
         with self.changing() as record:
             _note_owner(record, owner, first_name, zone)
-            record.groups.append([chat_id])
+            record.groups = [*(ids for ids in record.groups if chat_id not in ids), [chat_id]]
             record.had_group = True
 
     def migrate_group(self, old: int, new: int) -> bool:

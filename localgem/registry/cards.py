@@ -120,30 +120,32 @@ class Cards:
             stage = 2 if card.expires_at < now() else 1
             if card.mentions >= stage or not (reached := self._reach(card)):
                 continue
-            if card.expires_at == NOT_OFFERED:
-                # A restore made it.
-                with self._db.transaction():
-                    self.renew(card)
-                continue
-            what = escape(shorten("; ".join(call.title for call in self.calls(card)), 200))
-            until = moment(card.expires_at, self._services.zone)
-            text = tr(
-                "⏳ Still waiting for your tap, until {time}: {title}", time=until, title=what
-            )
-            if stage == 2:
-                text = tr("⌛ This wasn't approved in time, so I didn't do it: {title}", title=what)
-            notices, again = self._services.notices, Button(tr("Show it"), "show_card", (card.id,))
+            with self._services.household.serving(card.conversation):
+                self._mention(card, stage, reached)
+
+    def _mention(self, card: Card, stage: int, reached: str) -> None:
+        if card.expires_at == NOT_OFFERED:
+            # A restore made it.
             with self._db.transaction():
-                self._db.change(card, mentions=stage)
-                if stage == 2:
-                    self.expire(card)
-                notices.withdraw(CORE, about := f"card:{card.id}")
-                if stage == 1 and about in notices.told_today():
-                    continue
-                quiet = notices.is_quiet()
-                notices.post(
-                    CORE, reached, text, wait=quiet, about=about, buttons=[again], tainted=True
-                )
+                self.renew(card)
+            return
+        what = escape(shorten("; ".join(call.title for call in self.calls(card)), 200))
+        until = moment(card.expires_at, self._services.zone)
+        text = tr("⏳ Still waiting for your tap, until {time}: {title}", time=until, title=what)
+        if stage == 2:
+            text = tr("⌛ This wasn't approved in time, so I didn't do it: {title}", title=what)
+        notices, again = self._services.notices, Button(tr("Show it"), "show_card", (card.id,))
+        with self._db.transaction():
+            self._db.change(card, mentions=stage)
+            if stage == 2:
+                self.expire(card)
+            notices.withdraw(CORE, about := f"card:{card.id}")
+            if stage == 1 and about in notices.told_today():
+                return
+            quiet = notices.is_quiet()
+            notices.post(
+                CORE, reached, text, wait=quiet, about=about, buttons=[again], tainted=True
+            )
 
     def bring_down(self, card: Card) -> None:
         """Show a card again at the foot of the chat."""

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from localgem.errors import explain
+from localgem.household import speaker_of
 from localgem.language import english, tr
 from localgem.markup import escape
 from localgem.registry.planning import CHANGES_NOTHING, Planned, Unplanned
@@ -61,7 +62,9 @@ class Outcomes:
             call,
             CallState.CONFIRMED if result.confirmed or looked else CallState.UNVERIFIED,
             result=text,
-            result_tainted=not action.trusted if result.tainted is None else result.tainted,
+            # In a group, it may hold what another member wrote.
+            result_tainted=bool(speaker_of(call.conversation))
+            or (not action.trusted if result.tainted is None else result.tainted),
             receipt=redact(storable(receipt)),
             view=redact(storable(result.view)) if speaks_for_itself else None,
             media=media,

@@ -69,7 +69,7 @@ def bring_back(ctx: Context) -> float | None:
             by_chat.setdefault(here.conversation, (here, []))[1].append(row)
     for here, rows in by_chat.values():
         # One transaction, so that a crash neither loses one nor brings it back twice.
-        with ctx.db.transaction():
+        with ctx.db.transaction(), ctx.household.serving(here.conversation):
             told = ctx.told_today
             still = [r for r in rows if ctx.db.first(COMING.filter_by(id=r.id, comes=r.comes))]
             _send(here, [row for row in still if row.target not in told or row.comes == row.due])

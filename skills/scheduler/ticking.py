@@ -36,9 +36,10 @@ def fire_due(ctx: Context) -> float | None:
     for here, schedule in _due(ctx, watching=False):
         by_chat.setdefault(here.conversation, (here, []))[1].append(schedule)
     for here, due in by_chat.values():
-        reminders.fire(here, [each for each in due if each.kind == "reminder"])
-        for job in (each for each in due if each.kind == "job"):
-            jobs.fire(here, job)
+        with ctx.household.serving(here.conversation):
+            reminders.fire(here, [each for each in due if each.kind == "reminder"])
+            for job in (each for each in due if each.kind == "job"):
+                jobs.fire(here, job)
         for trip in (each for each in due if each.kind == "trip"):
             ctx.db.change(trip, state="done")
     jobs.announce_brief(ctx)
@@ -49,10 +50,15 @@ async def poll_due(ctx: Context) -> float | None:
     """A few at a time. A look that a restart cuts short is still due afterwards."""
     await asyncio.to_thread(watches.hand_over_held, ctx)
     due = list(islice(_due(ctx, watching=True), POLLS_AT_ONCE))
-    for outcome in await asyncio.gather(*(watches.poll(*it) for it in due), return_exceptions=True):
+    for outcome in await asyncio.gather(*(_poll(*it) for it in due), return_exceptions=True):
         if outcome:
             raise outcome
     return now() if due else None
+
+
+async def _poll(ctx: Context, watch: Schedule) -> None:
+    with ctx.household.serving(ctx.conversation):
+        await watches.poll(ctx, watch)
 
 
 def _due(ctx: Context, *, watching: bool) -> Iterator[tuple[Context, Schedule]]:

@@ -71,6 +71,12 @@ class OverTelegram(Channel):
                 workspace=self._services.folders.workspace,
             )
         )
+        if not self._services.household.has_computer:
+            limit = tr(
+                "Telegram lets bots download {megabytes} MB at most. Send me a link to it.",
+                megabytes=LARGEST_DOWNLOAD >> 20,
+            )
+            too_big = Problem(limit)
         if upload.size > LARGEST_DOWNLOAD:
             raise too_big
         try:

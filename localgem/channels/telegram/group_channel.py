@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 from telegram import Bot, ReplyParameters
-from telegram.error import ChatMigrated
+from telegram.error import ChatMigrated, Forbidden
 
 from localgem.app import App
 from localgem.channels.telegram.channel import OverTelegram
@@ -41,6 +41,10 @@ class GroupSender(Sender):
             moved = replace(address, chat_id=migrated.new_chat_id).conversation
             self._db.change(message, conversation=moved, parts=[], last_message_id=None)
             self._outbox.ready.add(moved)
+        except Forbidden:
+            # Telegram keeps the news of a removal for only a day.
+            self._roster.drop_group(address.chat_id)
+            raise
 
     async def _send_noting_doubt(self, address: Address, message: Outgoing, part: Part) -> int:
         await self._keep_pace()

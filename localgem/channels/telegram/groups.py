@@ -67,7 +67,8 @@ class Groups:
     async def take(self, updates: list[Json]) -> list[Json]:
         """Returns them with a bare number in place of each that was a group's."""
         ours = [raw for raw in updates if self._is_ours(raw)]
-        if ours and not self._me:
+        # The owner may have changed its privacy mode before adding it.
+        if ours and (not self._me or any("my_chat_member" in raw for raw in ours)):
             self._me = await self._bot.get_me()
         for raw in sorted(ours, key=lambda raw: not _migration(raw)):
             update = None
@@ -122,16 +123,18 @@ class Groups:
 
     def _follow(self, change: ChatMemberUpdated) -> None:
         chat, by, owners = change.chat, change.from_user, self._agents.owners_app
+        known, added = self._roster.group_ids(chat.id), change.old_chat_member.status in ABSENT
         if change.new_chat_member.status in ABSENT:
             self._roster.drop_group(chat.id)
-        elif self._roster.group_ids(chat.id):
+        elif known[1:] or (known and not added):
             return
         elif owners and chat.type != chat.CHANNEL and owners.channels.owns(_private_chat(by.id)):
             self._join(owners, change)
-        elif change.old_chat_member.status in ABSENT:
+        elif added:
             self._try(self._leave(chat.id, by))
 
     def _join(self, owners: App, change: ChatMemberUpdated) -> None:
+        """A repeat after a crash does only what is left to do."""
         chat, by, services = change.chat, change.from_user, owners.services
         owners.dispatcher.follow_language(by.language_code or "")
         zone = services.preferences.shared.get("zone") or str(services.settings.zone)
@@ -144,6 +147,7 @@ class Groups:
         shared, conversation = self._shared(), Address(chat.id, None, by.id).conversation
         with services.language.spoken():
             shared.services.outbox.post(conversation, introduction(), slot=f"hello:{key}")
+        self.channel_of(shared).heard_from(chat.id)
         self._set_menu(chat.id)
 
     async def _leave(self, chat_id: int, by: User) -> None:
