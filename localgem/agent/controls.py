@@ -7,6 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
+from localgem.formatting import named
 from localgem.household import Person, speaker_of
 from localgem.language import tr, tr_later
 from localgem.markup import escape

@@ -93,7 +93,8 @@ class Groups:
         for name in departures.conversations(db):
             if speaker_of(name) and not channel.owns(name):
                 await shared.turns.stop(shared.services.log.open_turns(name), report=False)
-                departures.erase(db, name, channel.reach(name))
+                departures.erase(db, name, instead := channel.reach(name))
+                channel.deliver(instead or "")
         self._tidied_for = record
 
     def _is_ours(self, raw: Json) -> bool:
