@@ -16,7 +16,7 @@ from localgem.kit import chromium, process
 from localgem.kit.browsers import Browsers
 from localgem.kit.files import version
 from localgem.kit.formatting import MINUTE, count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill, Undo
 
@@ -35,11 +35,11 @@ skill.view("reminders", "", f"{__name__}.view:page")
 
 LONGEST_TASK = 20_000
 LONGEST_NAME = 60
-FOLLOW_UPS = (
-    " For half an hour after, what you ask for there in your own words needs no tap, unless it"
-    " deletes something."
+FOLLOW_UPS = tr_later(
+    " For half an hour after, what you ask for there in your own words needs no tap, unless it "
+    "deletes something."
 )
-DELETES = " Approving lets it delete what this task says, without asking again."
+DELETES = tr_later(" Approving lets it delete what this task says, without asking again.")
 ROUTINES = select(BrowserTask).where(BrowserTask.name.is_not(None)).order_by(BrowserTask.name)
 
 
@@ -115,9 +115,11 @@ def _browsing(
             ctx.allow_follow_ups(scopes, visits.FOLLOW_UP)
         return result
 
-    sites = ", ".join(dict.fromkeys(map(site_of, named))) or "the web"
+    sites = ", ".join(dict.fromkeys(map(site_of, named))) or tr("the web")
     return Plan(
-        f"Browse {sites}{' with your logins' if logged_in else ''}",
+        tr("Browse {sites} with your logins", sites=sites)
+        if logged_in
+        else tr("Browse {sites}", sites=sites),
         Effect.ACT if logged_in or files else None,
         urls=[wanted.url] if url and not familiar else [],
         task=task,
@@ -125,10 +127,11 @@ def _browsing(
         lasting=logged_in,
         warning=(
             _warning(wanted)
-            + DELETES * deletions.is_asked_for(task)
-            + FOLLOW_UPS * bool(signed_in and scopes and not ctx.in_job)
+            + tr(DELETES) * deletions.is_asked_for(task)
+            + tr(FOLLOW_UPS) * bool(signed_in and scopes and not ctx.in_job)
         ).strip(),
-        details=_details(ctx, wanted) | ({"Window": "shown on the computer"} if visible else {}),
+        details=_details(ctx, wanted)
+        | ({tr("Window"): tr("shown on the computer")} if visible else {}),
         state=_uploads(ctx, wanted),
         run=browse,
     )
@@ -161,15 +164,21 @@ def save_routine(ctx: Context, name: str) -> Plan:
         undo = Undo(unsave, {"errand": task.id, "steps": _digest(kept)})
         values = steps.usual_values(kept, task.task)
         data = {"saved": name, "values that replay can change": values} if values else "Saved."
-        receipt, made = f"Saved the routine “{name}” ({length})", [f"routine:{name}"]
+        receipt, made = (
+            tr("Saved the routine “{name}” ({steps})", name=name, steps=length),
+            [f"routine:{name}"],
+        )
         # The values are named in the page's words.
         return Result(data, receipt, True, undo, tainted=bool(values), made=made)
 
     # A card from an earlier release is bound by its title.
-    title, released = f"Save the routine “{name}”", f"Save browser task {task.id} as “{name}”"
+    title, released = (
+        tr("Save the routine “{name}”", name=name),
+        f"Save browser task {task.id} as “{name}”",
+    )
     return Plan(
         released if ctx.call and ctx.call.title == released else title,
-        details=_details(ctx, task) | ({"Uses": "your logins"} if task.signed_in else {}),
+        details=_details(ctx, task) | ({tr("Uses"): tr("your logins")} if task.signed_in else {}),
         targets={f"routine:{name}": name},
         state=task.id,
         run=save,
@@ -223,7 +232,7 @@ def replay(ctx: Context, name: str, values: dict[str, Any] | None = None) -> Pla
 @skill.action(Effect.READ, everyday=False)
 def routines(ctx: Context) -> Result:
     """List the saved routines."""
-    saved, none = ctx.db.all(ROUTINES), "No routines are saved."
+    saved, none = ctx.db.all(ROUTINES), tr("No routines are saved.")
     listed = [
         {"name": r.name, "task": shorten(r.task, 200), "url": r.url}
         | {"values": steps.usual_values(r.steps or [], r.task)}
@@ -247,7 +256,7 @@ def delete_routine(ctx: Context, name: str) -> Plan:
             "Deleted.", tr("Deleted the routine “{name}”", name=name), confirmed=gone, undo=undo
         )
 
-    title, targets = f"Delete the routine “{name}”", {f"routine:{name}": name}
+    title, targets = tr("Delete the routine “{name}”", name=name), {f"routine:{name}": name}
     return Plan(title, details={}, targets=targets, state=routine.id, run=remove)
 
 
@@ -281,10 +290,10 @@ def install(ctx: Context) -> Plan:
             )
         return Result("Installed.", tr("Installed Chromium"), confirmed=True)
 
-    why = "This computer has no Chrome, Edge or Chromium."
+    why = tr("This computer has no Chrome, Edge or Chromium.")
     return Plan(
         tr("Download Chromium"),
-        details={tr("Why"): why, tr("How"): "with playwright install"},
+        details={tr("Why"): why, tr("How"): tr("with {command}", command="playwright install")},
         run=download,
     )
 
@@ -343,7 +352,7 @@ def _routine(ctx: Context, name: str) -> BrowserTask:
     if routine := ctx.db.first(ROUTINES.filter_by(name=_tidy(name))):
         return routine
     names = ", ".join(str(routine.name) for routine in ctx.db.all(ROUTINES))
-    raise Problem(f"There is no such routine. Saved: {names or 'none'}.")
+    raise Problem(tr("There is no such routine. Saved: {names}.", names=names or tr("none")))
 
 
 def _digest(steps: list[Json] | None) -> str:
@@ -366,16 +375,21 @@ def _details(
     ctx: Context, task: BrowserTask, values: dict[str, str] | None = None
 ) -> dict[str, str]:
     details = {
-        "Task": steps.task_with(task.steps or [], task.task, values or {}),
-        "Starts at": task.url,
-        "May upload": ", ".join(ctx.folders.show(ctx.folders.resolve(f)) for f in task.files),
-        "Steps": steps.listed(steps.with_values(task.steps or [], task.task, values or {})),
+        tr("Task"): steps.task_with(task.steps or [], task.task, values or {}),
+        tr("Starts at"): task.url,
+        tr("May upload"): ", ".join(ctx.folders.show(ctx.folders.resolve(f)) for f in task.files),
+        tr("Steps"): steps.listed(steps.with_values(task.steps or [], task.task, values or {})),
     }
     return {name: value for name, value in details.items() if value}
 
 
 def _warning(task: BrowserTask) -> str:
-    powers = ["act as you where you are signed in"] * task.signed_in
-    powers += ["upload these files"] * bool(task.files)
-    asks = "It asks again before it pays or goes to another site."
-    return f"The browser can {' and '.join(powers)}. {asks}" if powers else ""
+    if task.signed_in and task.files:
+        powers = tr("The browser can act as you where you are signed in and upload these files.")
+    elif task.signed_in:
+        powers = tr("The browser can act as you where you are signed in.")
+    elif task.files:
+        powers = tr("The browser can upload these files.")
+    else:
+        return ""
+    return powers + " " + tr("It asks again before it pays or goes to another site.")

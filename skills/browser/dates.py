@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from dateutil.relativedelta import relativedelta
 
 from localgem.kit.formatting import count
+from localgem.kit.language import tr, tr_later
 
 ISO = "%Y-%m-%d"
 # %e and %o are the day and the month with no zero before them.
@@ -17,6 +18,23 @@ FORMATS = (
 NEAR = 62
 # So many days from the run, or the first or last day of the month so many months from it.
 RELATIVE = re.compile(r"\{\{(day|first|last)([+-]\d{1,3}):([^{}]+)\}\}")
+IN_WORDS = {
+    "day": (
+        tr_later("({span} before the run)"),
+        tr_later("(the day of the run)"),
+        tr_later("({span} after the run)"),
+    ),
+    "first": (
+        tr_later("(the first day of the month {span} before the run)"),
+        tr_later("(the first day of the month of the run)"),
+        tr_later("(the first day of the month {span} after the run)"),
+    ),
+    "last": (
+        tr_later("(the last day of the month {span} before the run)"),
+        tr_later("(the last day of the month of the run)"),
+        tr_later("(the last day of the month {span} after the run)"),
+    ),
+}
 DAYS_AWAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _PLACEHOLDERS = {"yyyy": "%Y", "jjjj": "%Y", "aaaa": "%Y", "mm": "%m", "dd": "%d", "tt": "%d"}
 
@@ -82,11 +100,9 @@ def on(today: date, text: str) -> str:
 
 def in_words(text: str) -> str:
     def words(found: re.Match[str]) -> str:
-        away, unit = int(found[2]), "day" if found[1] == "day" else "month"
-        when = f"{count(abs(away), unit)} {'before' if away < 0 else 'after'}" if away else ""
-        if unit == "day":
-            return f"({when or 'the day of'} the run)"
-        return f"(the {found[1]} day of the month {when or 'of'} the run)"
+        away, (before, same, after) = int(found[2]), IN_WORDS[found[1]]
+        span = count(abs(away), "day") if found[1] == "day" else count(abs(away), "month")
+        return tr(before if away < 0 else after if away else same, span=span)
 
     return RELATIVE.sub(words, text)
 

@@ -5,9 +5,10 @@ from urllib.parse import urlsplit
 
 from localgem.kit.computer.moves import Move
 from localgem.kit.formatting import shorten
+from localgem.kit.language import english, tr, tr_later
 from localgem.skill import Json
 
-CAUTION = "This deletes"
+CAUTION = tr_later("This deletes {what}.")
 # How the page's script puts a DELETE request to us, as a dialog that holds it back.
 REQUEST = "localgem:delete "
 _WORDS = (
@@ -27,6 +28,10 @@ _LONGEST_LABEL = 60
 def is_asked_for(task: str) -> bool:
     clauses = re.split(r"[.!?;]\s|\n", task)
     return any(_MAY_DELETE.search(c) and not _NEGATION.search(c) for c in clauses)
+
+
+def is_caution(caution: str) -> bool:
+    return bool(english(caution).startswith(CAUTION.partition("{")[0]))
 
 
 def is_address_of_one(url: str) -> bool:
@@ -49,12 +54,15 @@ class Deletions:
         if self.allowed or not _deletes(move, facts) or self._confirms(move, facts, done):
             return ""
         asked = (move.target or {}).get("name", "") if move.kind == "accept_dialog" else ""
-        what = self._named(facts or self._last if asked else facts or {}) or f"at {move.text}"
-        return f"{CAUTION} {what}." + f" The site asks: “{shorten(asked, 120)}”" * bool(asked)
+        what = self._named(facts or self._last if asked else facts or {}) or tr(
+            "at {address}", address=move.text
+        )
+        question = tr(" The site asks: “{question}”", question=shorten(asked, 120))
+        return tr(CAUTION, what=what) + question * bool(asked)
 
     def note(self, move: Move, facts: Json | None, *, done: bool) -> None:
         """Before each input."""
-        approved = any(caution.startswith(CAUTION) for caution in move.cautions)
+        approved = any(map(is_caution, move.cautions))
         self.agreed = approved or self._confirms(move, facts, done)
         self._may_confirm, self._last = approved, facts or self._last
 
@@ -62,8 +70,8 @@ class Deletions:
         """The caution for a DELETE request that the page is about to make."""
         if self.allowed or self.agreed:
             return ""
-        what = self._named(self._last) or "something"
-        return f"{CAUTION} {what} ({shorten(urlsplit(url).path, 80)})."
+        what = self._named(self._last) or tr("something")
+        return tr(CAUTION, what=what + f" ({shorten(urlsplit(url).path, 80)})")
 
     def _confirms(self, move: Move, facts: Json | None, done: bool) -> bool:
         if not self._may_confirm or facts is None:
@@ -75,7 +83,7 @@ class Deletions:
     def _named(facts: Json) -> str:
         names = facts.get("rows") or [facts.get("question") or facts.get("subject")]
         shown = ", ".join(f"“{shorten(name, 60)}”" for name in names[:5] if name)
-        return shown + f" and {len(names) - 5} more" * (len(names) > 5)
+        return tr("{names} and {n} more", names=shown, n=len(names) - 5) if names[5:] else shown
 
 
 def _deletes(move: Move, facts: Json | None) -> bool:

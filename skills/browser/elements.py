@@ -13,7 +13,7 @@ from localgem.kit.browsers import HEIGHT, WIDTH
 from localgem.kit.computer.moves import SPAN, Point
 from localgem.kit.computer.surface import Mark, Secrets
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Json, Problem
 
 _FILES = ("dom", "settling", "controls", "forms", "reading")
@@ -25,7 +25,7 @@ MOST_FRAMES = 6
 SHOWN_OPTIONS = 12
 # An advertisement's frame may never load, and must not hold up the page.
 FRAME_PATIENCE = 2
-GONE = "That element is gone or has changed. Look at the page again."
+GONE = tr_later("That element is gone or has changed. Look at the page again.")
 _CALL = f"([name, ...args]) => {_API}?.[name](...args)"
 _ROLES = {"chooser": "combobox", "editor": "editor", "segments": "date"}
 
@@ -53,25 +53,25 @@ class Element:
     async def handle(self, part: str = "element") -> ElementHandle:
         held = await self.frame.evaluate_handle(_CALL, [part, self.facts["index"]])
         if (element := held.as_element()) is None:
-            raise Problem(GONE)
+            raise Problem(tr(GONE))
         return element
 
     async def examined(self) -> "Element":
-        if not (facts := await self.ask(tr("examine"))):
-            raise Problem(GONE)
+        if not (facts := await self.ask("examine")):
+            raise Problem(tr(GONE))
         return Element(self.frame, facts, self.corner)
 
     async def reach(self, spot: list[float] | None = None) -> Point:
         """Bring it into view, and give a pixel of the window at which a click lands on it."""
         if self.frame.parent_frame:
             await (await self.handle("face")).scroll_into_view_if_needed()
-        if not (found := await self.ask(tr("reach"), spot)):
-            raise Problem(GONE)
+        if not (found := await self.ask("reach", spot)):
+            raise Problem(tr(GONE))
         if "cover" in found:
-            why = f"covered by “{found['cover']}”" if found["cover"] else "hidden"
-            raise Problem(
-                tr("{called} is {why}, so it cannot be clicked.", called=self.called, why=why)
-            )
+            covered = tr_later("{called} is covered by “{cover}”, so it cannot be clicked.")
+            hidden = tr_later("{called} is hidden, so it cannot be clicked.")
+            why = covered if found["cover"] else hidden
+            raise Problem(tr(why, called=self.called, cover=found["cover"]))
         box = self.frame.parent_frame and await (await self.handle("face")).bounding_box()
         x, y = found["inner"] if box else found["point"]
         return (box["x"] + x, box["y"] + y) if box else (x, y)

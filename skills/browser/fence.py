@@ -11,15 +11,17 @@ from playwright.async_api import Browser, CDPSession, Error
 from localgem.kit.chromium import briefly
 from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.surface import Halt, Secrets
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Json, Problem
 
 from .addresses import BARE_SITE, site_of
 from .logins import ask_for_login
 
-HOLDS_LOGINS = "The browser holds your logins, and this site is not one that you approved."
-TAKES_WORDS = "This could give details from your task to a site that you didn't name:"
+HOLDS_LOGINS = tr_later(
+    "The browser holds your logins, and this site is not one that you approved."
+)
+TAKES_WORDS = tr_later("This could give details from your task to a site that you didn't name:")
 # Anything shorter turns up in an address by chance.
 SHORTEST_TYPED = 3
 WORD, PLAIN = re.compile(r"[^\W_]+"), re.compile(r"[a-z]{1,12}|\d{1,2}")
@@ -89,10 +91,10 @@ class Fence:
             return True
         async with self.asking:
             if self.owner and not (self._covers(site) or site in self.refused or self.halt):
-                reasons = [HOLDS_LOGINS, url] if self.confines else [TAKES_WORDS, words]
+                reasons = [tr(HOLDS_LOGINS), url] if self.confines else [tr(TAKES_WORDS), words]
                 reasons = list(map(self.secrets.scrub, reasons))
                 try:
-                    agreed = await self.owner.agrees(f"Go to {site}", reasons, None)
+                    agreed = await self.owner.agrees(tr("Go to {site}", site=site), reasons, None)
                     (self.sites if agreed else self.refused).add(site)
                 except Halt as halt:
                     self.halt = halt

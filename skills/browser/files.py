@@ -34,7 +34,7 @@ class Files:
 
     def to_upload(self, names: Sequence[str]) -> list[Path]:
         if not names or set(names) - self.given.keys():
-            allowed = ", ".join(self.given) or "none"
+            allowed = ", ".join(self.given) or tr("none")
             raise Problem(
                 tr(
                     "Only the files given with the task can be uploaded: {allowed}.",

@@ -10,7 +10,7 @@ from playwright.async_api import Error
 from localgem.kit.amounts import amount
 from localgem.kit.computer.moves import BOXES, OFF, ON
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later
 from localgem.skill import Json, Problem
 
 from . import dates
@@ -44,7 +44,7 @@ class Forms:
         self._forget(element)
         try:
             entered, remark = await self._set(element, values)
-            await entered.element.ask(tr("touch"))
+            await entered.element.ask("touch")
             await self._leave(entered.element)
         except Error as error:
             # As when a list sends its form the moment that it changes.
@@ -64,44 +64,51 @@ class Forms:
         faults = [(entered, await _fault(entered)) for entered in self.entered]
         self.entered = [entered for entered, fault in faults if not fault]
         if wrong := [fault for _, fault in faults if fault]:
-            raise Problem(" ".join(wrong))
+            raise Problem(joined(" ", wrong))
         return ""
 
     async def check_before_sending(self) -> None:
         # A combobox drops text that is none of its options only once it is left.
         for entered in self.entered:
-            facts = await entered.element.ask(tr("examine"))
-            if facts and facts["kind"] == "chooser" and await entered.element.ask(tr("hasFocus")):
+            facts = await entered.element.ask("examine")
+            if facts and facts["kind"] == "chooser" and await entered.element.ask("hasFocus"):
                 await self._leave(entered.element)
         await self.check()
 
     async def held(self, control: Element, expected: Sequence[Json]) -> list[Json]:
         """What the control's form holds, which must be what a routine `expected` of it."""
-        fields, faults = await control.ask(tr("fields")) or [], []
+        fields, faults = await control.ask("fields") or [], []
         for number, field in enumerate(fields):
             field["nth"] = sum(other["name"] == field["name"] for other in fields[:number])
         now = {(field["name"], field["nth"]): field["value"] for field in fields}
         for field in expected:
             value, called = now.get((field["name"], field["nth"])), shorten(field["name"], 60)
             if value is None and field["touched"]:
-                faults.append(f"“{called}” is no longer in the form.")
+                faults.append(tr("“{field}” is no longer in the form.", field=called))
             elif value is not None and not _is_as_expected(field, value):
                 self.varying.add(field["name"])
                 wanted = shorten(field["wanted"], 200)
-                faults.append(f"“{called}” reads “{shorten(value, 200)}”, and not “{wanted}”.")
+                faults.append(
+                    tr(
+                        "“{field}” reads “{value}”, and not “{wanted}”.",
+                        field=called,
+                        value=shorten(value, 200),
+                        wanted=wanted,
+                    )
+                )
         if faults:
-            raise Problem(" ".join(faults))
+            raise Problem(joined(" ", faults))
         return [field for field in fields if field["touched"] or field["name"] not in self.varying]
 
     async def typed(self, element: Element, text: str) -> None:
         """After keystrokes. A field may drop some, or a combobox all."""
-        facts = await element.ask(tr("examine"))
+        facts = await element.ask("examine")
         if not facts or facts["role"] not in KEYED_TYPES or facts["secret"] or not facts["value"]:
             return
         value = facts["value"]
         kept = _plain(text) in _plain(value) or same(text, value)
         # A terminal's unseen field only catches keys, and the boxes of a code pass the keyboard on.
-        if not kept and facts["drawn"] and await element.ask(tr("hasFocus")):
+        if not kept and facts["drawn"] and await element.ask("hasFocus"):
             raise Problem(
                 tr(
                     "{called} reads “{value}” after that typing.",
@@ -115,7 +122,7 @@ class Forms:
 
     async def pick_date(self, field: Element, day: date) -> bool:
         """In the calendar that is open."""
-        if not (index := await field.ask(tr("day"), day.year, day.month, day.day)):
+        if not (index := await field.ask("day", day.year, day.month, day.day)):
             return False
         await self._click(Element(field.frame, {"index": index, "name": str(day), "role": ""}))
         return True
@@ -144,7 +151,7 @@ class Forms:
             if not day:
                 raise Problem(tr("{called} takes a date, as YYYY-MM-DD.", called=element.called))
             for number, digits in enumerate(text.split("-")):
-                await element.ask(tr("focusSegment"), number)
+                await element.ask("focusSegment", number)
                 await self._tabs.page.keyboard.type(digits)
         elif day and facts["role"] != "date" and facts["kind"] != "editor":
             await self._date(element, day)
@@ -156,7 +163,7 @@ class Forms:
 
     async def _toggle(self, element: Element, word: str) -> Entered:
         if word.lower() not in (*ON, *OFF) or element.facts["role"] == "radio":
-            if sibling := await element.ask(tr("sibling"), word):
+            if sibling := await element.ask("sibling", word):
                 element, word = Element(element.frame, sibling), "on"
             elif word.lower() not in (*ON, *OFF):
                 raise Problem(
@@ -188,7 +195,7 @@ class Forms:
             return
         await handle.focus()
         # Or the keys would go to some other field.
-        if not await element.ask(tr("hasFocus")):
+        if not await element.ask("hasFocus"):
             raise Problem(tr("{called} takes no typing. Use the mouse.", called=element.called))
         if element.facts["role"] == "spinbutton":
             await keyboard.type(text)
@@ -201,7 +208,7 @@ class Forms:
     async def _replace(self, element: Element, text: str) -> None:
         if element.facts["role"] == "file":
             raise Problem(tr("{called} takes a file. Use upload_file.", called=element.called))
-        typed, keyboard = await element.ask(tr("prepare"), text), self._tabs.page.keyboard
+        typed, keyboard = await element.ask("prepare", text), self._tabs.page.keyboard
         if typed is None:
             raise Problem(tr("{called} is hidden, or behind a dialog.", called=element.called))
         if typed:
@@ -229,20 +236,15 @@ class Forms:
                 await self._click(option)
                 continue
             # What is left is free text, if the field keeps it.
-            if element.facts["editable"] and await element.ask(tr("takesSearch")):
+            if element.facts["editable"] and await element.ask("takesSearch"):
                 await self._retype(value)
             await self._leave(element)
             listed = shorten(", ".join(offered), 1500)
             if await _fault(Entered(element, [value])):
-                have = f" It offers: {listed}" if listed else ""
-                raise Problem(
-                    tr(
-                        "{called} has no option “{value}”.{have}",
-                        called=element.called,
-                        value=value,
-                        have=have,
-                    )
+                missing = tr(
+                    "{called} has no option “{value}”.", called=element.called, value=value
                 )
+                raise Problem(missing + tr(" It offers: {options}", options=listed) * bool(listed))
             remark = f"{element.called} kept the text, but it is none of: {listed}" * bool(listed)
         for extra in [line for line in await _lines(element) if not _among(line, values)]:
             if len(await _lines(element)) > 1:
@@ -251,7 +253,7 @@ class Forms:
 
     async def _drop(self, element: Element, extra: str, offered: dict[str, Element]) -> None:
         """A field of several keeps what it held, until that is crossed out or clicked again."""
-        if index := await element.ask(tr("remover"), extra):
+        if index := await element.ask("remover", extra):
             await self._click(Element(element.frame, {"index": index, "name": extra, "role": ""}))
         elif extra not in offered:
             return
@@ -274,7 +276,7 @@ class Forms:
     ) -> Element | None:
         async def listed() -> Element | None:
             found = []
-            for option in await element.ask(tr("options")) or []:
+            for option in await element.ask("options") or []:
                 label = " ".join(option["lines"])
                 offered[label] = Element(element.frame, option | {"name": label, "role": ""})
                 if any(_plain(value) == _plain(text) for text in (label, *option["lines"][:1])):
@@ -285,13 +287,13 @@ class Forms:
             return option
         # A server's search may know only a part of the label.
         for words in dict.fromkeys([value, *value.split()[:1]]):
-            if await element.ask(tr("takesSearch")):
+            if await element.ask("takesSearch"):
                 await self._retype(words)
                 await self._tabs.settle()
                 if option := await listed():
                     return option
         for _ in range(MOST_SCROLLS):
-            if not await element.ask(tr("scrollOptions")):
+            if not await element.ask("scrollOptions"):
                 break
             await self._tabs.settle()
             if option := await listed():
@@ -299,7 +301,7 @@ class Forms:
         return None
 
     async def _open(self, element: Element) -> None:
-        if not await element.ask(tr("isOpen")):
+        if not await element.ask("isOpen"):
             await self._click(element)
 
     async def _click(self, element: Element) -> None:
@@ -312,7 +314,7 @@ class Forms:
         await (keyboard.type(" ".join(text.split())) if text else keyboard.press("Delete"))
 
     async def _leave(self, element: Element) -> None:
-        await element.ask(tr("leave"))
+        await element.ask("leave")
         await self._tabs.settle()
 
 
@@ -348,7 +350,7 @@ def same(wanted: str, shown: str) -> bool:
 async def _fault(entered: Entered) -> str:
     """How a field differs from what it was set to. One that is gone has nothing left to send."""
     element, wanted = entered.element, entered.wanted
-    if not (facts := await element.ask(tr("examine"))):
+    if not (facts := await element.ask("examine")):
         return ""
     value, text = facts["value"], "".join(wanted)
     if facts["secret"]:
@@ -366,12 +368,20 @@ async def _fault(entered: Entered) -> str:
         coded = facts["kind"] == "editor" and facts["role"] == "textarea"
         held = coded and all(_plain(line) in _plain(value) for line in text.splitlines()[:20])
         right = held or same(text[:20_000], value)
-    now = f"reads “{shorten(value, 200)}”" if value else "is empty"
-    return "" if right else f"{element.called} {now}, and not “{shorten(', '.join(wanted), 200)}”."
+    if right:
+        return ""
+    other = tr_later("{called} reads “{value}”, and not “{wanted}”.")
+    empty = tr_later("{called} is empty, and not “{wanted}”.")
+    return tr(
+        other if value else empty,
+        called=element.called,
+        value=shorten(value, 200),
+        wanted=shorten(", ".join(wanted), 200),
+    )
 
 
 async def _lines(element: Element) -> list[str]:
-    facts = await element.ask(tr("examine"))
+    facts = await element.ask("examine")
     return list(facts["value"].splitlines()) if facts else []
 
 
@@ -389,11 +399,5 @@ def _option(element: Element, labels: list[str], wanted: str) -> str:
         return found[0]
     near = [label for label in labels if wanted.casefold() in label.casefold()] or labels
     listed = shorten(", ".join(near), 3000)
-    raise Problem(
-        tr(
-            "{called} has no option “{wanted}”. It offers: {listed}",
-            called=element.called,
-            wanted=wanted,
-            listed=listed,
-        )
-    )
+    missing = tr("{called} has no option “{value}”.", called=element.called, value=wanted)
+    raise Problem(missing + tr(" It offers: {options}", options=listed))

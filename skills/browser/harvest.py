@@ -15,7 +15,7 @@ from playwright.async_api import Error, Frame
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Secrets
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later
 from localgem.skill import Json, Problem
 
 from . import payments
@@ -65,11 +65,11 @@ class Harvest:
             if self.pages == most_pages or self.doubt:
                 return
             if self.pages == MOST_PAGES or len(self.rows) >= MOST_ROWS:
-                self.doubt = "that is the most that I save at once"
+                self.doubt = tr("that is the most that I save at once")
             if self.doubt or not await self._turn("next"):
                 break
         if len(self.rows) < self.total and not self.doubt:
-            self.doubt = f"the page counts {self.total:,} rows"
+            self.doubt = tr("the page counts {total:,} rows", total=self.total)
 
     async def _read(self) -> list[Json]:
         found = await self._do(ask(self.frame, "rows", "", self.kind))
@@ -104,7 +104,7 @@ class Harvest:
             ):
                 break
         else:
-            self.doubt = "it never stopped scrolling"
+            self.doubt = tr("it never stopped scrolling")
         rows = in_order or [by_number[number] for number in sorted(by_number)]
         if not self.pages and rows == [row["cells"] for row in first]:
             self.at_once = len(rows)
@@ -129,7 +129,9 @@ class Harvest:
         until = time.monotonic() + PATIENCE * (way == "next")
         while (rows := await self._read()) == before or not rows:
             if time.monotonic() > until:
-                self.doubt = f"page {self.pages + 1} showed no {'new ' * bool(rows)}rows"
+                same = tr_later("page {number} showed no new rows")
+                none = tr_later("page {number} showed no rows")
+                self.doubt = tr(same if rows else none, number=self.pages + 1)
                 return False
             await asyncio.sleep(0.2)
         return True
@@ -155,10 +157,11 @@ class Harvest:
                 continue
             texts = tuple(_without_label(text, name or "") for text in texts)
             # The boxes that select rows are no data.
+            heading = name or tr("Column {number}", number=number)
             if name is not None and (any(texts) or name):
-                columns.append([name or f"Column {number}", *texts])
+                columns.append([heading, *texts])
             if any(links):
-                columns.append([f"{name or f'Column {number}'} link", *links])
+                columns.append([tr("{column} link", column=heading), *links])
         return [list(row) for row in zip(*columns, strict=True)]
 
 
@@ -177,7 +180,9 @@ async def save_table(
     except Problem as problem:
         if not harvest.rows:
             raise
-        harvest.doubt = f"it stopped after page {harvest.pages} ({problem})"
+        harvest.doubt = tr(
+            "it stopped after page {number} ({problem})", number=harvest.pages, problem=str(problem)
+        )
     table = await asyncio.to_thread(harvest.table)
     text = await asyncio.to_thread(_as_csv, table, secrets)
     name = f"{move.text.removesuffix('.csv')}.csv"
@@ -185,10 +190,11 @@ async def save_table(
     if table and files.saved:
         files.columns[files.saved[-1]] = list(map(secrets.scrub, table[0]))
     await tabs.attempt(harvest.rewind())
-    told = f"It has {count(len(harvest.rows), 'row')}, from {count(harvest.pages, 'page')}."
+    rows, pages = english([count(len(harvest.rows), "row"), count(harvest.pages, "page")])
+    told = f"It has {rows}, from {pages}."
     if harvest.doubt:
-        files.doubts.append(f"{name} may not be whole: {harvest.doubt}.")
-        told += f" {files.doubts[-1]}"
+        files.doubts.append(tr("{name} may not be whole: {why}.", name=name, why=harvest.doubt))
+        told += f" {english(files.doubts[-1])}"
     start = "\n".join(shorten(line, 300) for line in text.splitlines()[: SHOWN_ROWS + 1])
     return f"{saved} {told} It begins:\n{start}"
 

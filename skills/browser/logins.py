@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.owner import CONTINUE, NOT_NOW, SHOW_PAGE, Owner, or_in_person
 from localgem.kit.computer.surface import Halt
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Json, Problem
 
@@ -15,16 +15,17 @@ from .elements import Element, matching
 if TYPE_CHECKING:
     from .surface import Browser
 
-USER = "your user name or email"
-AGAIN = "\n❌ That did not work."
+USER = tr_later("your user name or email")
+AGAIN = tr_later("\n❌ That did not work.")
 # A name, a password and a code may each have a page, and each may be mistyped.
+SECRETS = {"password": tr_later("password"), "code": tr_later("code")}
 MOST_PAGES = 6
 
 
 async def ask_for_login(owner: Owner, place: str, *, again: bool) -> tuple[str, str] | None:
     """For the browser's own box."""
-    user = (await owner.reply_to(place, USER, None, [NOT_NOW], AGAIN * again)).typed
-    password = user and (await owner.reply_to(place, "password", None, [NOT_NOW])).typed
+    user = (await owner.reply_to(place, tr(USER), None, [NOT_NOW], tr(AGAIN) * again)).typed
+    password = user and (await owner.reply_to(place, tr("password"), None, [NOT_NOW])).typed
     return (user.strip(), password) if password else None
 
 
@@ -54,9 +55,11 @@ async def sign_in(browser: "Browser", owner: Owner) -> str:
 async def _fill_in(browser: "Browser", owner: Owner, form: Element, again: bool) -> str:
     """One page of a login. Returns what the owner did instead, if anything."""
     view, facts = await browser.look(listing=False), form.facts
-    wanted = {"user": USER} if facts.get("user") and (again or not facts["user"]["value"]) else {}
-    wanted |= {"secret": facts["what"]} if facts.get("secret") else {}
-    why = f"{AGAIN} {escape(' '.join(view.facts.get('messages', [])))}" * again
+    wanted = (
+        {"user": tr(USER)} if facts.get("user") and (again or not facts["user"]["value"]) else {}
+    )
+    wanted |= {"secret": tr(SECRETS.get(facts["what"], ""))} if facts.get("secret") else {}
+    why = f"{tr(AGAIN)} {escape(' '.join(view.facts.get('messages', [])))}" * again
     choices = (*[CONTINUE] * browser.visible, SHOW_PAGE, NOT_NOW)
     given: dict[str, str] = {}
     for part, what in wanted.items():
@@ -66,7 +69,7 @@ async def _fill_in(browser: "Browser", owner: Owner, form: Element, again: bool)
             return "The owner chose not to sign in."
         await browser.owner_takes_over()
         if answer.choice == SHOW_PAGE:
-            await owner.take_over(browser, "Sign in.")
+            await owner.take_over(browser, tr("Sign in."))
         if answer.choice:
             return "The owner took over to sign in, and has handed back."
         given[part] = answer.typed.strip() if part == "user" else answer.typed
@@ -78,7 +81,7 @@ async def _fill_in(browser: "Browser", owner: Owner, form: Element, again: bool)
     if not (now := await form_of(browser)) or now.facts["what"] != facts["what"]:
         return ""
     if browser.shows_captcha:
-        await owner.take_over(browser, "There is a CAPTCHA. Solve it, and sign in.")
+        await owner.take_over(browser, tr("There is a CAPTCHA. Solve it, and sign in."))
     elif submit := now.facts["submit"]:
         press = await _aim(browser, now, submit, "click")
         if press.cautions:

@@ -8,11 +8,12 @@ import re
 
 from localgem.kit.amounts import amounts_in
 from localgem.kit.computer.moves import Move
+from localgem.kit.language import tr_later
 from localgem.skill import Json
 
 from .elements import Element, ask
 
-CAUTION = "This looks like a payment or an order."
+CAUTION = tr_later("This looks like a payment or an order.")
 _PAYING = re.compile(
     r"""
     \b(?: (?:pay|buy|purchase|donate|pre-?order)

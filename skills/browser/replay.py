@@ -41,10 +41,16 @@ async def follow(
         except Halt:
             raise
         except Problem as problem:
-            return f"step {index + 1} ({move}): {problem}"
+            return tr(
+                "step {number} ({step}): {problem}",
+                number=index + 1,
+                step=str(move),
+                problem=str(problem),
+            )
         if move.kind in ("fill", "type"):
             continue
-        await pilot.owner.show(await pilot.look(), f"Step {index + 1}: {move}")
+        doing = tr("Step {number}: {step}", number=index + 1, step=str(move))
+        await pilot.owner.show(await pilot.look(), doing)
         if pages is not None:
             pages[browser.address] = await browser.text(main=True)
     return ""
@@ -106,7 +112,7 @@ async def _retarget(browser: Browser, move: Move) -> Move:
 async def _has_keyboard(browser: Browser, move: Move) -> bool:
     """For a field that an earlier release knew by another name."""
     element = move.target and "row" in move.target and await _find(browser, move.target)
-    return bool(element and await browser.tabs.attempt(element.ask(tr("hasFocus"))))
+    return bool(element and await browser.tabs.attempt(element.ask("hasFocus")))
 
 
 async def _find(browser: Browser, target: Json) -> Element | None:

@@ -8,6 +8,7 @@ from playwright.async_api import Request
 
 from localgem.kit.computer.moves import OFF, ON, Move
 from localgem.kit.formatting import shorten
+from localgem.kit.language import joined, tr, tr_later
 from localgem.skill import Json
 
 from .addresses import place_of, site_of
@@ -63,15 +64,20 @@ class Submission:
     def __str__(self) -> str:
         url = self.requests[0].url if self.requests else self.page_url
         where = shorten(place_of(url), 70)
-        what = ", ".join(_in_words(*entry) for entry in self.facts["entries"])
-        what = what or f"for “{self.facts['heading']}”"
+        what = joined(", ", (_in_words(*entry) for entry in self.facts["entries"]))
+        what = what or tr("for “{heading}”", heading=self.facts["heading"])
         said = " ".join(notice["text"] for notice in self._notices)
         codes = [a.status for r in self.requests if (a := r.existing_response) and a.status >= 400]
-        verb = "Refused by" if self.state == "refused" else "Sent to"
-        answer = f". The site says: “{shorten(said, 200)}”" if said else ""
-        return f"{verb} {where} ({self.pressed}): {what}{answer}" + "".join(
-            f" (error {code})" for code in codes[:1]
+        refused = tr_later("Refused by {site} ({button}): {entries}")
+        sent = tr_later("Sent to {site} ({button}): {entries}")
+        told = tr(
+            refused if self.state == "refused" else sent,
+            site=where,
+            button=self.pressed,
+            entries=what,
         )
+        told += tr(". The site says: “{notice}”", notice=shorten(said, 200)) * bool(said)
+        return told + tr(" (error {code})", code=codes[0]) if codes else told
 
     def _changes(self, request: Request) -> bool:
         body = request.post_data_buffer or b""
@@ -135,8 +141,8 @@ def _in_words(name: str, value: str, kind: str) -> str:
     if kind == "row" and value == "on":
         return f"“{name}”"
     if kind in ("row", "toggle") and value.lower() in (*ON, *OFF):
-        return f"{name} {'ticked' if value.lower() in ON else 'not ticked'}"
-    return f"{name} “{shorten(value, 60)}”" if value else f"{name} empty"
+        return f"{name} " + (tr("ticked") if value.lower() in ON else tr("not ticked"))
+    return f"{name} “{shorten(value, 60)}”" if value else f"{name} " + tr("empty")
 
 
 def _key(request: Request) -> tuple[str, bytes]:

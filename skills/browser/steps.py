@@ -8,11 +8,12 @@ from itertools import takewhile
 from urllib.parse import quote_plus
 
 from localgem.kit.computer.moves import Move
+from localgem.kit.language import english, joined, tr, tr_later
 from localgem.skill import Json, Problem
 
 from . import dates, deletions
 
-POSTING = "This sends a form while you are signed in."
+POSTING = tr_later("This sends a form while you are signed in.")
 # A replay waits and checks by itself.
 UNSTORED = ("read_page", "check", "wait")
 ENTERING = ("fill", "type", "pick_date")
@@ -30,7 +31,9 @@ def stored(moves: list[Move], today: date) -> list[Json]:
         target = move.target or {}
         if move.kind in ("type", "fill") and target.get("secret"):
             target = target | {"spot": [0.5, 0.5]}
-            move = Move("ask_secret", text="the password", target=target, cautions=move.cautions)
+            move = Move(
+                "ask_secret", text=tr("the password"), target=target, cautions=move.cautions
+            )
         elif move.kind == "click" and target.get("date"):
             move = Move("pick_date", text=target["date"], cautions=move.cautions)
         if move.kind == "wait":
@@ -40,7 +43,9 @@ def stored(moves: list[Move], today: date) -> list[Json]:
         if move.target and waited:
             move, waited = replace(move, target=move.target | {"waited": waited}), 0
         # Saving the routine approves its forms, and a deletion is judged anew at each run.
-        cautions = [c for c in move.cautions if not c.startswith((POSTING, deletions.CAUTION))]
+        cautions = [
+            c for c in english(move.cautions) if c != POSTING and not deletions.is_caution(c)
+        ]
         move = with_form(move, lambda form: [_traced(field, form, kept) for field in form])
         kept.append(replace(move, cautions=cautions))
     return [asdict(_rewritten(move, lambda text: dates.relative(text, today))) for move in kept]
@@ -90,8 +95,17 @@ def with_values(steps: list[Json], task: str, values: Mapping[str, str]) -> list
                 replace(move, values=several) if move.values else replace(move, text=value)
             )
         if not found and moves == before and wanted != new.casefold():
-            takes = "; ".join(f"{k} (usually {v})" for k, v in usual_values(steps, task).items())
-            raise Problem(f"The routine has no value “{name}”. It takes: {takes or 'none'}.")
+            usual = usual_values(steps, task).items()
+            takes = joined(
+                "; ", (tr("{name} (usually {value})", name=k, value=v) for k, v in usual)
+            )
+            raise Problem(
+                tr(
+                    "The routine has no value “{name}”. It takes: {values}.",
+                    name=name,
+                    values=takes or tr("none"),
+                )
+            )
     return [with_form(move, lambda form: _expected(form, original, moves)) for move in moves]
 
 
@@ -101,18 +115,22 @@ def task_with(steps: list[Json], task: str, values: Mapping[str, str]) -> str:
     for name, new in values.items():
         old = re.escape(usual.get(name.strip().casefold(), name.strip()))
         parts = re.split(rf"(?<![\w.:/-]){old}(?![\w:/-]|\.\w)", task, flags=re.IGNORECASE)
-        task = new.join(parts) if len(parts) == 2 else f"{task} (this time, {name}: {new})"
+        remark = tr("(this time, {name}: {value})", name=name, value=new)
+        task = new.join(parts) if len(parts) == 2 else f"{task} {remark}"
     return task
 
 
 def on_day(move: Move, today: date) -> Move:
+    """A stored step as it is made on that day, with its cautions in the owner's language."""
+    move = replace(move, cautions=list(map(tr, move.cautions)))
     return _rewritten(move, lambda text: dates.on(today, text))
 
 
 def listed(moves: list[Move]) -> str:
     """For a card."""
     shown = [_rewritten(move, dates.in_words) for move in moves if move.kind != "answer"]
-    return "\n".join(f"{n}. {m}{' (asks you)' * bool(m.cautions)}" for n, m in enumerate(shown, 1))
+    asks = tr(" (asks you)")
+    return "\n".join(f"{n}. {m}{asks * bool(m.cautions)}" for n, m in enumerate(shown, 1))
 
 
 def _is_overwritten(move: Move, later: list[Move]) -> bool:

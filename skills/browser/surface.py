@@ -14,7 +14,7 @@ from playwright.async_api import Error, Frame
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Mark, Secrets, Unsure, View, echo_of
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.skill import Json, Problem
 
 from . import dates, elements, functions, gestures, harvest, logins, payments, shortcuts
@@ -126,7 +126,7 @@ class Browser:
             pays = move.kind == "accept_dialog" and payments.dialog_pays(dialog.message)
             asked = {"name": self.secrets.scrub(dialog.message)}
             move = replace(move, target=asked)
-            return _cautioned(move, payments.CAUTION if pays else self._deleting(move, None))
+            return _cautioned(move, tr(payments.CAUTION) if pays else self._deleting(move, None))
         aimed = None if dialog else await self.tabs.attempt(self._aim(move))
         if self.tabs.dialog or not aimed:
             raise Problem(tr("A dialog is open. Answer it with answer_dialog, Enter or Escape."))
@@ -147,7 +147,7 @@ class Browser:
         if move.kind not in LOOKING:
             tabs.deletions.note(move, aimed.facts if aimed else None, done=self.sending.was_taken)
         tabs.traffic.mark()
-        self.may_post |= POSTING in move.cautions
+        self.may_post |= POSTING in english(move.cautions)
         submission = self.sending.begin(
             move, aimed.facts if aimed else None, self.address, tabs.traffic.posts
         )
@@ -227,7 +227,7 @@ class Browser:
             return _cautioned(move, self._deleting(move, None))
         self._aimed, facts = element, element.facts
         if facts["captcha"]:
-            return Move("hand_over", text="There is a CAPTCHA.", cautions=move.cautions)
+            return Move("hand_over", text=tr("There is a CAPTCHA."), cautions=move.cautions)
         if move.kind == "ask_secret" and not facts["editable"]:
             raise Problem(tr("That is not a text field. Give the position of the field itself."))
         target = element.target | {key: self.secrets.scrub(facts[key]) for key in ("name", "row")}
@@ -248,12 +248,12 @@ class Browser:
     async def _caution(self, move: Move, element: Element) -> str:
         facts = element.facts
         if await payments.would_pay(move, element, signed_in=self.signed_in):
-            return payments.CAUTION
+            return tr(payments.CAUTION)
         if self.visible and facts["editable"] and _pastes(move):
-            return "This pastes your clipboard into the page."
+            return tr("This pastes your clipboard into the page.")
         posts = facts["method"] == "post" or (facts["method"] != "get" and facts["entered"])
         unapproved = self.signed_in and not self.may_post and not facts["signsIn"]
-        return POSTING if unapproved and posts and _may_send(move, facts) else ""
+        return tr(POSTING) if unapproved and posts and _may_send(move, facts) else ""
 
     def _deleting(self, move: Move, facts: Json | None) -> str:
         caution = self.tabs.deletions.caution(move, facts, done=self.sending.was_taken)
@@ -302,7 +302,7 @@ class Browser:
         login = bool(
             survey.login and survey.login["what"] != "code" and expected and self.notices_logins
         )
-        place = site_of(page.url) or "a blank page"
+        place = site_of(page.url) or tr("a blank page")
         return View(picture, facts | {"elements": lines}, place, _marks(survey), login)
 
     async def _picture(self) -> bytes:
@@ -475,7 +475,7 @@ def _menu_links(survey: Survey, url: str) -> list[str]:
 
 
 def _cautioned(move: Move, caution: str) -> Move:
-    new = caution and caution not in move.cautions
+    new = caution and english(caution) not in english(move.cautions)
     return replace(move, cautions=[*move.cautions, caution]) if new else move
 
 

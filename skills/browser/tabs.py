@@ -182,7 +182,7 @@ class Tabs:
                     )
                 )
             return Problem(
-                tr("The browser refused that: {splitlines}", splitlines=str(error).splitlines()[0])
+                tr("The browser refused that: {error}", error=str(error).splitlines()[0])
             )
         self._restarts += 1
         if self._restarts > MOST_RESTARTS:
@@ -272,7 +272,7 @@ class Tabs:
             if fence.halt or not fence.owner:
                 return False
             try:
-                what = f"Delete on {place_of(self._last_url)}"
+                what = tr("Delete on {site}", site=place_of(self._last_url))
                 if not await fence.owner.agrees(what, [fence.secrets.scrub(caution)], None):
                     raise Halt(tr("The owner said no to the deletion, so it was not sent."))
             except Halt as halt:

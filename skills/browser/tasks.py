@@ -16,7 +16,7 @@ from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.pilot import Pilot
 from localgem.kit.computer.surface import Halt, Secrets
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
@@ -90,15 +90,15 @@ async def replay(
         if not obstacle and (await pilot.look()).login:
             await browser.perform(Move("sign_in"))
         if not obstacle and ending and (ending.target or {})["sent"] and not browser.sent():
-            obstacle = "its end, where nothing had been sent, although it should have been."
+            obstacle = tr("its end, where nothing had been sent, although it should have been.")
         if obstacle or await pilot.heed():
-            answer = await _heal(ctx, pilot, browser, routine, task, obstacle or "its end.")
+            answer = await _heal(ctx, pilot, browser, routine, task, obstacle or tr("its end."))
         else:
             await pilot.look()
             answer = await _answer(ctx, browser, task, ending, pages)
         _require_accepted(browser, answer)
-        saved = [f"Saved {path}" for path in browser.files.saved]
-        lines = [f"Ran the routine “{routine.name}”.", *answer.splitlines(), *saved]
+        saved = [tr("Saved {files}", files=path) for path in browser.files.saved]
+        lines = [tr("Ran the routine “{name}”.", name=routine.name), *answer.splitlines(), *saved]
         text = "\n".join(map(escape, [*lines, *browser.files.doubts]))
         result = _with_receipt(Result(text, view=text, source=False), browser, routine)
         if not ctx.in_job:
@@ -170,24 +170,27 @@ async def _heal(
     fence, as_saved = browser.tabs.fence, task == routine.task
     # A job's approval was of the steps, and not of whatever the model may do with the logins.
     if ctx.in_job and browser.signed_in and not pilot.corrections:
-        why = [f"The page has changed, and the routine stopped at {obstacle}"]
-        if not await pilot.owner.agrees("Let Gemini finish the routine", why, await pilot.look()):
+        why = [tr("The page has changed, and the routine stopped at {step}", step=obstacle)]
+        if not await pilot.owner.agrees(
+            tr("Let Gemini finish the routine"), why, await pilot.look()
+        ):
             raise Halt(why[0])
     fence.guards_words, browser.tabs.deletions.allowed = True, False
     if not fence.confines:
         fence.sites |= {site for step in routine.steps or [] for site in _sites_of(step)}
-    done = "; ".join(str(move) for move in pilot.made if move.kind != "check") or "none"
+    done = "; ".join(english(str(move)) for move in pilot.made if move.kind != "check") or "none"
     answer = await drive(
         ctx,
         pilot,
         f"{task}{_uploads(routine)}\nA saved routine began this, but the page has changed. "
-        f"Steps already made: {done}. It stopped at {obstacle} Carry on from here.",
+        f"Steps already made: {done}. It stopped at {english(obstacle)} Carry on from here.",
     )
     if pilot.corrections or not as_saved:
         return answer
     _require_accepted(browser, answer)
     ctx.db.change(routine, steps=await _steps(ctx, pilot, browser, task, answer))
-    return f"{answer}\n(The page had changed, so the model finished it and the routine is updated.)"
+    remark = tr("(The page had changed, so the model finished it and the routine is updated.)")
+    return f"{answer}\n{remark}"
 
 
 async def _steps(
@@ -216,7 +219,7 @@ async def _answer(
     if browser.sent() or browser.files.saved:
         return ""
     if not ending or len(main) <= SHORT_PAGE:
-        return f"The last page says: {shorten(main, SHOWN_TEXT)}"
+        return tr("The last page says: {text}", text=shorten(main, SHOWN_TEXT))
     pages[browser.address] = main
     if len(pages) == 1 and (ending.target or {})["page"] == answers.digest(page):
         return ending.text
@@ -241,18 +244,22 @@ def _require_accepted(browser: Browser, answer: str) -> None:
 
 
 def _with_receipt(result: Result, browser: Browser, task: BrowserTask) -> Result:
-    sent, warning = browser.sending.all, " ".join(browser.files.doubts)
+    sent, warning = browser.sending.all, joined(" ", browser.files.doubts)
     if sent:
         confirmed = sent[-1].state == "confirmed" and all(s.state != "refused" for s in sent)
         # A receipt is one line, and the photo above it has them all.
-        earlier = f" (the last of {len(sent)}; see the picture)" * (len(sent) > 1)
+        earlier = tr(" (the last of {n}; see the picture)", n=len(sent)) * (len(sent) > 1)
         receipt = shorten(browser.sent()[-1], 360) + earlier
         return replace(result, receipt=receipt, confirmed=confirmed, acted=True, warning=warning)
     saved = ", ".join(browser.files.saved)
     place = place_of(browser.address)
-    receipt = f"Saved {saved}" if saved else f"Looked at {place}, and sent no form"
+    receipt = (
+        tr("Saved {files}", files=saved)
+        if saved
+        else tr("Looked at {site}, and sent no form", site=place)
+    )
     if browser.has_signed_in and not saved:
-        receipt = f"Signed in to {place}, and then only looked"
+        receipt = tr("Signed in to {site}, and then only looked", site=place)
     # The progress photo tells enough of a look that took no tap.
     shown = saved or task.signed_in or task.files or (browser.may_post and browser.signed_in)
     return replace(result, receipt=receipt if shown else "", confirmed=not warning, warning=warning)

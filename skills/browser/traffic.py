@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from playwright.async_api import Error, Page, Request
 
 from localgem.kit.browser_proxy import Guard
+from localgem.kit.language import tr
 
 AWAITED = ("document", "xhr", "fetch", "script", "stylesheet")
 
@@ -74,11 +75,15 @@ class Traffic:
             # So ends a navigation that was answered with a file.
             self._expecting = bool(request.existing_response) and not self._downloading
         elif "INVALID_AUTH_CREDENTIALS" in request.failure:
-            self.failure = "This site wants a user name and password, and was not given them."
+            self.failure = tr("This site wants a user name and password, and was not given them.")
         else:
             host = urlsplit(request.url).hostname or ""
             refusal = self._guard.refusals.get(host) if "SOCKS" in request.failure else ""
-            self.failure = refusal or f"{host} did not load ({request.failure}). Check the address."
+            self.failure = refusal or tr(
+                "{host} did not load ({error}). Check the address.",
+                host=host,
+                error=request.failure,
+            )
 
     def arrived(self, page: Page) -> None:
         """A page has been replaced or closed, and its requests may never report an end."""

@@ -4,7 +4,7 @@ import math
 from urllib.parse import urlencode
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.public_api import PublicApi, figure
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
@@ -23,7 +23,10 @@ async def price(ctx: Context, coin: str, currency: str = "USD", amount: float = 
         "/api/v3/coins/markets",
         {"ids": found["id"], "vs_currency": currency.lower()},
         refusals={
-            400: f"CoinGecko has no prices in {currency}. Its price in USD can be converted."
+            400: tr(
+                "CoinGecko has no prices in {currency}. Its price in USD can be converted.",
+                currency=currency,
+            )
         },
     )
     if not markets or markets[0]["current_price"] is None:
@@ -46,11 +49,27 @@ async def price(ctx: Context, coin: str, currency: str = "USD", amount: float = 
             "near": f".{currency.lower()}:",
         },
     } | ({"same_name": [other["id"] for other in namesakes[:3]]} if namesakes else {})
-    lines = [f"{data['coin']} is {figure(data['price'])} {data['currency']} on CoinGecko."]
+    lines = [
+        tr(
+            "{coin} is {price} {currency} on CoinGecko.",
+            coin=data["coin"],
+            price=figure(data["price"]),
+            currency=data["currency"],
+        )
+    ]
     if (change := data["change_24h_percent"]) is not None:
-        lines.append(f"That is {'down' if change < 0 else 'up'} {abs(change):.1f}% in a day.")
+        down = tr_later("That is down {percent:.1f}% in a day.")
+        up = tr_later("That is up {percent:.1f}% in a day.")
+        lines.append(tr(down if change < 0 else up, percent=abs(change)))
     if amount != 1:
-        lines.append(f"{amount:.12g} of it is worth {figure(data['worth'])} {data['currency']}.")
+        lines.append(
+            tr(
+                "{amount:.12g} of it is worth {worth} {currency}.",
+                amount=amount,
+                worth=figure(data["worth"]),
+                currency=data["currency"],
+            )
+        )
     return Result(data, view=escape(" ".join(lines)), source=False)
 
 
@@ -71,7 +90,9 @@ async def _find(ctx: Context, words: str) -> list[Json]:
     ]
     if not exact:
         close = ", ".join(coin["id"] for coin in coins[:5])
-        advice = f"The closest are: {close}." if close else "Check the spelling."
+        advice = (
+            tr("The closest are: {coins}.", coins=close) if close else tr("Check the spelling.")
+        )
         raise Problem(
             tr(
                 "CoinGecko has no coin called “{words}”. {advice}",

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from localgem.kit.computer import moves
 from localgem.kit.computer.surface import PICTURE_TYPE
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill
 
@@ -29,6 +29,19 @@ LONGEST_TEXT = 10_000
 SHARPEST_PHOTO = 2560
 INPUT = "the mouse, keyboard and windows"
 
+CLICKS = {
+    "double_click": tr_later("It is a double click."),
+    "right_click": tr_later("It is a right click."),
+    "middle_click": tr_later("It is a middle click."),
+}
+# The card's title and the receipt.
+SCROLLS = {
+    "up": (tr_later("Scroll up"), tr_later("Scrolled up")),
+    "down": (tr_later("Scroll down"), tr_later("Scrolled down")),
+    "left": (tr_later("Scroll left"), tr_later("Scrolled left")),
+    "right": (tr_later("Scroll right"), tr_later("Scrolled right")),
+}
+
 Work = Callable[[], Awaitable[Result]]
 
 
@@ -44,8 +57,8 @@ async def run(ctx: Context, task: str, display: int = 1) -> Plan:
                 answer = await loop.drive(ctx, pilot, task)
         return loop.finished(pilot, answer)
 
-    warning = "Pictures of the screen will go to Gemini."
-    return _input(ctx, "Work the desktop:", task, work, display, warning)
+    warning = tr("Pictures of the screen will go to Gemini.")
+    return _input(ctx, tr_later("Work the desktop: {text}"), task, work, display, warning)
 
 
 @skill.action(Effect.WORK)
@@ -60,7 +73,7 @@ async def screenshot(ctx: Context, display: int = 1, look: bool = False) -> Plan
         return Result("Sent to the owner.", confirmed=True, tainted=look, media=media)
 
     if look:
-        return _peek(ctx, "Show Gemini the screen", work)
+        return _peek(ctx, tr("Show Gemini the screen"), work)
     return Plan(tr("Take a screenshot"), details={}, additions=0, run=work)
 
 
@@ -75,7 +88,7 @@ async def windows(ctx: Context) -> Result:
     """List the titles of the open windows."""
     async with open_desk(ctx.settings) as desk:
         titles = await desk.titles()
-    view = "\n".join(f"• {escape(title)}" for title in titles) or "No windows are open."
+    view = "\n".join(f"• {escape(title)}" for title in titles) or tr("No windows are open.")
     return Result(titles, view=view, source=False)
 
 
@@ -90,7 +103,7 @@ async def focus(ctx: Context, title: str) -> Plan:
             receipt=tr("Brought “{found}” to the front", found=shorten(found)), confirmed=focused
         )
 
-    return _input(ctx, "Switch to the window", title, work)
+    return _input(ctx, tr_later("Switch to the window {text}"), title, work)
 
 
 @skill.action(Effect.ACT, name="open", everyday=False)
@@ -101,21 +114,23 @@ async def open_application(ctx: Context, app: str) -> Plan:
         await open_app(ctx.settings, app)
         return Result(receipt=tr("Started {app}", app=shorten(app)), tainted=False)
 
-    return _input(ctx, "Start", app, work)
+    return _input(ctx, tr_later("Start {text}"), app, work)
 
 
 @skill.action(Effect.ACT, name="type", everyday=False, trusted=True)
 async def type_text(ctx: Context, text: str) -> Plan:
     """Type text, in any script, into the window in front."""
-    work = _making(ctx, "type", {"text": text}, f"Typed {count(len(text), 'character')}")
-    return _input(ctx, "Type", text, work, warning="It goes to whichever window is in front.")
+    receipt = trn("Typed {n:,} character", "Typed {n:,} characters", len(text))
+    work = _making(ctx, "type", {"text": text}, receipt)
+    warning = tr("It goes to whichever window is in front.")
+    return _input(ctx, tr_later("Type {text}"), text, work, warning=warning)
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True)
 async def press(ctx: Context, keys: str) -> Plan:
     """Press a key or a chord, such as Enter or ctrl+s."""
-    work = _making(ctx, "hotkey", {"keys": keys}, f"Pressed {keys}")
-    return _input(ctx, "Press", "+".join(moves.chord(keys)), work)
+    work = _making(ctx, "hotkey", {"keys": keys}, tr("Pressed {keys}", keys=keys))
+    return _input(ctx, tr_later("Press {text}"), "+".join(moves.chord(keys)), work)
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True)
@@ -127,9 +142,9 @@ async def click(
     display: int = 1,
 ) -> Plan:
     """Click where `x` and `y` say, each from 0 to 999 across the screenshot."""
-    work = _making(ctx, kind, {"x": x, "y": y}, f"Clicked at {x},{y}", display)
-    how = f"It is a {kind.replace('_', ' ')}." * (kind != "click")
-    return _input(ctx, "Click at", f"{x},{y}", work, display, how)
+    work = _making(ctx, kind, {"x": x, "y": y}, tr("Clicked at {x},{y}", x=x, y=y), display)
+    how = tr(CLICKS.get(kind, ""))
+    return _input(ctx, tr_later("Click at {text}"), f"{x},{y}", work, display, how)
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True)
@@ -143,9 +158,12 @@ async def scroll(
 ) -> Plan:
     """Turn the mouse wheel over the position `x`, `y`, each from 0 to 999."""
     args = {"direction": direction, "magnitude_in_wheel_clicks": notches, "x": x, "y": y}
-    work = _making(ctx, "scroll", args, f"Scrolled {direction}", display)
-    how = f"The wheel turns {count(notches, 'step')}, over the point {x},{y}."
-    return _input(ctx, "Scroll", direction, work, display, how)
+    title, receipt = SCROLLS[direction]
+    work = _making(ctx, "scroll", args, tr(receipt), display)
+    how = tr(
+        "The wheel turns {steps}, over the point {x},{y}.", steps=count(notches, "step"), x=x, y=y
+    )
+    return _input(ctx, title, direction, work, display, how)
 
 
 @skill.action(Effect.READ, everyday=False)
@@ -157,7 +175,7 @@ async def clipboard(ctx: Context) -> Plan:
             text = await desk.call("clipboard")
         return Result(text or "The clipboard holds no text.", source=False)
 
-    return _peek(ctx, "Show Gemini the clipboard", work)
+    return _peek(ctx, tr("Show Gemini the clipboard"), work)
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True, repeatable=True)
@@ -167,11 +185,13 @@ async def copy(ctx: Context, text: str) -> Plan:
     async def work() -> Result:
         async with open_desk(ctx.settings) as desk:
             kept = await desk.call("clipboard", text)
-        receipt = f"Copied {count(len(text), 'character')} to the clipboard"
+        receipt = tr(
+            "Copied {characters} to the clipboard", characters=count(len(text), "character")
+        )
         return Result(receipt=receipt, confirmed=kept == text)
 
     require_desktop(ctx.settings)
-    title = "Replace the clipboard's contents"
+    title = tr("Replace the clipboard's contents")
     return Plan(title, scopes=["the clipboard"], details={tr("With"): text}, run=work)
 
 
@@ -182,7 +202,7 @@ async def check(ctx: Context) -> str:
         displays = await desk.call("check")
         await desk.picture()
         await desk.titles()
-    return f"{count(displays, 'display')}; capture and input are allowed"
+    return count(displays, "display") + "; capture and input are allowed"
 
 
 @skill.doctor
@@ -225,7 +245,7 @@ def _making(ctx: Context, name: str, args: Json, receipt: str, display: int = 1)
 
 
 def _input(
-    ctx: Context, verb: str, what: str, work: Work, display: int = 1, warning: str = ""
+    ctx: Context, title: str, what: str, work: Work, display: int = 1, warning: str = ""
 ) -> Plan:
     require_desktop(ctx.settings)
     if not what.strip() or len(what) > LONGEST_TEXT:
@@ -236,9 +256,9 @@ def _input(
             )
         )
     short = shorten(what, 60)
-    details = {"In full": what} if short != what else {}
-    details |= {"Display": str(display)} if display != 1 else {}
-    return Plan(f"{verb} {short}", scopes=[INPUT], warning=warning, details=details, run=work)
+    details = {tr("In full"): what} if short != what else {}
+    details |= {tr("Display"): str(display)} if display != 1 else {}
+    return Plan(tr(title, text=short), scopes=[INPUT], warning=warning, details=details, run=work)
 
 
 def _peek(ctx: Context, title: str, work: Work) -> Plan:

@@ -50,7 +50,7 @@ def _linux_command(settings: Settings, name: str) -> list[str]:
     near = [known for known in menu if wanted in known]
     if len(near) == 1:
         return menu[near[0]]
-    choices = ", ".join(sorted(near or menu)[:60]) or "none"
+    choices = ", ".join(sorted(near or menu)[:60]) or tr("none")
     raise Problem(
         tr(
             "No single application is called {name!r}. Choose among: {choices}.",

@@ -20,7 +20,7 @@ from localgem.kit.computer.moves import CENTRE, Move
 from localgem.kit.computer.surface import TEXT, Halt, Secrets, View, function
 from localgem.kit.extras import missing
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.process import started
 from localgem.skill import Json, Problem, Settings
 
@@ -84,16 +84,10 @@ class Desk:
         found = [pair for pair in windows if pair[1].casefold() == wanted][:1]
         found = found or [pair for pair in windows if wanted in pair[1].casefold()]
         if len(found) != 1:
-            titles = "; ".join(shorten(name) for _, name in found or windows) or "none"
-            fault = "Several windows match" if found else "No window matches"
-            raise Problem(
-                tr(
-                    "{fault} {title!r}. Choose among: {titles}.",
-                    fault=fault,
-                    title=title,
-                    titles=titles,
-                )
-            )
+            titles = "; ".join(shorten(name) for _, name in found or windows) or tr("none")
+            several = tr_later("Several windows match {title!r}. Choose among: {titles}.")
+            none = tr_later("No window matches {title!r}. Choose among: {titles}.")
+            raise Problem(tr(several if found else none, title=title, titles=titles))
         return found[0][1], await self.call("focus", found[0][0])
 
     @property
@@ -120,7 +114,7 @@ class Desk:
         picture = await self.picture()
         for cover in self._covers:
             picture = await asyncio.to_thread(cover.apply, picture)
-        return View(picture, {"url": self.address}, "your computer")
+        return View(picture, {"url": self.address}, tr("your computer"))
 
     async def aim(self, move: Move) -> Move:
         return move
@@ -222,10 +216,10 @@ def _explained(code: str, detail: str) -> Problem:
 
             return Halt(
                 tr(
-                    "macOS has not given the {detail} permission to {exe}. Add that program in "
-                    "System Settings > Privacy & Security > {detail}, then restart LocalGem. "
+                    "macOS has not given the {permission} permission to {exe}. Add that program in "
+                    "System Settings > Privacy & Security > {permission}, then restart LocalGem. "
                     "Terminal's permission does not cover the background service.",
-                    detail=detail,
+                    permission=detail,
                     exe=psutil.Process().exe(),
                 )
             )
@@ -240,7 +234,7 @@ def _explained(code: str, detail: str) -> Problem:
             )
         case "program":
             return Halt(
-                tr("This needs {detail}. Install it from the system's packages.", detail=detail)
+                tr("This needs {program}. Install it from the system's packages.", program=detail)
             )
         case "corner":
             return Halt(
@@ -248,10 +242,10 @@ def _explained(code: str, detail: str) -> Problem:
             )
         case "number":
             return Halt(
-                tr("There is no such display. They are numbered from 1 to {detail}.", detail=detail)
+                tr("There is no such display. They are numbered from 1 to {last}.", last=detail)
             )
         case "key":
             return Problem(
-                tr("This keyboard has no {detail} key. Type it as text instead.", detail=detail)
+                tr("This keyboard has no {key} key. Type it as text instead.", key=detail)
             )
     return Problem(tr("The desktop refused that: {detail}", detail=detail))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from localgem.kit.files import safe_name, unused
 from localgem.kit.formatting import DAY, count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.saving import as_targets, name_in_title, save_all, take_back
 from localgem.skill import Context, Effect, Finding, Plan, Problem, Result, Skill
 
@@ -40,13 +40,13 @@ skill = Skill(
 def read(ctx: Context, path: str, pages: str = "") -> Plan:
     """Read a PDF (scanned or locked too), Office file, table, book, mail, zip, picture or folder.
     `pages` is like "3" or "1-5,9", and counts a presentation's slides or a workbook's sheets."""
-    return _reading(ctx, path, "read", pages, {"pages": pages or "from the start"})
+    return _reading(ctx, path, "read", pages, {tr("pages"): pages or tr("from the start")})
 
 
 @skill.action(Effect.READ)
 def search(ctx: Context, path: str, query: str) -> Plan:
     """Find the pages of a document or a folder that best match words or a "quoted phrase"."""
-    return _reading(ctx, path, "search", query, {"looking for": query})
+    return _reading(ctx, path, "search", query, {tr("looking for"): query})
 
 
 def _reading(ctx: Context, path: str, job: str, wanted: str, details: dict[str, str]) -> Plan:
@@ -61,7 +61,7 @@ def _reading(ctx: Context, path: str, job: str, wanted: str, details: dict[str, 
         shown: Shown = await on_files(ctx, [real], getattr(paging, job), wanted)
         return Result(shown.text, media=shown.media, source=ctx.folders.is_original(real))
 
-    title = f"Read {name_in_title(ctx, path, real)}"
+    title = tr("Read {name}", name=name_in_title(ctx, path, real))
     return Plan(title, run=run, targets=as_targets(ctx, real), details=details)
 
 
@@ -75,7 +75,7 @@ async def preview(ctx: Context, path: Path) -> Result | None:
     try:
         shown = await on_files(ctx, [path], paging.preview)
     except StillLocked as locked:
-        return Result(str(locked))
+        return Result(english(str(locked)))
     return Result(shown.text, media=shown.media) if shown else None
 
 
@@ -106,8 +106,9 @@ def query(
         found = Result(answer.text, view=answer.view, warning=warning, source=source)
         return await _with_chart(ctx, found, answer, chart, title) if chart else found
 
+    name = name_in_title(ctx, path, real)
     return Plan(
-        f"{'Chart' if chart else 'Query'} {name_in_title(ctx, path, real)}",
+        tr("Chart {name}", name=name) if chart else tr("Query {name}", name=name),
         Effect.WORK if chart else Effect.READ,
         details={tr("query"): sql},
         run=run,
@@ -127,9 +128,10 @@ async def _with_chart(
         await asyncio.to_thread(require_printer, ctx)
         [picture] = await chart_pictures(ctx, [drawing])
     except Problem as error:
-        said = f"{found.data}\nNo chart was made: {error}"
+        said = f"{found.data}\nNo chart was made: {english(str(error))}"
         return replace(found, data=said, warning="There is no chart.")
-    real = unused(ctx.folders.resolve(f"charts/{safe_name(_stem(title or 'chart') + '.png')}"))
+    name = safe_name(f"{_stem(title or tr('chart'))}.png")
+    real = unused(ctx.folders.resolve(f"charts/{name}"))
     sent = await deliver(ctx, real, picture, send=True, about=ctx.folders.show(real))
     return replace(
         found,
@@ -168,7 +170,7 @@ def create(ctx: Context, path: str, markdown: str, send: bool = False, template:
         said = " ".join([saved.data, *made.flaws])
         return replace(saved, data=said, confirmed=False, warning="It is not all as you wrote it.")
 
-    details = {"text": markdown} | ({"made from": start.name} if start else {})
+    details = {tr("text"): markdown} | ({tr("made from"): start.name} if start else {})
     return plan_document(ctx, real, run, details, [start] if start else [])
 
 
@@ -197,7 +199,7 @@ def merge(ctx: Context, paths: list[str], to: str, send: bool = False) -> Plan:
 def extract(ctx: Context, path: str, pages: str, to: str, send: bool = False) -> Plan:
     """Copy pages such as "5,1-3", in that order, to a new PDF."""
     job = partial(pdf_edits.extract, pages=pages)
-    return plan_pdf(ctx, [path], to, send, job, {"pages": pages or "all"})
+    return plan_pdf(ctx, [path], to, send, job, {tr("pages"): pages or tr("all")})
 
 
 @skill.action(Effect.WORK)
@@ -208,7 +210,10 @@ def rotate(
     if degrees % 90:
         raise Problem(tr("Pages turn by 90, 180 or 270 degrees, clockwise."))
     job = partial(pdf_edits.rotate, degrees=degrees % 360, pages=pages)
-    details = {"pages": pages or "all", "turned": f"{degrees % 360}° clockwise"}
+    details = {
+        tr("pages"): pages or tr("all"),
+        tr("turned"): tr("{degrees}° clockwise", degrees=degrees % 360),
+    }
     return plan_pdf(ctx, [path], to, send, job, details)
 
 
@@ -226,7 +231,7 @@ def plan_pdf(
         return await deliver(ctx, real, await on_files(ctx, sources, job), send)
 
     names = ", ".join(source.name for source in sources)
-    return plan_document(ctx, real, run, {"made from": names, **details}, sources)
+    return plan_document(ctx, real, run, {tr("made from"): names, **details}, sources)
 
 
 @skill.action(Effect.WORK)
@@ -236,15 +241,19 @@ def split(ctx: Context, path: str, every: int = 1, send: bool = False) -> Plan:
 
     async def run() -> Result:
         parts, stem = await on_files(ctx, [real], pdf_edits.split, every), _stem(real.stem)
-        folder = unused(ctx.folders.resolve(f"{stem} pages"))
+        folder = unused(ctx.folders.resolve(f"{stem} {tr('pages')}"))
         files = {folder / f"{stem} {pages}.pdf": content for pages, content in parts.items()}
-        receipt = f"Wrote {count(len(files), 'PDF')} in {ctx.folders.show(folder)}"
+        receipt = tr(
+            "Wrote {files} in {folder}",
+            files=count(len(files), "PDF"),
+            folder=ctx.folders.show(folder),
+        )
         saved = await asyncio.to_thread(save_all, ctx, files, receipt)
         sent = {ctx.folders.show(part): await hand_over(ctx, part, saved, send) for part in files}
         warning = max(part.warning for part in sent.values())
         return replace(saved, data={name: s.data for name, s in sent.items()}, warning=warning)
 
-    title = f"Save pages of {name_in_title(ctx, path, real)} in the workspace"
+    title = tr("Save pages of {name} in the workspace", name=name_in_title(ctx, path, real))
     return Plan(title, run=run, details={tr("pages in each file"): str(every)}, additions=0)
 
 
@@ -261,12 +270,14 @@ def render(ctx: Context, path: str, page: int = 1, send: bool = False) -> Plan:
 
     async def run() -> Result:
         picture = await on_files(ctx, [source], pdf_edits.render, page)
-        real = unused(ctx.folders.resolve(f"{_stem(source.stem)} page {page}.png"))
+        real = unused(ctx.folders.resolve(f"{_stem(source.stem)} {tr('page')} {page}.png"))
         saved = await deliver(ctx, real, picture, send, ctx.folders.show(real))
         return replace(saved, media=[("image/png", picture)])
 
-    title = f"Save pages of {name_in_title(ctx, path, source)} in the workspace"
-    return Plan(title, run=run, details={tr("page"): f"{page}, as a picture"}, additions=0)
+    title = tr("Save pages of {name} in the workspace", name=name_in_title(ctx, path, source))
+    return Plan(
+        title, run=run, details={tr("page"): tr("{page}, as a picture", page=page)}, additions=0
+    )
 
 
 @skill.every(DAY, "clear out old copies of documents", despite="off")

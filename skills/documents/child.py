@@ -6,6 +6,7 @@ import pickle
 import sys
 
 from localgem.kit.errors import Problem
+from localgem.kit.language import Language, tr
 
 from .limits import LONGEST_JOB, MOST_MEMORY, TOO_HEAVY
 
@@ -19,12 +20,15 @@ if __name__ == "__main__":
     # A job keeps most of what it makes, such as a table's rows, until it ends.
     gc.set_threshold(200_000)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
+    language = Language(sys.argv[1])
     try:
-        outcome = pickle.load(sys.stdin.buffer)()
+        with language.spoken():
+            outcome = pickle.load(sys.stdin.buffer)()
     except (Problem, OSError) as error:
         outcome = error
     except MemoryError:
-        outcome = Problem(TOO_HEAVY)
+        with language.spoken():
+            outcome = Problem(tr(TOO_HEAVY))
     pickle.dump(outcome, replies)
     replies.flush()
     # Freeing it all first would keep the caller waiting.

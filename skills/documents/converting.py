@@ -78,7 +78,7 @@ def look(source: Source, pages: str) -> Shown:
             page, buffer = document[number - 1], BytesIO()
             page.render(scale=SEEN_SIDE / max(page.get_size())).to_pil().save(buffer, "JPEG")
             media.append(("image/jpeg", buffer.getvalue()))
-    said = f"{count(len(document), 'page')}. The pictures show {ranges(wanted[:MOST_SEEN])}."
+    said = count(len(document), "page") + f". The pictures show {ranges(wanted[:MOST_SEEN])}."
     return Shown(said, media)
 
 
@@ -121,9 +121,8 @@ def _pdf_tables(source: Source) -> list[tuple[str, Rows]]:
                 elif headless and tables and len(tables[-1][1][0]) == len(rows[0]):
                     tables[-1][1].extend(rows)
                 else:
-                    tables.append(
-                        (f"Page {page.page_number}" + f" ({index + 1})" * bool(index), rows)
-                    )
+                    name = tr("Page {number}", number=page.page_number)
+                    tables.append((name + f" ({index + 1})" * bool(index), rows))
             page.close()
     if not tables:
         raise Problem(

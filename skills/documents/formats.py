@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import size
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.media import sniff
 
 from .limits import LARGEST_FILE, LARGEST_TREE, LARGEST_UNPACKED
@@ -49,7 +49,7 @@ OPENINGS: dict[bytes, Kind] = {
 SUFFIXES: dict[str, Kind] = {".html": "html", ".htm": "html", ".eml": "eml", ".xls": "csv"}
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 NEVER_TEXT = (".pdf", ".docx", ".pptx", ".xlsx", ".xlsm", ".ods", ".odt", ".epub", ".zip")
-UNREADABLE = (
+UNREADABLE = tr_later(
     "I read PDF, Office and OpenDocument files, RTF, EPUB, mail, calendars, zip, CSV, HTML, text "
     "and pictures."
 )
@@ -187,11 +187,11 @@ def _zipped(path: Path) -> Kind:
         if unpacked > limit:
             raise Problem(
                 tr(
-                    "{name} unpacks to {size}, and the limit is {size2}. If it is a real "
+                    "{name} unpacks to {size}, and the limit is {limit}. If it is a real "
                     "document, split it.",
                     name=path.name,
                     size=size(unpacked),
-                    size2=size(limit),
+                    limit=size(limit),
                 )
             )
     return kind

@@ -47,9 +47,9 @@ def convert(content: bytes, name: str, to: str) -> bytes:
     if not (program := find()):
         raise Problem(
             tr(
-                "{name} takes LibreOffice to open. {install}, or save it as PDF.",
+                "{name} takes LibreOffice to open. Install LibreOffice, which is free at "
+                "libreoffice.org, or save it as PDF.",
                 name=name,
-                install=INSTALL,
             )
         )
     with TemporaryDirectory(prefix="localgem-office-", ignore_cleanup_errors=True) as scratch:

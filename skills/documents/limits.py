@@ -2,6 +2,8 @@
 
 import re
 
+from localgem.kit.language import tr_later
+
 LARGEST_FILE = 500_000_000
 LARGEST_UNPACKED = 1_000_000_000
 # Word and PowerPoint XML is held in memory as a tree, at many times its size.
@@ -21,4 +23,6 @@ UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 MOST_CHARACTERS = 12_000
 MOST_ATTACHED = 20
 
-TOO_HEAVY = "The file is damaged, or takes over 3 GB of memory to open. Save it again, or split it."
+TOO_HEAVY = tr_later(
+    "The file is damaged, or takes over 3 GB of memory to open. Save it again, or split it."
+)

@@ -65,7 +65,11 @@ def unpack(ctx: Context, path: str, only: str = "") -> Plan:
             while str(place).casefold() in files:
                 place = place.with_stem(f"{place.stem} ({len(files)})")
             files[str(place).casefold()] = place, content
-        receipt = f"Unpacked {count(len(files), 'file')} into {ctx.folders.show(folder)}"
+        receipt = tr(
+            "Unpacked {files} into {folder}",
+            files=count(len(files), "file"),
+            folder=ctx.folders.show(folder),
+        )
         saved = save_all(ctx, dict(files.values()), receipt)
         names = [ctx.folders.show(place) for place, _ in files.values()]
         return replace(saved, data=names, source=False)
@@ -77,5 +81,5 @@ def unpack(ctx: Context, path: str, only: str = "") -> Plan:
             tr("{name} holds no such files. Read it to see what it holds.", name=real.name)
         )
 
-    title = f"Unpack {name_in_title(ctx, path, real)} in the workspace"
+    title = tr("Unpack {name} in the workspace", name=name_in_title(ctx, path, real))
     return Plan(title, run=run, details={tr("only"): only} if only else {}, additions=0)

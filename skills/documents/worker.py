@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from localgem.kit.formatting import MINUTE, duration
-from localgem.kit.language import tr
+from localgem.kit.language import current, phrase, tr, tr_later
 from localgem.kit.process import clean_environment, started
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
@@ -52,7 +52,7 @@ def extracts(ctx: Context) -> Path:
 async def apart(ctx: Context, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function in a child. Arguments go by pipe, so a password is never on disk."""
     env = {k: value for k, value in clean_environment([]).items() if k.startswith(INHERITED)}
-    command = [sys.executable, "-P", "-m", f"{__package__}.child"]
+    command = [sys.executable, "-P", "-m", f"{__package__}.child", current()]
     async with ctx.shared(Workers).places, started(command, env=env) as child:
         try:
             async with asyncio.timeout(LONGEST_JOB):
@@ -65,7 +65,7 @@ async def apart(ctx: Context, function: Callable[P, T], /, *args: P.args, **kwar
     if child.returncode == 1:
         raise RuntimeError(errors.decode(errors="backslashreplace")[-4000:])
     if child.returncode:
-        raise Problem(TOO_HEAVY)
+        raise Problem(tr(TOO_HEAVY))
     outcome: T | Problem | OSError = pickle.loads(reply)
     if isinstance(outcome, Problem | OSError):
         raise outcome
@@ -93,28 +93,23 @@ async def on_files(ctx: Context, paths: list[Path], job: Callable[..., T], *args
 
 
 async def _ask_password(ctx: Context, path: Path, failures: int) -> str:
-    advice = "Never ask for the password in chat: using the file again asks for it privately."
+    # For the model alone.
+    advice = phrase(
+        "", " Never ask for the password in chat: using the file again asks for it privately."
+    )
     if failures == PASSWORD_TRIES:
         raise StillLocked(
-            tr(
-                "The PDF is locked, and {password_tries} passwords were wrong. {advice}",
-                password_tries=PASSWORD_TRIES,
-                advice=advice,
-            )
+            tr("The PDF is locked, and {tries} passwords were wrong.", tries=PASSWORD_TRIES)
+            + advice
         )
     name = escape(ctx.folders.original_name(path))
-    opening = f"That password didn't open {name}." if failures else f"{name} is locked."
-    text = (
-        f"🔑 {opening} Send its password as your next message. It isn't stored or sent to Gemini."
-    )
+    wrong, locked = tr_later("That password didn't open {name}."), tr_later("{name} is locked.")
+    request = tr("Send its password as your next message. It isn't stored or sent to Gemini.")
+    text = f"🔑 {tr(wrong if failures else locked, name=name)} {request}"
     try:
         answer = await ctx.ask(Question(text, typed="secret"))
     except Problem as error:
         raise StillLocked(
-            tr(
-                "The PDF is locked, and was not opened. {error} {advice}",
-                error=error,
-                advice=advice,
-            )
+            tr("The PDF is locked, and was not opened. {error}", error=str(error)) + advice
         ) from error
     return unicodedata.normalize("NFC", answer.typed)

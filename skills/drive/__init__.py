@@ -11,7 +11,7 @@ from urllib.parse import quote
 from localgem.kit import accounts
 from localgem.kit.formatting import size
 from localgem.kit.google import Gone, Google, Json, token_name
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later
 from localgem.kit.remote import Remote
 from localgem.kit.text import read_text
 from localgem.markup import escape
@@ -51,7 +51,21 @@ CONVERTED = {
     ".pptx": ("Slides", f"{OFFICE}.presentationml.presentation"),
     ".odp": ("Slides", f"{OPEN}.presentation"),
 }
-RIGHTS = {"reader": "read", "commenter": "comment on", "writer": "edit"}
+# For each role, the card's title and the receipt.
+RIGHTS = {
+    "reader": (
+        tr_later("Let {person} read “{name}” in Google Drive"),
+        tr_later("Now {person} can read “{name}”"),
+    ),
+    "commenter": (
+        tr_later("Let {person} comment on “{name}” in Google Drive"),
+        tr_later("Now {person} can comment on “{name}”"),
+    ),
+    "writer": (
+        tr_later("Let {person} edit “{name}” in Google Drive"),
+        tr_later("Now {person} can edit “{name}”"),
+    ),
+}
 
 
 @skill.action(Effect.CHANGE)
@@ -61,9 +75,9 @@ def upload(ctx: Context, path: str) -> Plan:
     if (length := real.stat().st_size) > LARGEST:
         raise Problem(
             tr(
-                "It is {size}, and {size2} is the most. Upload it by hand.",
+                "It is {size}, and {limit} is the most. Upload it by hand.",
                 size=size(length),
-                size2=size(LARGEST),
+                limit=size(LARGEST),
             )
         )
     guessed = mimetypes.guess_type(real.name)[0] or "application/octet-stream"
@@ -93,8 +107,14 @@ def upload(ctx: Context, path: str) -> Plan:
         )
 
     digest, where = hashlib.sha256(source).hexdigest(), f"in Google {place}, for you alone"
-    former = f"Put {ctx.folders.show(real)} ({size(length)}, #{digest[:12]}) {where}"
-    title = accounts.title_shown(ctx, f"Put “{name}” ({size(length)}) {where}", former)
+    former = f"Put {ctx.folders.show(real)} ({english(size(length))}, #{digest[:12]}) {where}"
+    title = tr(
+        "Put “{name}” ({size}) in Google {place}, for you alone",
+        name=name,
+        size=size(length),
+        place=place,
+    )
+    title = accounts.title_shown(ctx, title, former)
     return Plan(title, details={}, run=run, targets={ctx.folders.target(real): name}, state=digest)
 
 
@@ -106,7 +126,7 @@ def share(
     google, path = _google(ctx), f"{_path(id)}/permissions"
     file, address = _file(google, id), to != "anyone" and accounts.recipient(to).address
     grantee = {"type": "user", "emailAddress": address} if address else {"type": "anyone"}
-    audience = address or "anyone with the link"
+    audience = address or tr("anyone with the link")
 
     def run() -> Result:
         before = {permission["id"] for permission in google.pages(path, "permissions")}
@@ -114,20 +134,17 @@ def share(
         stored = google.call("GET", granted := f"{path}/{quote(made['id'], safe='')}")
         # Taking it back must not end access that they already had.
         new = made["id"] not in before
+        _, receipt = RIGHTS.get(stored["role"], RIGHTS["writer"])
         return Result(
             {"link": file["webViewLink"]},
-            receipt=tr(
-                "Now {audience} can {get} “{name}”",
-                audience=audience,
-                get=RIGHTS.get(stored["role"], "edit"),
-                name=file["name"],
-            ),
+            receipt=tr(receipt, person=audience, name=file["name"]),
             confirmed=stored["role"] == role,
             undo=Undo(unshare, {"path": granted, "role": stored["role"]}) if new else None,
         )
 
-    title = f"Let {audience} {RIGHTS[role]} “{file['name']}” in Google Drive"
-    return Plan(title, details={}, run=run, targets={f"access:{id}:{audience}": file["name"]})
+    title = tr(RIGHTS[role][0], person=audience, name=file["name"])
+    targets = {f"access:{id}:{english(audience)}": file["name"]}
+    return Plan(title, details={}, run=run, targets=targets)
 
 
 @skill.action(Effect.READ, name="list", everyday=False)
@@ -140,7 +157,7 @@ def list_files(ctx: Context) -> Result:
         for file in islice(listing, MOST_LISTED)
     ]
     view = "\n".join(f"• [{escape(file['name'])}]({file['link']})" for file in files)
-    return Result(files, view=view or "I have put nothing in Google Drive.")
+    return Result(files, view=view or tr("I have put nothing in Google Drive."))
 
 
 @skill.undo
@@ -173,7 +190,7 @@ def _ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
 
 def _check(remote: Remote) -> str:
     Google(remote, "drive").call("GET", FILES, params={"pageSize": 1})
-    return "Connected. LocalGem sees only the files that it uploads."
+    return tr("Connected. LocalGem sees only the files that it uploads.")
 
 
 accounts.declare(skill, _is_connected, _ask, _check)

@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 
 from localgem.kit import feeds
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, tr_later
 from localgem.kit.public_api import link
 from localgem.kit.web import Page
 from localgem.markup import escape
@@ -42,7 +42,7 @@ MOST_A_FEED = 10
 MOST_IN_ALL = 30
 KINDS = ("rss+xml", "atom+xml", "feed+json")
 ANNOUNCED = "|".join(f"//link[@type='application/{kind}']/@href" for kind in KINDS)
-NO_FEEDS = "You follow no feeds yet. Send me a site's address to follow it."
+NO_FEEDS = tr_later("You follow no feeds yet. Send me a site's address to follow it.")
 
 
 @skill.action(Effect.READ)
@@ -51,7 +51,7 @@ def latest(ctx: Context, feed: str = "", limit: int = MOST_IN_ALL) -> Plan:
     if limit < 1:
         raise Problem(tr("The limit must be 1 or more."))
     wanted = [_named(ctx, feed)] if feed else ctx.db.all(ACTIVE)
-    details = {"feed": feed} if feed else {}
+    details = {tr("feed"): feed} if feed else {}
     run = partial(_latest, ctx, wanted, limit)
     return Plan(tr("Read what is new in your feeds"), details=details, run=run)
 
@@ -66,7 +66,7 @@ def read(ctx: Context, url: str) -> Plan:
         older = len(feed.entries) - len(entries)
         return Result(
             {"title": feed.title, "url": address, "entries": entries, "older": older},
-            view=_section(feed.title or address, entries) if entries else "That feed is empty.",
+            view=_section(feed.title or address, entries) if entries else tr("That feed is empty."),
         )
 
     return Plan(
@@ -97,7 +97,7 @@ def subscribe(ctx: Context, url: str) -> Plan:
             made = [] if kept.active else [f"feed:{kept.id}"]
             return replace(_switch(ctx, kept, active=True), made=made)
 
-    title, words = f"Subscribe to {shorten(url)}", url.split("://", 1)[-1]
+    title, words = tr("Subscribe to {url}", url=shorten(url)), url.split("://", 1)[-1]
     return Plan(title, details={tr("address"): url}, urls=[url], words=words, run=run)
 
 
@@ -118,7 +118,7 @@ def list_subscriptions(ctx: Context) -> Result:
     """List the subscriptions."""
     kept = [{"title": each.title, "url": each.url} for each in ctx.db.all(ACTIVE)]
     view = "\n".join(f"- {escape(each['title'])}" for each in kept)
-    return Result(kept, view=view or NO_FEEDS, source=False)
+    return Result(kept, view=view or tr(NO_FEEDS), source=False)
 
 
 @skill.undo
@@ -150,12 +150,15 @@ async def _latest(ctx: Context, wanted: list[Subscription], limit: int) -> Resul
     by_id = {each.id: outcome for each, outcome in zip(wanted, loaded, strict=True)}
     report = await asyncio.to_thread(_take_new, ctx, by_id, limit)
     if not wanted:
-        return Result(report | {"note": "There are no subscriptions yet."}, view=NO_FEEDS)
+        return Result(report | {"note": "There are no subscriptions yet."}, view=tr(NO_FEEDS))
     parts = [_section(name, list(new)) for name, new in groupby(report["new"], itemgetter("feed"))]
     if more := sum(report["more"].values()):
-        parts.append(f"…and {more:,} more, for when you ask again.")
-    parts += [escape(f"⚠️ I couldn't read {name}. {why}") for name, why in report["failed"].items()]
-    return Result(report, view="\n\n".join(parts) or "Nothing is new in your feeds.")
+        parts.append(tr("…and {n:,} more, for when you ask again.", n=more))
+    parts += [
+        escape(tr("⚠️ I couldn't read {name}. {why}", name=name, why=why))
+        for name, why in report["failed"].items()
+    ]
+    return Result(report, view="\n\n".join(parts) or tr("Nothing is new in your feeds."))
 
 
 async def _load(ctx: Context, url: str) -> feeds.Feed:
@@ -191,9 +194,10 @@ def _section(name: str, entries: list[Json]) -> str:
 def _switch(ctx: Context, subscription: Subscription, *, active: bool) -> Result:
     id, was, changes = subscription.id, subscription.active, subscription.changes + 1
     ctx.db.change(subscription, active=active, changes=changes)
+    done = tr_later("Subscribed to {feed}") if active else tr_later("Unsubscribed from {feed}")
     return Result(
         {"title": subscription.title, "url": subscription.url},
-        receipt=f"{'Subscribed to' if active else 'Unsubscribed from'} {subscription.title}",
+        receipt=tr(done, feed=subscription.title),
         confirmed=bool(ctx.db.first(ACTIVE.filter_by(id=id))) == active,
         undo=Undo(set_active, {"id": id, "active": was, "changes": changes}),
     )
@@ -205,10 +209,9 @@ def _named(ctx: Context, words: str) -> Subscription:
     exact = [each for each, both in names if wanted in both]
     found = exact or [each for each, both in names if wanted and wanted in " ".join(both)]
     if len(found) != 1:
-        how_many = "Several subscriptions match" if found else "No subscription matches"
-        raise Problem(
-            tr("{how_many} “{words}”. Which feed is it?", how_many=how_many, words=shorten(words))
-        )
+        several = tr_later("Several subscriptions match “{words}”. Which feed is it?")
+        none = tr_later("No subscription matches “{words}”. Which feed is it?")
+        raise Problem(tr(several if found else none, words=shorten(words)))
     return found[0]
 
 
@@ -225,7 +228,7 @@ def _take_new(ctx: Context, loaded: dict[int, feeds.Feed | Problem], limit: int)
             feed, given = loaded[each.id], unread[each.id][: shares[each.id]]
             if isinstance(feed, Problem):
                 report["failed"][each.title] = str(feed)
-                ctx.db.change(each, trouble=str(feed))
+                ctx.db.change(each, trouble=english(str(feed)))
                 continue
             report["new"] += [{"feed": each.title, **_as_data(entry)} for entry in given]
             if more := len(unread[each.id]) - len(given):

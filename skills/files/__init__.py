@@ -4,7 +4,7 @@ from pathlib import Path
 
 from localgem.kit.files import KEPT_DAYS, fingerprint, inventory, unused, version
 from localgem.kit.formatting import count, size
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.saving import (
     as_targets,
     batch_result,
@@ -25,7 +25,7 @@ from .moving import destination, movable, move_many
 
 LONGEST_SHOWN = 3000
 DONE_TO_A_FILE = r"(\bI(?:['’]ve| have)? |^)({})\b[^.\n]{{0,40}}\w\.[a-z]{{2,4}}\b"
-UNCHANGED = "No file was changed in this turn."
+UNCHANGED = tr_later("No file was changed in this turn.")
 
 skill = Skill(
     "files",
@@ -77,7 +77,7 @@ def read(ctx: Context, path: str) -> Plan:
         )
 
     file = ctx.folders.resolve(path)
-    title = f"Read {name_in_title(ctx, path, file)}"
+    title = tr("Read {name}", name=name_in_title(ctx, path, file))
     return Plan(title, run=run, details={}, targets=as_targets(ctx, file))
 
 
@@ -92,8 +92,9 @@ def write(ctx: Context, path: str, text: str, append: bool = False) -> Plan:
         content = extended(real, text, ctx.zone) if append and real.exists() else text.encode()
         return save(ctx, real, content, "Added to" if append else "")
 
-    verb = "Add to" if append else "Replace" if real.exists() else "Write"
-    return plan_write(ctx, real, _title(ctx, f"{verb} {{}}", real), run, details={"Text": text})
+    wording = tr_later("Replace {name}") if real.exists() else tr_later("Write {name}")
+    title = _title(ctx, tr_later("Add to {name}") if append else wording, name=real)
+    return plan_write(ctx, real, title, run, details={tr("Text"): text})
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -111,13 +112,19 @@ def move(ctx: Context, path: str, to: str, copy: bool = False) -> Plan:
                 batch.write(target, source, "")
             else:
                 batch.move(source, target)
-            route = f"{folders.label(source)} to {folders.label(target)}"
+            done = (
+                tr_later("Copied {name} to {place}")
+                if copy
+                else tr_later("Moved {name} to {place}")
+            )
+            receipt = tr(done, name=folders.label(source), place=folders.label(target))
             said = "Done." if target.name == Path(to).name else f"It is in {to}."
-            return batch_result(ctx, batch, f"{'Copied' if copy else 'Moved'} {route}", said)
+            return batch_result(ctx, batch, receipt, said)
 
     changed = [target] if copy else [source, target]
+    wording = tr_later("Copy {name} to {place}") if copy else tr_later("Move {name} to {place}")
     return Plan(
-        _title(ctx, "Copy {} to {}" if copy else "Move {} to {}", source, target),
+        _title(ctx, wording, name=source, place=target),
         effect_of_writing(ctx, *changed),
         details={},
         run=run,
@@ -197,12 +204,13 @@ def delete(ctx: Context, path: str) -> Plan:
             )
         with ctx.trash.batch() as batch:
             batch.discard(real)
-            receipt = f"Moved {ctx.folders.label(real)} to the trash"
+            receipt = tr("Moved {name} to the trash", name=ctx.folders.label(real))
             return batch_result(ctx, batch, receipt, "It is in the trash.")
 
-    holds = f"{count(len(seen), 'file')}, {size(sum(length for _, length, _ in seen))}"
+    holds = count(len(seen), "file") + ", " + size(sum(length for _, length, _ in seen))
+    whole_folder = tr_later("Delete the folder {name} and all in it")
     return Plan(
-        _title(ctx, "Delete the folder {} and all in it" if real.is_dir() else "Delete {}", real),
+        _title(ctx, whole_folder if real.is_dir() else tr_later("Delete {name}"), name=real),
         warning=tr("You can undo it for {kept_days} days.", kept_days=KEPT_DAYS),
         details={tr("It holds"): holds} if real.is_dir() else {},
         run=run,
@@ -228,12 +236,12 @@ def send(ctx: Context, path: str, original: bool = False) -> Plan:
     return Plan(tr("Send you {name}", name=name), details={}, run=run, additions=0)
 
 
-def _title(ctx: Context, wording: str, *paths: Path) -> str:
+def _title(ctx: Context, wording: str, **paths: Path) -> str:
     # An earlier version's card is bound to its title, which had whole paths.
-    whole = wording.format(*map(ctx.folders.show, paths))
+    whole = wording.format_map({place: ctx.folders.show(path) for place, path in paths.items()})
     if ctx.call and ctx.call.title == whole:
         return whole
-    return wording.format(*map(ctx.folders.label, paths))
+    return tr(wording, **{place: ctx.folders.label(path) for place, path in paths.items()})
 
 
 def _folder(ctx: Context, path: str) -> Path:

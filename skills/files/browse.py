@@ -10,7 +10,7 @@ from pathlib import Path
 
 from localgem.kit.files import OURS
 from localgem.kit.formatting import moment, size
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.text import read_text
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result
@@ -27,10 +27,10 @@ def listing(ctx: Context, folder: Path) -> Result:
     paths = [path for path in folder.iterdir() if not path.name.startswith(OURS)]
     paths.sort(key=lambda path: -path.lstat().st_mtime)
     lines = [_entry(ctx, path, path.name) for path in paths[:MOST_LISTED]]
-    view = _bullets(lines, len(paths)) or "The folder is empty."
+    view = _bullets(lines, len(paths)) or tr("The folder is empty.")
     if len(paths) > MOST_LISTED:
         lines.append(f"…and {len(paths) - MOST_LISTED:,} older ones. Use find to narrow them.")
-    return Result("\n".join(lines) or view, view=view, source=False)
+    return Result(joined("\n", lines) or view, view=view, source=False)
 
 
 def search(ctx: Context, roots: list[Path], name: str, text: str) -> Result:
@@ -41,16 +41,16 @@ def search(ctx: Context, roots: list[Path], name: str, text: str) -> Result:
     for path in walk(ctx, roots):
         if len(found) == MOST_FOUND or time.monotonic() > deadline:
             found.append("I stopped early. Give a narrower name or path for the rest.")
-            return Result("\n".join(found), source=False)
+            return Result(joined("\n", found), source=False)
         if fnmatch(_folded(path.name), pattern) and (not text or _holds(ctx, path, text)):
             found.append(_entry(ctx, path, ctx.folders.show(path)))
             shown.append(_entry(ctx, path, ctx.folders.label(path)))
-    said = "\n".join(found) or "Nothing matches. Hidden folders and PDFs' text are not searched."
+    said = joined("\n", found) or "Nothing matches. Hidden folders and PDFs' text are not searched."
     return Result(said, view=_bullets(shown, len(shown)), source=False)
 
 
 def _bullets(lines: list[str], total: int) -> str:
-    more = [f"…and {total - MOST_SHOWN:,} more."] * (total > MOST_SHOWN)
+    more = [tr("…and {n:,} more.", n=total - MOST_SHOWN)] * (total > MOST_SHOWN)
     return "\n".join([*(f"• {escape(line)}" for line in lines[:MOST_SHOWN]), *more])
 
 
@@ -82,7 +82,7 @@ def _entry(ctx: Context, path: Path, shown: str) -> str:
     status = path.lstat()
     if path.is_dir():
         return f"{shown}/"
-    return f"{shown} ({size(status.st_size)}, {moment(status.st_mtime, ctx.zone)})"
+    return f"{shown} (" + size(status.st_size) + ", " + moment(status.st_mtime, ctx.zone) + ")"
 
 
 def _folded(text: str) -> str:

@@ -56,17 +56,23 @@ def move_many(ctx: Context, moves: dict[str, str]) -> Plan:
         with ctx.trash.batch() as batch:
             for source, target in routes.items():
                 batch.move(movable(ctx.folders, str(source)), target)
-            return batch_result(ctx, batch, f"Moved {what}", f"Moved {len(routes)}.")
+            return batch_result(ctx, batch, receipt, f"Moved {len(routes)}.")
 
     folders = Counter(target.parent for target in routes.values())
     where = label(next(iter(folders))) if len(folders) == 1 else count(len(folders), "folder")
-    what = count(len(routes), "item" if any(map(Path.is_dir, routes)) else "file")
-    what += f" to {where}" if where != "." else ""
+    has_folders = any(map(Path.is_dir, routes))
+    items = count(len(routes), "item") if has_folders else count(len(routes), "file")
+    title = tr("Move {name} to {place}", name=items, place=where)
+    receipt = tr("Moved {name} to {place}", name=items, place=where)
+    if where == ".":
+        title, receipt = tr("Move {files}", files=items), tr("Moved {files}", files=items)
     lines = [f"{label(source)} → {label(target)}" for source, target in routes.items()]
     more = len(lines) - MOST_LINES
-    shown = lines[:MOST_LINES] + [f"…and {more} more, all in the attached list"] * (more > 0)
+    shown = lines[:MOST_LINES] + [tr("…and {n} more, all in the attached list", n=more)] * (
+        more > 0
+    )
     return Plan(
-        tr("Move {what}", what=what),
+        title,
         effect_of_writing(ctx, *routes, *routes.values()),
         run=run,
         details={tr("Files"): "\n".join(shown)},
@@ -113,9 +119,9 @@ def movable(folders: Folders, path: str) -> Path:
     if folders.spelt(path).is_symlink():
         raise Problem(
             tr(
-                "{path} is a link to {show}. Name that, if you mean it.",
+                "{path} is a link to {target}. Name that, if you mean it.",
                 path=path,
-                show=folders.show(real),
+                target=folders.show(real),
             )
         )
     if not real.exists():

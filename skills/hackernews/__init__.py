@@ -39,7 +39,7 @@ async def stories(ctx: Context, query: str = "", days: int = 0, limit: int = 10)
         for story in found
     )
     addresses = [story[name] for story in found for name in ("url", "thread")]
-    return Result(found, view=view or "Hacker News has no such stories.", found=addresses)
+    return Result(found, view=view or tr("Hacker News has no such stories."), found=addresses)
 
 
 @stories.plan
@@ -51,14 +51,18 @@ async def _plan_stories(ctx: Context, query: str, days: int, limit: int) -> Plan
                 front_page=FRONT_PAGE,
             )
         )
-    title = f"Search Hacker News for “{shorten(query)}”" if query else "Read Hacker News"
+    title = (
+        tr("Search Hacker News for “{query}”", query=shorten(query))
+        if query
+        else tr("Read Hacker News")
+    )
     return Plan(title, details={tr("words"): query} if query else {})
 
 
 @skill.action(Effect.READ, everyday=False)
 async def comments(ctx: Context, id: int) -> Json:
     """A story and its most discussed comments."""
-    refusals = {404: f"Hacker News has no item {id}."}
+    refusals = {404: tr("Hacker News has no item {id}.", id=id)}
     item = await API.get(ctx, f"/api/v1/items/{id}", refusals=refusals)
     # A deleted comment keeps its place, and loses its text.
     threads = sorted((c for c in item["children"] if c.get("text")), key=_replies, reverse=True)

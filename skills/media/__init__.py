@@ -9,7 +9,7 @@ from pathlib import Path
 from localgem.kit.files import version
 from localgem.kit.formatting import dollars, shorten
 from localgem.kit.gemini import sweep
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.media import SOUND_TYPES, sniff
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
@@ -38,9 +38,12 @@ def image(ctx: Context, prompt: str, paths: list[str] | None = None, ratio: str 
     """Make a picture, or edit or combine those in `paths`, and send it. `ratio` is like "16:9"."""
     making.check(prompt, ratio, making.IMAGE_RATIOS)
     originals = [source(ctx, path) for path in paths or []]
-    details = {"description": prompt, "from": ", ".join(o.name for o in originals), "shape": ratio}
+    names, short = ", ".join(original.name for original in originals), shorten(prompt)
+    details = {tr("description"): prompt, tr("from"): names, tr("shape"): ratio}
     return Plan(
-        f"{'Edit' if paths else 'Make'} a picture: {shorten(prompt)}",
+        tr("Edit a picture: {description}", description=short)
+        if paths
+        else tr("Make a picture: {description}", description=short),
         details=_given(details),
         run=partial(making.make_image, ctx, prompt, making.pictures(originals), ratio),
         state=list(map(version, originals)),
@@ -58,21 +61,25 @@ def video(ctx: Context, prompt: str, seconds: int = 5, path: str = "", ratio: st
     if price > left:
         raise Problem(
             tr(
-                "The video would cost {amount}, and {amount2} of today's budget is left. Make it "
+                "The video would cost {amount}, and {left} of today's budget is left. Make it "
                 "shorter, or wait until tomorrow.",
                 amount=dollars(price),
-                amount2=dollars(max(left, 0)),
+                left=dollars(max(left, 0)),
             )
         )
     originals = [source(ctx, path)] if path else []
-    start = "".join(f" from {name_in_title(ctx, ctx.folders.show(o), o)}" for o in originals)
-    return Plan(
-        tr(
-            "Make a video of {seconds} seconds{start} for {amount}",
+    title = tr(
+        "Make a video of {seconds} seconds for {amount}", seconds=seconds, amount=dollars(price)
+    )
+    if originals:
+        title = tr(
+            "Make a video of {seconds} seconds from {picture} for {amount}",
             seconds=seconds,
-            start=start,
+            picture=name_in_title(ctx, ctx.folders.show(originals[0]), originals[0]),
             amount=dollars(price),
-        ),
+        )
+    return Plan(
+        title,
         details={tr("description"): prompt, tr("shape"): ratio},
         run=partial(making.make_video, ctx, prompt, making.pictures(originals), ratio, seconds),
         state=list(map(version, originals)),
@@ -102,7 +109,7 @@ def transcribe(ctx: Context, path: str) -> Plan:
     """Send a recording's transcript as a file, and return its summary and action items."""
     real = ctx.folders.existing_file(path)
     return Plan(
-        tr("Transcribe {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
+        tr("Transcribe {name}", name=name_in_title(ctx, path, real)),
         details={},
         run=partial(recordings.transcribe, ctx, real),
         state=version(real),
@@ -122,7 +129,7 @@ def ask(ctx: Context, path: str, question: str, minutes: str = "") -> Plan:
         question = f"{question} (About minutes {minutes}.)"
     real = ctx.folders.existing_file(path)
     return Plan(
-        tr("Play {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
+        tr("Play {name}", name=name_in_title(ctx, path, real)),
         details={tr("question"): question},
         run=partial(recordings.answer_about, ctx, real, question),
         targets=as_targets(ctx, real),
@@ -163,13 +170,13 @@ def convert(
         # With a handle, it is now the "last" picture.
         handle = ctx.folders.give_handle(target)
         # As a photo, Telegram would change the size and format that were asked for.
-        said = f"It is {handle}, {about}. {await send(ctx, target, as_document=True)}"
-        return replace(saved, data=said, receipt=f"{saved.receipt}, {about}")
+        said = f"It is {handle}, {english(about)}. {await send(ctx, target, as_document=True)}"
+        return replace(saved, data=said, receipt=saved.receipt + ", " + about)
 
     name = name_in_title(ctx, ctx.folders.show(target), target)
-    title = f"{'Replace' if target.exists() else 'Write'} {name}"
-    details = {"made from": real.name, "cropped to": crop, "degrees turned": rotate}
-    details |= {"pixels across": width, "pixels down": height}
+    title = tr("Replace {name}", name=name) if target.exists() else tr("Write {name}", name=name)
+    details = {tr("made from"): real.name, tr("cropped to"): crop, tr("degrees turned"): rotate}
+    details |= {tr("pixels across"): width, tr("pixels down"): height}
     return plan_write(ctx, target, title, run, details=_given(details), state=version(real))
 
 

@@ -95,9 +95,11 @@ def convert_picture(changes: Changes, path: Path, suffix: str) -> tuple[bytes, s
         frames[0].save(buffer, kind, **options)
     except (OSError, ValueError) as error:
         raise Problem(
-            tr("{kind} cannot hold a picture of {about}. Use PNG.", kind=kind, about=about)
+            tr("{kind} cannot hold a picture of {size}. Use PNG.", kind=kind, size=about)
         ) from error
-    return buffer.getvalue(), about + (", first frame only" if several and not keeps_all else "")
+    return buffer.getvalue(), about + (
+        tr(", first frame only") if several and not keeps_all else ""
+    )
 
 
 def convert_sound(path: Path, suffix: str) -> tuple[bytes, str]:

@@ -26,8 +26,8 @@ def source(ctx: Context, path: str) -> Path:
 
 async def hand_over(ctx: Context, words: str, suffix: str, content: bytes) -> Result:
     """Keep something new under a name made of these words, and send it."""
-    stem = " ".join(re.findall(r"\w+", words))[:LONGEST_NAME].strip() or "untitled"
-    kept = await asyncio.to_thread(ctx.folders.receive, stem + suffix, content)
+    stem = " ".join(re.findall(r"\w+", words))[:LONGEST_NAME].strip() or tr("untitled")
+    kept = await asyncio.to_thread(ctx.folders.receive, f"{stem}{suffix}", content)
     real = ctx.folders.workspace / kept.path
     # A reply to the message quotes its caption, which tells the model which file is meant.
     said = f"It is file:{kept.id}. {await send(ctx, real, escape(kept.path))}"

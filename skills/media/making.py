@@ -59,7 +59,7 @@ async def make_video(
         retry=False,
         turn_id=ctx.turn_id,
     )
-    receipt = f"Made a video for {dollars(seconds * VIDEO_PRICE)}"
+    receipt = tr("Made a video for {amount}", amount=dollars(seconds * VIDEO_PRICE))
     return replace(await _make(ctx, request, prompt), receipt=receipt)
 
 
@@ -81,14 +81,17 @@ async def _make(ctx: Context, request: Request, prompt: str) -> Result:
         reply = steps.Reply()
     made = [block for block in reply.blocks if block["type"] == request.role]
     if not made:
-        said = f" It said: {shorten(reply.text, 300)}" if reply.text else " Try other words."
-        raise Problem(tr("Gemini made no {role}.{said}", role=request.role, said=said))
+        none = (
+            tr("Gemini made no video.") if request.role == "video" else tr("Gemini made no image.")
+        )
+        said = tr("It said: {reply}", reply=shorten(reply.text, 300))
+        raise Problem(none + " " + (said if reply.text else tr("Try other words.")))
     if uri := made[-1].get("uri"):
         content = await collect(ctx.gemini, uri)
     else:
         content = await asyncio.to_thread(_whole, made)
     if (suffix := SUFFIXES.get(sniff(content))) is None:
-        raise Problem(tr("The {role} from Gemini was damaged. Try again.", role=request.role))
+        raise Problem(tr("The file from Gemini was damaged. Try again."))
     return await hand_over(ctx, prompt, suffix, content)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from localgem.kit.formatting import MINUTE
 from localgem.kit.gemini import Request, lent, steps
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.media import SOUND_TYPES, sniff
 from localgem.markup import escape, without_receipt_signs
 from localgem.skill import Context, Problem, Result
@@ -37,9 +37,11 @@ async def transcribe(ctx: Context, path: Path) -> Result:
     try:
         notes = await ctx.ask_model(TAKE_NOTES, transcript, answer=str, role="main")
     except Problem as problem:
-        notes, warning = "", f"{warning} It has no summary or action items. {problem}".strip()
+        lack = tr("It has no summary or action items. {problem}", problem=str(problem))
+        notes, warning = "", joined(" ", filter(None, [warning, lack]))
     text = "\n\n".join(filter(None, [warning, notes, transcript]))
-    sent = await hand_over(ctx, f"transcript {path.stem}", ".txt", f"{text}\n".encode())
+    name = tr("transcript {recording}", recording=path.stem)
+    sent = await hand_over(ctx, name, ".txt", f"{text}\n".encode())
     if warning:
         ctx.say(f"⚠️ {escape(warning)}")
     said = f"The transcript is made. {sent.data}\n\n{notes}".strip()
@@ -57,7 +59,7 @@ async def _transcript(ctx: Context, path: Path) -> tuple[str, str]:
     """What was said, and a warning if that stops before the recording does."""
     async with _request(ctx, path, TRANSCRIBE) as request:
         reply = await ctx.gemini.generate(request)
-        heard, why = reply.text, "It is too long; split it and send the rest."
+        heard, why = reply.text, tr("It is too long; split it and send the rest.")
         for _ in range(MOST_PARTS - 1):
             if reply.status == "completed":
                 break
@@ -72,7 +74,7 @@ async def _transcript(ctx: Context, path: Path) -> tuple[str, str]:
         raise Problem(
             tr("No words can be made out in this recording. Check that it is the right one.")
         )
-    warning = f"The transcript stops before the end of the recording. {why}"
+    warning = tr("The transcript stops before the end of the recording. {why}", why=why)
     return heard, "" if reply.status == "completed" else warning
 
 

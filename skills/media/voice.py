@@ -3,26 +3,35 @@
 import asyncio
 
 from localgem.kit.formatting import HOUR
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Button, Context, Finding, Kind, Problem, now
 
 from . import speech
 
 VOICE_MODES = {
-    "off": "I answer in text only.",
-    "spoken": "I also answer by voice when you send a voice note.",
-    "always": "I also speak every answer.",
+    "off": tr_later("I answer in text only."),
+    "spoken": tr_later("I also answer by voice when you send a voice note."),
+    "always": tr_later("I also speak every answer."),
 }
-VOICE_LABELS = {"off": "Off", "spoken": "When spoken to", "always": "Always"}
+VOICE_LABELS = {
+    "off": tr_later("Off"),
+    "spoken": tr_later("When spoken to"),
+    "always": tr_later("Always"),
+}
 
 
 async def choose(ctx: Context, argument: str) -> None:
-    names = {name.lower(): mode for mode, label in VOICE_LABELS.items() for name in (mode, label)}
+    names = {
+        name.lower(): mode
+        for mode, label in VOICE_LABELS.items()
+        for name in (mode, label, tr(label))
+    }
     wanted = " ".join(argument.lower().split())
     if mode := (names | {"on": "spoken"}).get(wanted):
         ctx.preferences.set("voice", mode)
-    _show_voice(ctx, "" if mode or not wanted else "Choose off, spoken or always. For now, ")
+    choices = tr("Choose `off`, `spoken` or `always`.") + " "
+    _show_voice(ctx, "" if mode or not wanted else choices)
 
 
 async def set_voice(ctx: Context, mode: str) -> None:
@@ -33,8 +42,8 @@ async def set_voice(ctx: Context, mode: str) -> None:
 def _show_voice(ctx: Context, preface: str = "") -> None:
     mode = ctx.preferences.get("voice", "off")
     others = {other: label for other, label in VOICE_LABELS.items() if other != mode}
-    buttons = [Button(label, "media.set_voice", (other,)) for other, label in others.items()]
-    ctx.amend(preface + VOICE_MODES[mode], buttons=buttons)
+    buttons = [Button(tr(label), "media.set_voice", (other,)) for other, label in others.items()]
+    ctx.amend(preface + tr(VOICE_MODES[mode]), buttons=buttons)
 
 
 async def answer_aloud(ctx: Context, markdown: str) -> None:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from localgem.kit.formatting import MINUTE, dollars
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, price, steps
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr, tr_later
 from localgem.markup import without_receipt_signs
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result
 
@@ -46,11 +46,16 @@ def plan(ctx: Context, address: str, question: str, minutes: str) -> Plan:
     usual = min(USUAL, _affordable(ctx, WORTH_ASKING))
     start, end = _span(minutes, usual)
     end = min(end, start + LONGEST)
-    most, details = _cost(ctx, end - start), {"video": address, "question": question}
+    most, details = _cost(ctx, end - start), {tr("video"): address, tr("question"): question}
     run = partial(_watch, ctx, address, question, start, end)
     if most <= WORTH_ASKING:
         return Plan(tr("Watch a YouTube video"), details=details, run=run)
-    title = f"Watch {_clock(start)} to {_clock(end)} of a video for up to {dollars(most)}"
+    title = tr(
+        "Watch {start} to {end} of a video for up to {amount}",
+        start=_clock(start),
+        end=_clock(end),
+        amount=dollars(most),
+    )
     return Plan(title, Effect.ACT, details=details, run=run)
 
 
@@ -78,26 +83,30 @@ async def _watch(ctx: Context, address: str, question: str, start: int, wanted: 
     except GeminiFailure as failure:
         if failure.trouble not in UNPLAYABLE:
             raise
-        late = f", and goes on past {_clock(start)}" if start else ""
-        raise Problem(
-            tr(
-                "Gemini couldn't play that video. Check that it is public{late}. {detail}",
-                late=late,
-                detail=failure.detail,
+        advice = tr("Gemini couldn't play that video. Check that it is public.")
+        if start:
+            advice = tr(
+                "Gemini couldn't play that video. Check that it is public, and goes on past "
+                "{start}.",
+                start=_clock(start),
             )
-        ) from failure
+        raise Problem(advice + " " + failure.detail) from failure
     read, notes = reply.usage.get("total_input_tokens") or 0, []
     may_go_on = not read or read >= (end - start) * FEWEST_TOKENS_A_SECOND
-    if may_go_on or start:
-        to = f"to {_clock(end)}" if may_go_on else "on"
-        why = ", which is what today's budget allows" if may_go_on and end < wanted else ""
-        notes.append(f"I watched from {_clock(start)} {to}{why}.")
     if may_go_on:
-        notes.append("If it is longer, you can ask me to go on.")
+        watched = tr_later("I watched from {start} to {end}.")
+        if end < wanted:
+            watched = tr_later(
+                "I watched from {start} to {end}, which is what today's budget allows."
+            )
+        notes.append(tr(watched, start=_clock(start), end=_clock(end)))
+        notes.append(tr("If it is longer, you can ask me to go on."))
+    elif start:
+        notes.append(tr("I watched from {start} on.", start=_clock(start)))
     if reply.dollars >= WORTH_SAYING:
-        notes.append(f"That cost {dollars(reply.dollars)}.")
+        notes.append(tr("That cost {amount}.", amount=dollars(reply.dollars)))
     # The note first, where no Markdown of the model's can swallow it.
-    text = "\n\n".join(filter(None, [" ".join(notes), without_receipt_signs(reply.text)]))
+    text = joined("\n\n", filter(None, [joined(" ", notes), without_receipt_signs(reply.text)]))
     onward = f'\n[To go on: minutes="{end / MINUTE:g}-"]' if may_go_on else ""
     return Result(text + onward, confirmed=True, view=text, tainted=True, source=False)
 

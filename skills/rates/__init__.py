@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 
+from localgem.kit.formatting import dated
 from localgem.kit.language import tr
 from localgem.kit.public_api import PublicApi, figure
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
@@ -35,12 +36,22 @@ def convert(
         given = f"{figure(amount)} {base}"
         if base == to:
             return Result(
-                {"result": amount, "currency": to, "rate": 1}, view=f"{given} is {given}."
+                {"result": amount, "currency": to, "rate": 1},
+                view=tr("{amount} is {amount}.", amount=given),
             )
         url = f"{API.root(ctx)}/v2/rate/{base}/{to}"
+        no_rate = tr("There is no rate from {base} to {to}.", base=base, to=to)
+        if date:
+            no_rate = tr(
+                "There is no rate from {base} to {to} for {date}.", base=base, to=to, date=date
+            )
         refusals = {
-            404: f"There is no rate from {base} to {to}{f' for {date}' if date else ''}.",
-            422: f"Frankfurter does not know {base} or {to}. It has currencies, but no coins.",
+            404: no_rate,
+            422: tr(
+                "Frankfurter does not know {base} or {to}. It has currencies, but no coins.",
+                base=base,
+                to=to,
+            ),
         }
         reply = await API.get(ctx, url, {"date": str(date)} if date else None, refusals=refusals)
         rate, day = float(reply["rate"]), datetime.date.fromisoformat(reply["date"])
@@ -53,11 +64,14 @@ def convert(
             "source": "Frankfurter; a daily reference rate, not a bank's",
             "to_watch": {"url": url, "near": "rate"},
         }
-        view = (
-            f"{given} is **{figure(converted)} {to}**, at the reference rate of "
-            f"{day.day} {day:%b %Y}. A bank's rate will differ."
+        view = tr(
+            "{amount} is **{converted}**, at the reference rate of {date}. A bank's rate will "
+            "differ.",
+            amount=given,
+            converted=f"{figure(converted)} {to}",
+            date=dated(day, "yMMMd"),
         )
         return Result(data, view=view, source=False)
 
-    details = {"amount": figure(amount)} | ({"on": str(date)} if date else {})
+    details = {tr("amount"): figure(amount)} | ({tr("date"): str(date)} if date else {})
     return Plan(tr("Convert {base} to {to}", base=base, to=to), details=details, run=run)

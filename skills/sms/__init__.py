@@ -4,7 +4,7 @@ import asyncio
 import re
 
 from localgem.kit import accounts
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote
 from localgem.markup import escape, fence
 from localgem.skill import Claim, Context, Effect, Plan, Problem, Result, Skill
@@ -19,7 +19,7 @@ skill = Skill(
         r"|text (?:message|to (?!you))))"
         r"|(?:\A\W*|[.!] )(?:(?:the|your) )?(?:SMS|text(?: message)?) (?:has been |is |was )?sent"
         r"(?:[.!]|\Z| to (?!you))",
-        correction="No text message was sent in this turn.",
+        correction=tr_later("No text message was sent in this turn."),
         actions=["sms.send"],
     ),
 )
@@ -37,8 +37,12 @@ async def send(ctx: Context, to: str, text: str) -> Plan:
     who = await _addressee(ctx, to)
 
     def hand_over() -> Result:
-        name = f" to {escape(who.name)}" * bool(who.name)
-        heading = f"I can't send this text, so copy it to send from your phone{name}:"
+        heading = tr("I can't send this text, so copy it to send from your phone:")
+        if who.name:
+            heading = tr(
+                "I can't send this text, so copy it to send from your phone to {name}:",
+                name=escape(who.name),
+            )
         ctx.say(f"{heading}\n{fence(who.address)}\n{fence(text)}", tainted=True)
         return Result(
             "NOT sent. The owner was given the number and the text to copy.",

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from localgem.kit.accounts import Recipient, reconnect
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote, Unanswered, in_words
 from localgem.skill import Dialogue, Problem, Result, Settings
 
@@ -17,7 +17,7 @@ UNDER_WAY = ("accepted", "queued", "sending")
 PAUSES = (0.3, 1, 2)
 # Not one of Twilio's templates; and two ways to say that the recipient is not verified.
 TRIAL_ERRORS = (572006, 572002, 21608)
-TRIAL = (
+TRIAL = tr_later(
     "A Twilio trial sends only Twilio's own sample texts, to numbers that you have verified. "
     "Upgrade the account at https://console.twilio.com to send your own."
 )
@@ -75,19 +75,25 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
 
 def check(remote: Remote) -> str:
     if _call(remote, "GET", "").get("type") == "Trial":
-        return f"Twilio accepts it, but this is a trial. {TRIAL}"
-    return f"Twilio accepts it. Texts will come from {remote.settings.get(SENDER)}."
+        return tr("Twilio accepts it, but this is a trial.") + " " + tr(TRIAL)
+    return tr(
+        "Twilio accepts it. Texts will come from {number}.", number=remote.settings.get(SENDER)
+    )
 
 
 def _outcome(who: Recipient, message: Json) -> Result:
     status = message["status"]
     if status in ("failed", "undelivered"):
-        why = message.get("error_message") or "Twilio gave no reason"
+        why = message.get("error_message") or tr("Twilio gave no reason")
         raise Problem(tr("The text was not delivered: {why}.", why=why))
-    fate = {"delivered": ", and it arrived", "sent": ""}.get(status, ", and it is on its way")
+    fates = {
+        "delivered": tr_later("Texted {name}, and it arrived"),
+        "sent": tr_later("Texted {name}"),
+    }
+    receipt = fates.get(status, tr_later("Texted {name}, and it is on its way"))
     return Result(
         f"Twilio says: {status}",
-        receipt=tr("Texted {name}{fate}", name=who.name or who.address, fate=fate),
+        receipt=tr(receipt, name=who.name or who.address),
         confirmed=status in ("sent", "delivered"),
         tainted=False,
     )
@@ -109,7 +115,7 @@ def _call(remote: Remote, method: str, path: str, **options: Any) -> Json:
     with suppress(ValueError, TypeError):
         error = dict(response.json())
     if error.get("code") in TRIAL_ERRORS:
-        raise TrialOnly(tr("Nothing was sent. {trial}", trial=TRIAL))
+        raise TrialOnly(tr("Nothing was sent.") + " " + tr(TRIAL))
     raise Problem(
         tr("Twilio refused: {message}", message=error.get("message") or in_words(response))
     )

@@ -8,8 +8,8 @@ from pathlib import Path
 from localgem.kit import process
 from localgem.kit.computer.launch import require_screen
 from localgem.kit.files import is_document, version
-from localgem.kit.formatting import count, duration, shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import duration, shorten
+from localgem.kit.language import tr, trn
 from localgem.markup import escape, fence
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
@@ -53,9 +53,11 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
         )
         made = await asyncio.to_thread(note_what_it_wrote)
         if finished.exit_code != 0:
-            late = f"It was stopped after {duration(limit)}."
-            ending = late if finished.timed_out else f"Exit code {finished.exit_code}."
-            raise Problem(f"{ending} {finished.output[-SHOWN_OUTPUT:]}".strip())
+            late = tr("It was stopped after {duration}.", duration=duration(limit))
+            ending = (
+                late if finished.timed_out else tr("Exit code {code}.", code=finished.exit_code)
+            )
+            raise Problem(ending + f" {finished.output[-SHOWN_OUTPUT:]}".rstrip())
         output = finished.output.strip()
         return Result(
             {"exit_code": 0, "output": finished.output},
@@ -69,10 +71,10 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
 
     named, unnamed = reach.listed(reach.named), reach.listed(reach.unnamed)
     details = {
-        "command": command,
-        "Time limit": duration(limit) * (limit != USUAL_RUN),
-        "Files that it names": _some(named),
-        "Files that a program could load by itself": _some(unnamed),
+        tr("command"): command,
+        tr("Time limit"): duration(limit) * (limit != USUAL_RUN),
+        tr("Files that it names"): _some(named),
+        tr("Files that a program could load by itself"): _some(unnamed),
     }
     everything = ("files.txt", "\n".join(named + unnamed).encode())
     return Plan(
@@ -92,14 +94,16 @@ def status(ctx: Context, process: str = "") -> Result:
     from .health import report
 
     found = report(process)
-    lines = [
-        f"**{name.title()}:** {escape(found[name])}" for name in ("battery", "processor", "memory")
+    labels = {"battery": tr("Battery"), "processor": tr("Processor"), "memory": tr("Memory")}
+    lines = [f"**{label}:** {escape(found[name])}" for name, label in labels.items()]
+    lines += [
+        tr("**Disk {disk}:** {free}", disk=escape(mount), free=free)
+        for mount, free in found["disks"].items()
     ]
-    lines += [f"**Disk {escape(mount)}:** {free}" for mount, free in found["disks"].items()]
     lines += [
         "",
-        "**Using the most memory**",
-        *(f"• {escape(p)}" for p in found["largest"] or ["none"]),
+        f"**{tr('Using the most memory')}**",
+        *(f"• {escape(p)}" for p in found["largest"] or [tr("none")]),
     ]
     return Result(found, view="\n".join(lines), source=False)
 
@@ -109,7 +113,7 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
     """Open a file, folder or URL on the computer's screen, in its usual program."""
     require_screen(ctx.settings)
     located = name = target
-    state, details, warning = "", {"Address": target}, "It opens in your own browser."
+    state, details, warning = "", {tr("Address"): target}, tr("It opens in your own browser.")
     if not re.match(r"https?://\S+$", target, re.IGNORECASE):
         if "://" in target or not (real := ctx.folders.resolve(target)).exists():
             raise Problem(
@@ -121,8 +125,8 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
         located, name, shown = str(real), real.name, ctx.folders.show(real)
         # A folder with a suffix may be a Mac's program.
         state = version(real) if real.is_file() or real.suffix else ""
-        outside = f" ({planted.FROM_OUTSIDE})" * ctx.history.file_taint().get(shown, False)
-        details, warning = {"Opens": shown + outside}, "A file that is a program will run."
+        outside = f" ({tr(planted.FROM_OUTSIDE)})" * ctx.history.file_taint().get(shown, False)
+        details, warning = {tr("Opens"): shown + outside}, tr("A file that is a program will run.")
 
     async def run() -> Result:
         await screen.show(ctx.settings, located)
@@ -131,7 +135,8 @@ def open_on_screen(ctx: Context, target: str) -> Plan:
         )
 
     # A card from an earlier release is bound by its title.
-    title, released = (f"Open {shorten(what, 60)} on the computer" for what in (name, located))
+    title = tr("Open {target} on the computer", target=shorten(name, 60))
+    released = f"Open {shorten(located, 60)} on the computer"
     title = released if ctx.call and ctx.call.title == released else title
     return Plan(title, details=details, warning=warning, state=state, run=run)
 
@@ -146,10 +151,15 @@ async def notify(ctx: Context, text: str) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = names[MOST_LISTED:]
-    return ", ".join(
-        names[:MOST_LISTED]
-    ) + f", and {count(len(more), 'other')} in files.txt" * bool(more)
+    shown, more = ", ".join(names[:MOST_LISTED]), len(names) - MOST_LISTED
+    if more <= 0:
+        return shown
+    return trn(
+        "{names}, and {n:,} other in files.txt",
+        "{names}, and {n:,} others in files.txt",
+        more,
+        names=shown,
+    )
 
 
 def _scopes(command: str, reach: planted.InReach) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import psutil
 
-from localgem.kit.formatting import duration, size
+from localgem.kit.formatting import count, duration, size
+from localgem.kit.language import tr
 
 SHOWN_PROCESSES = 8
 # Processor use is a difference between two readings.
@@ -28,8 +29,12 @@ def report(name: str) -> dict[str, Any]:
         "system": f"{platform.system()} {platform.release()}",
         "up": duration(time.time() - psutil.boot_time()),
         "battery": _battery(),
-        "processor": f"{load:.0f}% of {psutil.cpu_count()} cores",
-        "memory": f"{size(memory.available)} free of {size(memory.total)}",
+        "processor": tr(
+            "{percent:.0f}% of {cores}", percent=load, cores=count(psutil.cpu_count() or 1, "core")
+        ),
+        "memory": tr(
+            "{free} free of {total}", free=size(memory.available), total=size(memory.total)
+        ),
         "disks": _disks(),
         "processes": len(wanted),
         "busiest": [_line(info) for info in busiest if info["cpu_percent"]],
@@ -40,10 +45,14 @@ def report(name: str) -> dict[str, Any]:
 def _battery() -> str:
     battery = psutil.sensors_battery()
     if battery is None:
-        return "none"
-    state = "plugged in" if battery.power_plugged else "on battery"
-    left = f", about {duration(battery.secsleft)} left" if battery.secsleft > 0 else ""
-    return f"{battery.percent:.0f}%, {state}{left}"
+        return tr("none")
+    state = tr("plugged in") if battery.power_plugged else tr("on battery")
+    left = (
+        tr(", about {duration} left", duration=duration(battery.secsleft))
+        if battery.secsleft > 0
+        else ""
+    )
+    return f"{battery.percent:.0f}%, " + state + left
 
 
 def _disks() -> dict[str, str]:
@@ -54,7 +63,9 @@ def _disks() -> dict[str, str]:
     for mount in sorted({Path.home().anchor, *mounts.values()}):
         with suppress(OSError):
             usage = psutil.disk_usage(mount)
-            disks[mount] = f"{size(usage.free)} free of {size(usage.total)}"
+            disks[mount] = tr(
+                "{free} free of {total}", free=size(usage.free), total=size(usage.total)
+            )
     return disks
 
 
@@ -63,6 +74,5 @@ def _resident(info: dict[str, Any]) -> int:
 
 
 def _line(info: dict[str, Any]) -> str:
-    return (
-        f"{info['name']} ({info['pid']}): {info['cpu_percent'] or 0:.0f}%, {size(_resident(info))}"
-    )
+    load = info["cpu_percent"] or 0
+    return f"{info['name']} ({info['pid']}): {load:.0f}%, " + size(_resident(info))

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from localgem.kit import process
 from localgem.kit.files import is_document, version
+from localgem.kit.language import tr, tr_later
 from localgem.skill import Context
 
 from .commands import words_in
 
-FROM_OUTSIDE = "received, or written after outside text"
+FROM_OUTSIDE = tr_later("received, or written after outside text")
 MOST_HASHED = 100
 GIT_RUNS_NOTHING = {
     "core.hooksPath": os.devnull,
@@ -41,7 +42,7 @@ class InReach:
         return self.named | self.unnamed
 
     def listed(self, names: dict[str, str]) -> list[str]:
-        marked = [f"{name} ({FROM_OUTSIDE})" for name in names if name in self.from_outside]
+        marked = [f"{name} ({tr(FROM_OUTSIDE)})" for name in names if name in self.from_outside]
         listed = marked + [name for name in names if name not in self.from_outside]
         return [name.encode(errors="backslashreplace").decode() for name in listed]
 

@@ -4,8 +4,8 @@ import re
 from datetime import date
 from typing import Literal
 
-from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import current, joined, tr, tr_later
 from localgem.kit.lexicon import loosely
 from localgem.kit.public_api import PublicApi
 from localgem.markup import escape
@@ -77,7 +77,7 @@ async def forecast(
     others = [_label(other) for other in namesakes if other["name"] == found["name"]]
     missed = shorten(found.get("instead of", ""))
     data: Json = {
-        "place": _label(found) + (f" (I couldn't find {missed})" if missed else ""),
+        "place": _label(found) + (tr(" (I couldn't find {place})", place=missed) if missed else ""),
         "summary": _summary(daily[0], measures["high"]),
         "now": _renamed(reply["current"], NOW),
         "hours": _rows(reply["hourly"], HOURLY)[::HOURS_APART],
@@ -93,8 +93,10 @@ async def forecast(
 async def _plan(ctx: Context, place: str, days: int) -> Plan:
     if not 1 <= days <= MOST_DAYS:
         raise Problem(tr("The forecast covers 1 to {most_days} days.", most_days=MOST_DAYS))
-    title = f"Get the weather for {shorten(place)}" if place else "Get the weather"
-    return Plan(title, details={tr("place"): place or "your town"})
+    title = (
+        tr("Get the weather for {place}", place=shorten(place)) if place else tr("Get the weather")
+    )
+    return Plan(title, details={tr("place"): place or tr("your town")})
 
 
 async def _locate(ctx: Context, asked: str) -> list[Json]:
@@ -123,7 +125,11 @@ async def _search(ctx: Context, name: str) -> list[Json]:
     """Failing "Tampines, Singapore", a Tampines that is in Singapore, and then Singapore."""
 
     async def called(words: str) -> list[Json]:
-        return list((await PLACES.get(ctx, "/v1/search", {"name": words})).get("results", []))
+        return list(
+            (await PLACES.get(ctx, "/v1/search", {"name": words, "language": current()})).get(
+                "results", []
+            )
+        )
 
     town, _, rest = (part.strip() for part in name.partition(","))
     if (places := await called(name)) or not (town and rest) or name.count(",") > MOST_COMMAS:
@@ -155,26 +161,35 @@ def _renamed(values: Json, names: dict[str, str]) -> Json:
     """What a weather model does not forecast comes as null, and is left out."""
     named = {"time": "time"} | names
     row = {short: values[name] for name, short in named.items() if values.get(name) is not None}
-    return row | ({"sky": SKIES.get(row["sky"], "unknown")} if "sky" in row else {})
+    return row | ({"sky": tr(SKIES.get(row["sky"], tr_later("unknown")))} if "sky" in row else {})
 
 
 def _view(data: Json, degrees: str) -> str:
-    current, lines = data["now"], [f"**{escape(data['place'])}**"]
-    if "temperature" in current:
-        said = [current.get("sky"), f"{round(current['temperature'])} {degrees}"]
-        lines.append(escape(f"Now: {', '.join(filter(None, said))}"))
+    now, lines = data["now"], [f"**{escape(data['place'])}**"]
+    if "temperature" in now:
+        said = [now.get("sky"), f"{round(now['temperature'])} {degrees}"]
+        lines.append(escape(tr("Now: {weather}", weather=", ".join(filter(None, said)))))
     for day in data["days"]:
-        name = f"{day['day']} {date.fromisoformat(day['time']).day}"
+        name = dated(date.fromisoformat(day["time"]), "Ed")
         lines.append(f"- {name}: {escape(_summary(day, degrees))}")
     if "same_name" in data:
-        lines.append("\n" + escape(f"There is also {'; '.join(data['same_name'])}."))
-    return "\n".join([*lines, "\nFrom Open-Meteo."])
+        lines.append(
+            "\n" + escape(tr("There is also {places}.", places="; ".join(data["same_name"])))
+        )
+    return "\n".join([*lines, "", tr("From Open-Meteo.")])
 
 
 def _summary(day: Json, degrees: str) -> str:
     parts = [day.get("sky", "")]
     if "low" in day and "high" in day:
-        parts.append(f"{round(day['low'])} to {round(day['high'])} {degrees}")
+        parts.append(
+            tr(
+                "{low} to {high} {degrees}",
+                low=round(day["low"]),
+                high=round(day["high"]),
+                degrees=degrees,
+            )
+        )
     if "wet" in day:
-        parts.append(f"{day['wet']}% chance of rain or snow")
-    return ", ".join(filter(None, parts))
+        parts.append(tr("{percent}% chance of rain or snow", percent=day["wet"]))
+    return joined(", ", filter(None, parts))

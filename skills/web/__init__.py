@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from localgem.kit.formatting import DAY, moment, shorten, size
 from localgem.kit.gemini import Request, grounded, steps
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.media import picture_for_model, sniff
 from localgem.kit.web import Page, public_search
 from localgem.markup import cite, find_urls, without_links, without_receipt_signs
@@ -103,7 +103,7 @@ def research(ctx: Context, question: str) -> Plan:
 
     # With no address in it, the question goes only where a search would: to the search engines.
     urls = find_urls(question)
-    effect, details = Effect.FETCH if urls else Effect.READ, {"question": question}
+    effect, details = Effect.FETCH if urls else Effect.READ, {tr("question"): question}
     return Plan(
         tr("Research “{question}”", question=shorten(question)),
         effect,
@@ -136,7 +136,7 @@ async def _fetch(ctx: Context, url: str) -> Result:
     kept = await asyncio.to_thread(ctx.folders.receive, name, page.body, page.url)
     path, handle = ctx.folders.workspace / kept.path, f"file:{kept.id}"
     mime_type = sniff(page.body) or page.content_type
-    about = {"url": page.url, "saved_as": handle, "type": f"{mime_type}, {size(len(page.body))}"}
+    about = {"url": page.url, "saved_as": handle, "type": f"{mime_type}, " + size(len(page.body))}
     try:
         if mime_type.startswith("image/"):
             return Result(about, media=[await asyncio.to_thread(picture_for_model, path)])
@@ -146,7 +146,7 @@ async def _fetch(ctx: Context, url: str) -> Result:
         elif is_text(page):
             about["text"] = (await read_article(ctx, page, links=True)).text
     except Problem as problem:
-        about["note"] = f"It could not be read. {problem}"
+        about["note"] = "It could not be read. " + str(problem)
     return Result(about)
 
 
@@ -155,7 +155,7 @@ async def _ask_google(ctx: Context, query: str, note: str = "") -> Result | None
         "search",
         [steps.user_input(query)],
         "lookup",
-        SEARCHER.format(time=moment(now(), ctx.zone)),
+        SEARCHER.format(time=english(moment(now(), ctx.zone))),
         max_output_tokens=4096,
         turn_id=ctx.turn_id,
     )

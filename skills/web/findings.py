@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from localgem.kit.formatting import moment
 from localgem.kit.gemini import GeminiFailure, Trouble
+from localgem.kit.language import english
 from localgem.skill import Context, now
 
 from .pages import Article
@@ -105,7 +106,7 @@ async def upheld(ctx: Context, citations: Sequence[Citation]) -> list[Citation]:
 
 
 def _dated(ctx: Context, instructions: str) -> str:
-    return f"{instructions} It is {moment(now(), ctx.zone)}."
+    return f"{instructions} It is {english(moment(now(), ctx.zone))}."
 
 
 def _around(quote: str, text: str) -> str:

@@ -8,6 +8,7 @@ import re
 
 from localgem.kit.formatting import DAY, moment
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, grounded, steps
+from localgem.kit.language import english
 from localgem.markup import escape, without_receipt_signs
 from localgem.skill import Context, Json, Result, now
 
@@ -30,7 +31,7 @@ async def answer(ctx: Context, question: str) -> Result | None:
         "maps",
         [steps.user_input(question)],
         "lookup",
-        GUIDE.format(time=moment(now(), ctx.zone), where="" if near else where).strip(),
+        GUIDE.format(time=english(moment(now(), ctx.zone)), where="" if near else where).strip(),
         max_output_tokens=4096,
         turn_id=ctx.turn_id,
     )

@@ -9,7 +9,7 @@ from importlib import import_module
 from localgem.kit import html
 from localgem.kit.chromium import scratch_page
 from localgem.kit.formatting import shorten, size
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.media import sniff
 from localgem.kit.text import decode
 from localgem.kit.web import Page
@@ -55,7 +55,8 @@ async def read_article(ctx: Context, page: Page, *, links: bool) -> Article:
         except Problem as problem:
             if not article.text:
                 raise
-            note = f"[There may be more, but the page's scripts could not be run. {problem}]"
+            why = english(str(problem))
+            note = f"[There may be more, but the page's scripts could not be run. {why}]"
             return replace(article, text=f"{article.text}\n\n{note}")
     if not article.text:
         raise Problem(tr("The page has no text. Try another source."))
@@ -67,7 +68,7 @@ def _decode(page: Page) -> str:
     as_utf8 = page.body.decode("utf-8-sig", errors="replace")
     if as_utf8.count("\ufffd") < (len(page.body) - len(as_utf8)) / 10:
         return as_utf8
-    return decode(page.body, "The page", page.charset)
+    return decode(page.body, tr("The page"), page.charset)
 
 
 def _extract(url: str, source: str, links: bool) -> Article:
@@ -83,7 +84,7 @@ def _extract(url: str, source: str, links: bool) -> Article:
     )
     text = (article or "\n".join(html.as_lines(tree, links=links))).replace(r"\~\~", "~~")
     if text and len(source) > LARGEST_HTML:
-        text = f"[Only the first {size(LARGEST_HTML)} of this page were read.]\n\n{text}"
+        text = f"[Only the first {english(size(LARGEST_HTML))} of this page were read.]\n\n{text}"
     return Article(url, title, text)
 
 

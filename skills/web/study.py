@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import english, tr, trn
 from localgem.kit.web import Hit
 from localgem.markup import escape, find_urls, without_links
 from localgem.skill import Context, Problem, Result
@@ -38,31 +39,39 @@ class Study:
     async def run(self) -> Result | None:
         """The report, or None if not one page could be read."""
         self._ctx.to_background()
-        ending = "Research stopped."
+        ending = tr("Research stopped.")
         try:
             await self._go_round()
             checked = count(sum(map(bool, self._claims.values())), "checked finding")
-            ending = f"Read {count(len(self._read), 'page')}: {checked}."
+            ending = tr(
+                "Read {pages}: {findings}.", pages=count(len(self._read), "page"), findings=checked
+            )
         finally:
             self._show(ending)
         found = [*self._tried, *(page.url for page in self._read)]
         return Result(self._report(), found=found) if self._read else None
 
     async def _go_round(self) -> None:
-        self._show("Planning…")
+        self._show(tr("Planning…"))
         queries = await plan_searches(self._ctx, self._question)
         named = [Hit("", url) for url in find_urls(self._question)]
         for _ in range(MOST_ROUNDS):
             fresh = await self._gather(named, queries)
             if not fresh:
                 return
-            self._show(f"Checking claims against {count(len(fresh), 'page')}…")
+            self._show(
+                trn(
+                    "Checking claims against {n} page…",
+                    "Checking claims against {n} pages…",
+                    len(fresh),
+                )
+            )
             try:
                 queries = await self._weigh(fresh)
             except Problem as problem:
                 if not any(self._claims.values()):
                     raise
-                self._uncertain.append(f"The research ended early. {problem}")
+                self._uncertain.append(f"The research ended early. {english(str(problem))}")
                 return
             if not queries:
                 return
@@ -70,7 +79,7 @@ class Study:
     async def _gather(self, named: Sequence[Hit], queries: Sequence[str]) -> list[Article]:
         queries = [q for q in dict.fromkeys(queries) if q not in self._asked][:QUERIES_A_ROUND]
         self._asked += queries
-        self._show(f"Searching and reading: {shorten('; '.join(queries), 300)}")
+        self._show(tr("Searching and reading: {queries}", queries=shorten("; ".join(queries), 300)))
         hits = [*named, *await sources.find(self._ctx, queries)]
         new = list({hit.url: hit for hit in hits if hit.url not in self._tried}.values())
         chosen, about = new[:PAGES_A_ROUND], " ".join([self._question, *queries])

@@ -3,7 +3,7 @@
 import re
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import current, tr
 from localgem.kit.public_api import PublicApi, link
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
@@ -31,8 +31,8 @@ LONGEST_QUERY, LONGEST_OPENING = 300, 900
 
 
 @skill.action(Effect.READ, everyday=False)
-async def search(ctx: Context, query: str, language: str = "en") -> Result:
-    """The opening of each of the best articles. `language` is a code such as en or de."""
+async def search(ctx: Context, query: str, language: str = "") -> Result:
+    """The opening of each of the best articles. `language` is a code such as de, or the owner's."""
     wanted = {"generator": "search", "gsrsearch": query, "gsrlimit": MOST_FOUND, "exintro": 1}
     if not (pages := await _pages(ctx, language, wanted)):
         raise Problem(
@@ -44,7 +44,8 @@ async def search(ctx: Context, query: str, language: str = "en") -> Result:
         f"**{link(best['title'], best['url'])}**\n{escape(shorten(best['text'], LONGEST_OPENING))}"
     )
     if others:
-        view += "\n\nAlso on Wikipedia: " + ", ".join(link(o["title"], o["url"]) for o in others)
+        links = ", ".join(link(other["title"], other["url"]) for other in others)
+        view += "\n\n" + tr("Also on Wikipedia: {articles}", articles=links)
     return Result(found, view="" if "note" in best else view, found=[one["url"] for one in found])
 
 
@@ -63,7 +64,7 @@ async def _plan_search(ctx: Context, query: str) -> Plan:
 
 
 @skill.action(Effect.READ, everyday=False)
-async def read(ctx: Context, title: str, language: str = "en") -> Json:
+async def read(ctx: Context, title: str, language: str = "") -> Json:
     """A whole article, without its tables."""
     pages = await _pages(ctx, language, {"titles": title})
     if len(pages) != 1 or pages[0].keys() & {"missing", "invalid", "special"}:
@@ -81,7 +82,7 @@ async def _plan_read(ctx: Context, title: str) -> Plan:
 
 
 async def _pages(ctx: Context, language: str, wanted: Json) -> list[Json]:
-    if not LANGUAGE.fullmatch(language := language.lower()):
+    if not LANGUAGE.fullmatch(language := language.lower() or current()):
         raise Problem(tr("Give the language as Wikipedia's code for it, such as en, de or zh."))
     url = f"{API.root(ctx).replace('{language}', language)}/w/api.php"
     reply = await API.get(ctx, url, PAGES | wanted)

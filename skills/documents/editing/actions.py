@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from localgem.kit.files import safe_name, unused, version
 from localgem.kit.formatting import shorten, size, spelt
-from localgem.kit.language import tr
+from localgem.kit.language import english, joined, tr
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result
 
@@ -60,15 +60,18 @@ def edit(
     if accept:
         if find or replace or tracked:
             raise Problem(tr("Use `accept` in a call of its own, after any other change."))
-        return plan_change(ctx, path, to, send, text.accept, {"tracked changes": "accept them all"})
+        return plan_change(
+            ctx, path, to, send, text.accept, {tr("tracked changes"): tr("accept them all")}
+        )
     if not find.strip() or replace is None or find == replace:
         raise Problem(tr("Give the text to find, and a different text to put in its place."))
     replace = UNWRITABLE.sub("", replace)
     # Never a name from the file, which may be that of the other side.
-    author = ctx.preferences.get("owner name", "Author") if tracked else ""
+    author = ctx.preferences.get("owner name", tr("Author")) if tracked else ""
     job = partial(text.edit, find=find, replace=replace, only=only, author=author)
-    details = {"find": find, "replace with": replace or "nothing"}
-    details["where"] = (f"place {only}" if only else "everywhere") + ", tracked" * tracked
+    details = {tr("find"): find, tr("replace with"): replace or tr("nothing")}
+    where = tr("place {number}", number=only) if only else tr("everywhere")
+    details[tr("where")] = where + tr(", tracked") * tracked
     return plan_change(ctx, path, to, send, job, details)
 
 
@@ -93,10 +96,11 @@ def set_cells(
         raise Problem(tr('Give `cells`, such as {"B2": 4}, or `add_rows`.'))
     require_writable([*cells.values(), *(value for row in rows for value in row)])
     job = partial(set_cells, cells=cells, sheet=sheet, rows=rows, after=after)
+    adding = tr("new rows") if after is None else tr("new rows after row {row}", row=after)
     details = {
-        "sheet": sheet,
-        "set": "\n".join(f"{cell}: {spelt(value)}" for cell, value in cells.items()),
-        "new rows" + f" after row {after}" * (after is not None): "\n".join(map(spelt, rows)),
+        tr("sheet"): sheet,
+        tr("set"): "\n".join(f"{cell}: {spelt(value)}" for cell, value in cells.items()),
+        adding: "\n".join(map(spelt, rows)),
     }
     return plan_change(ctx, path, to, send, job, {k: text for k, text in details.items() if text})
 
@@ -111,10 +115,10 @@ def fill(
     from . import cells, text
 
     entries = {name: "" if entry is None else entry for name, entry in fields.items()}
-    ticks = {True: "ticked", False: "not ticked"}
+    ticks = {True: tr("ticked"), False: tr("not ticked")}
     lines = (f"{n}: {ticks[e] if isinstance(e, bool) else spelt(e)}" for n, e in entries.items())
     details, suffix = (
-        {"filled in": "\n".join(lines)},
+        {tr("filled in"): "\n".join(lines)},
         ctx.folders.existing_file(path).suffix.lower(),
     )
     if suffix not in (".docx", ".pptx", ".xlsx", ".xlsm", *TEMPLATES):
@@ -133,21 +137,23 @@ def convert(ctx: Context, path: str, to: str, send: bool = False) -> Plan:
     sources = _sources(ctx, path)
     if (kind := to.lower().lstrip(".")) in CONVERTED:
         original = Path(ctx.folders.original_name(ctx.folders.resolve(path)))
-        name = original.stem + " smaller" * (original.suffix.lower() == ".pdf" == f".{kind}")
+        name = original.stem + f" {tr('smaller')}" * (
+            original.suffix.lower() == ".pdf" == f".{kind}"
+        )
         to = ctx.folders.show(unused(ctx.folders.workspace / safe_name(f"{name}.{kind}")))
     real = destination(ctx, to, *(f".{kind}" for kind in CONVERTED))
 
     async def run() -> Result:
         made = await _converted(ctx, sources, real)
-        about = ", ".join(
-            filter(None, [ctx.folders.show(real), size(len(made.content)), made.extent])
+        about = joined(
+            ", ", filter(None, [ctx.folders.show(real), size(len(made.content)), made.extent])
         )
         saved = await deliver(ctx, real, made.content, send, about)
         warning = saved.warning or "Tell the owner what it lacks." * bool(made.flaws)
         return amended(saved, data=" ".join([saved.data, *made.flaws]), warning=warning)
 
     names = shorten(", ".join(source.name for source in sources), 300)
-    return plan_document(ctx, real, run, {"made from": names}, sources)
+    return plan_document(ctx, real, run, {tr("made from"): names}, sources)
 
 
 def _sources(ctx: Context, path: str) -> list[Path]:
@@ -200,8 +206,9 @@ def look(ctx: Context, path: str, pages: str = "") -> Plan:
         return Result(shown.text, media=shown.media, source=False)
 
     return Plan(
-        tr("Look at {name_in_title}", name_in_title=name_in_title(ctx, path, real)),
+        tr("Look at {name}", name=name_in_title(ctx, path, real)),
         run=run,
+        details={tr("pages"): pages} if pages else {},
         targets=as_targets(ctx, real),
     )
 
@@ -235,13 +242,14 @@ def plan_change(
         place = f"Saved as {to}; {path} is unchanged."
         if real == source:
             place = f"Saved in place: {path} is now the changed file."
-        said = "\n".join([*edited.account, *edited.flaws, *edited.cautions, place])
+        said = "\n".join(english([*edited.account, *edited.flaws, *edited.cautions, place]))
         saved = await hand_over(ctx, real, amended(saved, data=said), send and not edited.flaws)
         warning = "Heed what the result says." * bool(edited.flaws or edited.cautions)
         return amended(saved, warning=saved.warning or warning, source=False)
 
-    title = f"Change {name_in_title(ctx, path, source)}"
+    title = tr("Change {name}", name=name_in_title(ctx, path, source))
     if real != source:
-        title = f"{'Replace' if real.exists() else 'Create'} {ctx.folders.label(real)}"
-        details = {"made from": source.name, **details}
+        name = ctx.folders.label(real)
+        title = tr("Replace {name}", name=name) if real.exists() else tr("Create {name}", name=name)
+        details = {tr("made from"): source.name, **details}
     return plan_write(ctx, real, title, run, details=details, state=version(source))

@@ -7,7 +7,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 
 from .. import libreoffice
 from ..cache import Source
@@ -51,7 +51,7 @@ def set_cells(
             results.pop(cell, None)
         if rows:
             added = add_rows(book.sheet(sheet), rows, after)
-            said.append(f"added {count(len(rows), 'row')} at row {added[0]}")
+            said.append(tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=added[0]))
             flaws += totals_left_behind(book.sheet(sheet), added)
         content, cautions = _recalculated(book, source.path.name)
         fresh = Workbook(content)
@@ -68,9 +68,9 @@ def set_cells(
             exact = shorten(_with_formula(twin_sheet, twin_cell), 40)
             said.insert(index, f"{name} {shorten(was, 40)} → {exact}")
             name = f"{label} ({name})" if (label := twin_sheet.label(twin_cell)) else name
-            note = " (a new formula)" if cell.find("{*}f") is not None else ""
-            note = note or " (no longer a formula)" * ("(=" in was)
-            told.insert(index, f"{name} {looked} → {twin_sheet.displayed(twin_cell)}{note}")
+            note = tr(" (a new formula)") if cell.find("{*}f") is not None else ""
+            note = note or tr(" (no longer a formula)") * ("(=" in was)
+            told.insert(index, f"{name} " + looked + " → " + twin_sheet.displayed(twin_cell) + note)
         moved, broken, last = [], [], {}
         for each, cell in _formula_cells(book) if not cautions else []:
             name, twin_sheet, twin_cell = now(each, cell)
@@ -89,15 +89,17 @@ def set_cells(
             cautions.append(
                 "Pivot tables keep their old figures until the file is opened in Excel."
             )
-        account = [f"{'; '.join(said[:MOST_LISTED])}."]
+        account = [f"{'; '.join(english(said[:MOST_LISTED]))}."]
         if moved:
             # Totals come last.
             listed = ", ".join(moved[-MOST_LISTED:])
-            account.append(f"{count(len(moved), 'formula')} recalculated, ending with: {listed}.")
+            account.append(count(len(moved), "formula") + f" recalculated, ending with: {listed}.")
         summary = in_brief(told)
         if last:
             name, each, cell = last.get(True) or last[False]
-            summary += f"; {each.label(cell) or name} is now {each.displayed(cell)}"
+            summary += "; " + tr(
+                "{cell} is now {value}", cell=each.label(cell) or name, value=each.displayed(cell)
+            )
         return Edited(content, summary, account, flaws, cautions)
 
 

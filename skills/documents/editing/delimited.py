@@ -9,7 +9,7 @@ from decimal import Decimal
 from localgem.kit.amounts import amount, signed
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.text import rewritten
 
 from ..cache import Source
@@ -77,8 +77,8 @@ def set_cells(
         changes[place] = line[column - 1] = style.spelt(value, column - 1, was)
         label = next((c for c in line[: column - 1] if c and not amount(c)), "")
         name = f"{shorten(label, 40)} ({address_of(*place)})" if label else address_of(*place)
-        old, new = (shorten(cell, 40) or "empty" for cell in (was, changes[place]))
-        said.append(f"{name} {old} → {new}")
+        old, new = (shorten(cell, 40) or tr("empty") for cell in (was, changes[place]))
+        said.append(f"{name} " + old + " → " + new)
     if any(len(row) > width for row in rows):
         raise Problem(
             tr(
@@ -91,7 +91,9 @@ def set_cells(
         [style.spelt(value, column) for column, value in enumerate(row)] + [""] * (width - len(row))
         for row in rows
     ]
-    said += [f"added {count(len(rows), 'row')} at row {after + 1}"] * bool(rows)
+    said += [tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=after + 1)] * bool(
+        rows
+    )
     shown[after:after] = added
     sound = {(row + len(added) * (row > after), column) for row, column in sound - changes.keys()}
     flaws = [
@@ -102,7 +104,7 @@ def set_cells(
     content = rewritten(
         source.path, lambda text: _with(text, grid.delimiter, changes, added, after), source.zone
     )
-    return Edited(content, in_brief(said), [f"{'; '.join(said[:MOST_LISTED])}."], flaws)
+    return Edited(content, in_brief(said), [joined("; ", said[:MOST_LISTED]) + "."], flaws)
 
 
 def _last_filled(rows: list[list[str]]) -> int:
@@ -207,11 +209,11 @@ class _Style:
         if len({way for way in ways if not re.search("[a-z]", way)}) > 1:
             raise Problem(
                 tr(
-                    "The file's dates, such as {dated}, may have the day or the month first. Ask "
+                    "The file's dates, such as {example}, may have the day or the month first. Ask "
                     "the owner which, and give {value} as {ways}.",
-                    dated=dated[0],
+                    example=dated[0],
                     value=value,
-                    ways=" or ".join(ways),
+                    ways=f" {tr('or')} ".join(ways),
                 )
             )
         return ways[0] if ways else str(value)

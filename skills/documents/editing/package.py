@@ -9,6 +9,8 @@ from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
 
+from localgem.kit.language import joined, tr
+
 MOST_LISTED, IN_RECEIPT = 20, 3
 MAIN_TYPES = {
     "wordprocessingml": "document",
@@ -30,7 +32,8 @@ class Edited:
 
 def in_brief(changes: list[str]) -> str:
     more = len(changes) - IN_RECEIPT
-    return ", ".join(changes[:IN_RECEIPT]) + f" and {more} more" * (more > 0)
+    first = joined(", ", changes[:IN_RECEIPT])
+    return tr("{names} and {n} more", names=first, n=more) if more > 0 else first
 
 
 class Package:

@@ -161,9 +161,8 @@ def _make_room(sheet: Sheet, after: int, added: int, like: int) -> None:
         if reason != "merged" and corners(cells)[0][0] <= after < corners(cells)[1][0]:
             raise Problem(
                 tr(
-                    "The cells {cells} are {reason}, so no row can go between them.",
+                    "The cells {cells} are filled by one formula, so no row can go between them.",
                     cells=cells,
-                    reason=reason,
                 )
             )
     own = [sheet.root, *sheet.related("table"), *sheet.related("comments")]

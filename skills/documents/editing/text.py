@@ -12,7 +12,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr, trn
 
 from ..cache import Source
 from ..formats import kind_of, parsing
@@ -53,11 +53,14 @@ def edit(source: Source, find: str, replace: str, only: int, author: str) -> Edi
         if not places:
             raise Problem(_not_found(parts, find))
         old, fresh = _difference(find, replace)
-        summary = f"“{old}” is now “{fresh}”" if fresh else f"took out “{old}”"
-        summary += (
-            f" in {len(places)} places" * (len(places) > 1) + f", tracked as {author}" * tracked
+        summary = (
+            tr("“{old}” is now “{new}”", old=old, new=fresh)
+            if fresh
+            else tr("took out “{old}”", old=old)
         )
-        account = [f"Changed {count(len(places), 'place')}.", *places[:MOST_LISTED]]
+        summary += trn(" in {n} place", " in {n} places", len(places)) * (len(places) > 1)
+        summary += tr(", tracked as {author}", author=author) * tracked
+        account = [f"Changed {english(count(len(places), 'place'))}.", *places[:MOST_LISTED]]
         lists = (package[name] for name in package.entries if name.endswith(".rels"))
         links = (link.get("Target") for links in lists for link in links if link.get("TargetMode"))
         stale = [link for link in links if re.search(r"\w[.@]\w", find) and find in link]
@@ -75,8 +78,11 @@ def accept(source: Source) -> Edited:
         accepted = sum(map(accept_changes, roots))
         comments = package[package.main].find(".//{*}commentReference") is not None
         cautions = ["Its comments are still in it. Tell the owner."] * comments
-        summary = "accepted all tracked changes" if accepted else "it had no tracked changes"
-        return Edited(package.saved(), summary, [f"{summary.capitalize()}."], cautions=cautions)
+        summary = (
+            tr("accepted all tracked changes") if accepted else tr("it had no tracked changes")
+        )
+        account = [f"{english(summary).capitalize()}."]
+        return Edited(package.saved(), summary, account, cautions=cautions)
 
 
 def fill(source: Source, fields: Mapping[str, Any]) -> Edited:
@@ -103,7 +109,11 @@ def fill(source: Source, fields: Mapping[str, Any]) -> Edited:
             words = ("☐", "☑")[words] if isinstance(words, bool) else str(words)
             if not [m for m in marks[name] if _replace(parts, m, words, rewriter) or m in filled]:
                 raise Problem(
-                    f"There is no {name} to fill in. It has: {', '.join(found) or 'none'}."
+                    tr(
+                        "There is no {name} to fill in. It has: {fields}.",
+                        name=name,
+                        fields=", ".join(found) or tr("none"),
+                    )
                 )
         left = [mark for story in _stories(parts) for mark in PLACEHOLDER.findall(story.text)]
         return Edited(package.saved(), "", [], cautions=unfilled(left))
@@ -250,7 +260,7 @@ def _not_found(parts: list[tuple[str, Any]], find: str) -> str:
     lines = (line for story in _stories(parts) for line in story.text.split("\n"))
     scored = ((len(wanted & set(re.findall(r"\w+", x.casefold()))), -len(x), x) for x in lines)
     shared, _, nearest = max(scored, default=(0, 0, ""))
-    return (
+    return tr(
         "That text is not in the file, so nothing was changed. Give it exactly, from one cell or "
         "text box, without Markdown or a clause's number."
-    ) + f" The nearest is: {shorten(nearest, 600)}" * bool(shared)
+    ) + tr(" The nearest is: {text}", text=shorten(nearest, 600)) * bool(shared)

@@ -10,7 +10,7 @@ from typing import Any
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import number, tr, tr_later
 
 from ..limits import LONGEST_CELL
 from ..tables.looks import TOKEN
@@ -153,13 +153,15 @@ class Sheet:
             self.value_of(cell),
             TOKEN.findall(self.book.format_code(cell)[1].split(";")[0]),
         )
+        if value in (None, ""):
+            return tr("empty")
         plain = PLAIN_FORMAT.fullmatch("".join(map("".join, tokens)))
         if not (plain and isinstance(value, float)):
             return shorten(self.shown(cell), 40)
         before, whole, decimals, after = plain.groups("")
         # Excel rounds a half up.
         size = abs(value) * (100 if "%" in (token[3] for token in tokens) else 1) * (1 + 1e-15)
-        figure = format(size, "," * ("," in whole) + f".{len(decimals)}f")
+        figure = number(size, "," * ("," in whole) + f".{len(decimals)}f")
         return "-" * (value < 0) + f"{before}{figure}{after}".strip()
 
     def label(self, cell: Any) -> str:
@@ -226,30 +228,28 @@ class Sheet:
 
     @cached_property
     def blocks(self) -> list[tuple[str, str]]:
-        """The ranges in which only the first cell can be set, each with the reason."""
+        """The ranges in which only the first cell can be set, each "merged" or an "array"."""
         merged = self.root.iterfind("{*}mergeCells/*")
         arrays = self.root.iterfind("{*}sheetData/*/*/{*}f[@t='array']")
         return [(m.get("ref"), "merged") for m in merged] + [
-            (formula.get("ref"), "filled by one formula") for formula in arrays
+            (formula.get("ref"), "array") for formula in arrays
         ]
 
     def _require_writable(self, place: Place) -> None:
         for cells, reason in self.blocks:
             if covers(cells, place) and place != corners(cells)[0]:
-                raise Problem(
-                    tr(
-                        "The cells {cells} are {reason}. Set the first of them.",
-                        cells=cells,
-                        reason=reason,
-                    )
+                merged = tr_later("The cells {cells} are merged. Set the first of them.")
+                array = tr_later(
+                    "The cells {cells} are filled by one formula. Set the first of them."
                 )
+                raise Problem(tr(merged if reason == "merged" else array, cells=cells))
         for table in self.related("table"):
             heads = table.get("headerRowCount") != "0" and corners(table.get("ref"))[0][0]
             if covers(table.get("ref"), place) and place[0] == heads:
                 raise Problem(
                     tr(
-                        "{address_of} names a table's column. Rename it in Excel.",
-                        address_of=address_of(*place),
+                        "{cell} names a table's column. Rename it in Excel.",
+                        cell=address_of(*place),
                     )
                 )
 

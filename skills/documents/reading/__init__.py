@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from localgem.kit.language import english
 from localgem.kit.text import read_decoded
 
 from ..cache import Source
@@ -38,7 +39,7 @@ def extract(source: Source, kind: Kind) -> Content:
         # All of it is kept, as it may be a receipt and not an article.
         tree = html.spell_out(html.parse(text))
         text = f"{tree.findtext('head/title') or ''}\n\n{html.as_markdown(tree)}".strip()
-    return in_parts(text.replace("\r\n", "\n"), caution)
+    return in_parts(text.replace("\r\n", "\n"), english(caution))
 
 
 def from_bytes(content: bytes, kind: str, password: str = "", printed: bool = False) -> Content:

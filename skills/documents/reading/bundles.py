@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from localgem.kit import html, mail
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, size
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.text import decode
 
 from ..cache import Source
@@ -33,8 +33,8 @@ def text(source: Source) -> str:
     else:
         words, attached = _mail(path, kind)
         sizes = [(name, len(content)) for name, content in attached]
-    listed = [f"It holds {count(len(sizes), 'file')}. {UNPACK}"] * bool(sizes)
-    listed += [f"- {name} ({size(length)})" for name, length in sizes]
+    listed = [f"It holds {english(count(len(sizes), 'file'))}. {UNPACK}"] * bool(sizes)
+    listed += [f"- {name} ({english(size(length))})" for name, length in sizes]
     return "\n".join([words, "", *listed]).strip()
 
 
@@ -58,12 +58,12 @@ def files(source: Source, only: str) -> Files:
                 raise Problem(
                     tr(
                         "{name} unpacks to {files} and {size}, and the limit is {most_unzipped} "
-                        "and {size2}. Pick some with `only`.",
+                        "and {largest}. Pick some with `only`.",
                         name=path.name,
                         files=count(len(entries), "file"),
                         size=size(total),
                         most_unzipped=MOST_UNZIPPED,
-                        size2=size(LARGEST_UNZIPPED),
+                        largest=size(LARGEST_UNZIPPED),
                     )
                 )
             if any(entry.flag_bits & 1 for entry in entries):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import english
 
 from ..cache import Source
 from ..content import Locked, Shown, not_read_yet, page_numbers
@@ -46,7 +47,7 @@ def search(files: dict[str, Source], query: str) -> Shown:
             # Every file's best passage comes before any file's second.
             hits.append((place, number not in every, -held, name, text))
     matching = {hit[3] for hit in hits}
-    lines = [f"{len(matching)} of {count(len(files), 'file')} have some of the words."]
+    lines = [f"{len(matching)} of {english(count(len(files), 'file'))} have some of the words."]
     lines += _gaps(notes)
     for *_, name, text in sorted(hits):
         if sum(map(len, lines)) + len(text) > MOST_CHARACTERS:
@@ -62,14 +63,15 @@ def _opened(files: dict[str, Source], notes: list[str]) -> Iterator[tuple[str, s
     deadline = time.monotonic() + LONGEST_FOLDER_SEARCH
     for done, (name, source) in enumerate(files.items()):
         if time.monotonic() > deadline:
-            notes.insert(0, f"{count(len(files) - done, 'file')} not reached. Ask again to go on.")
+            left = english(count(len(files) - done, "file"))
+            notes.insert(0, f"{left} not reached. Ask again to go on.")
             return
         try:
             with parsing(source.path):
                 db = index(source, kind_of(source.path))
         except (Problem, OSError) as error:
-            cause = "It is locked." if isinstance(error, Locked) else str(error).split(". ")[0]
-            notes.append(f"{name} was left out: {cause}")
+            cause = "It is locked." if isinstance(error, Locked) else english(str(error))
+            notes.append(f"{name} was left out: {cause.split('. ')[0]}")
             continue
         with closing(db):
             notes += [f"{name}: {note}" for (note,) in db.execute("SELECT note FROM about") if note]

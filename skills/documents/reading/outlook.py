@@ -12,6 +12,7 @@ from compressed_rtf import decompress
 from oxmsg import Message
 from oxmsg.storage import Storage
 
+from localgem.kit.language import tr
 from localgem.kit.mail import decoded_words
 from localgem.kit.text import decode
 
@@ -76,7 +77,7 @@ def _body(item: Message) -> tuple[str, str]:
     """The version that Outlook shows, and whether it is html or plain."""
     properties = item.properties
     if page := properties.binary_prop_value(HTML):
-        return decode(page, "The mail", properties.body_encoding), "html"
+        return decode(page, tr("The mail"), properties.body_encoding), "html"
     if item.html_body:
         return item.html_body, "html"
     rich = b""
@@ -86,4 +87,4 @@ def _body(item: Message) -> tuple[str, str]:
     if rb"\fromhtml" in rich[:200]:
         return rtf.wrapped_html(rich), "html"
     is_plain = not rich or (item.body and rb"\fromtext" in rich[:200])
-    return item.body or "" if is_plain else rtf.as_text(rich, "The mail"), "plain"
+    return item.body or "" if is_plain else rtf.as_text(rich, tr("The mail")), "plain"

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.media import picture_for_model
 
 from ..cache import Source, cached
@@ -55,7 +55,7 @@ def search(source: Source, query: str) -> Shown:
         db = index(source, kind)
     unit, total, note = db.execute("SELECT * FROM about").fetchone()
     every, some = matches(db, terms)
-    units = count(total, unit.lower())
+    units = english(count(total, unit.lower()))
     lines = [f"Of {units}, {len(every)} have all of the words and {len(some)} have some. {note}"]
     for number in list(dict.fromkeys(every + some))[:MOST_HITS]:
         lines.append(f"--- {unit} {number} ---\n{passage(db, terms, number)}")
@@ -99,7 +99,7 @@ def index(source: Source, kind: Kind) -> sqlite3.Connection:
             tr(
                 "{name} has no text that I can get at. {unreadable}",
                 name=source.path.name,
-                unreadable=UNREADABLE,
+                unreadable=tr(UNREADABLE),
             )
         )
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from striprtf.striprtf import font_table_group, rtf_to_text
 
 from localgem.kit.html import markdown_table, marked, merged_label
+from localgem.kit.language import tr
 from localgem.kit.text import decode
 
 from ..cache import Source
@@ -37,7 +38,9 @@ def wrapped_html(content: bytes) -> str:
         kept = re.findall(r"\\[\\{}]|([{}])|(\\f\d+)", only_rtf[0])
         return "".join(brace or (font and f"{font} ") for brace, font in kept) + "{}"
 
-    source = re.sub(r"(?s)\\htmlrtf1?(?!\d).*?\\htmlrtf0 ?", fonts, _source(content, "The mail"))
+    source = re.sub(
+        r"(?s)\\htmlrtf1?(?!\d).*?\\htmlrtf0 ?", fonts, _source(content, tr("The mail"))
+    )
     return _plain(re.sub(r"\\\*\\htmltag\d+ ?", "", source))
 
 

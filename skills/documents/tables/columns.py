@@ -8,6 +8,7 @@ from typing import Any
 
 from localgem.kit.amounts import UNIT, Amount, amount, minus_side, signed
 from localgem.kit.formatting import count, shorten
+from localgem.kit.language import english
 
 from .dates import ORDERS, REMARK, ZONE, Day, day, hours
 
@@ -257,8 +258,8 @@ def _column(
             f"{shorten(as_text(cells[i]), 30)!r} in row {rows[i]}" for i in strays[:5]
         )
         column.cautions.append(
-            f"has {count(len(strays), 'cell')} with no {kind}, counted as NULL: {examples}. "
-            "Tell the owner if that affects the answer."
+            f"has {english(count(len(strays), 'cell'))} with no {kind}, counted as NULL: "
+            f"{examples}. Tell the owner if that affects the answer."
         )
         column.companions["text"] = [as_text(cell) or None for cell in cells]
     if side:

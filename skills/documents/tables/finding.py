@@ -192,11 +192,11 @@ def _refuse_overflow(rows: list[Row], width: int) -> None:
         if any(cells[width:]) or (len(cells) > max(width, usual) and _filled(cells) >= width - 1):
             raise Problem(
                 tr(
-                    "Row {number} has {number2} cells, and the header has {width}: {line}. A "
+                    "Row {number} has {cells} cells, and the header has {width}: {line}. A "
                     "comma inside a value needs quotes around that value. Fix the row, or query "
                     "with header_row if the header is elsewhere (0 for none).",
                     number=number,
-                    number2=len(cells),
+                    cells=len(cells),
                     width=width,
                     line=_line(cells),
                 )

@@ -16,7 +16,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import english, tr
 from localgem.kit.text import read_decoded
 
 from ..cache import Source
@@ -99,7 +99,7 @@ def _delimited(path: Path, zone: str) -> Grid:
             )
         )
     swallowing = _swallowing(rows, delimiter) if '"' in text else ""
-    return Grid("", rows, [caution, swallowing], delimiter)
+    return Grid("", rows, [english(caution), swallowing], delimiter)
 
 
 def _swallowing(rows: list[list[Cell]], delimiter: str) -> str:
@@ -255,12 +255,13 @@ def _without_values(path: Path) -> list[str]:
                             uncalculated += b't="str"' not in cell
                         hidden += len(HIDDEN_ROW.findall(chunk)) if b' hidden="' in chunk else 0
                         errors += len(FORMULA_ERROR.findall(chunk))
+    formulas, faulty, rows = english(
+        [count(uncalculated, "formula"), count(errors, "error cell"), count(hidden, "row")]
+    )
     notes = {
-        f"The workbook has {count(uncalculated, 'formula')} with no saved result, read as empty. "
+        f"The workbook has {formulas} with no saved result, read as empty. "
         "Tell the owner: saving it in a spreadsheet program fills them in.": uncalculated,
-        f"The workbook has {count(errors, 'error cell')} such as #N/A, read as empty. "
-        "Tell the owner.": errors,
-        f"The workbook has {count(hidden, 'row')} hidden or filtered out, yet counted. "
-        "Tell the owner.": hidden,
+        f"The workbook has {faulty} such as #N/A, read as empty. Tell the owner.": errors,
+        f"The workbook has {rows} hidden or filtered out, yet counted. Tell the owner.": hidden,
     }
     return [note for note, cells in notes.items() if cells]

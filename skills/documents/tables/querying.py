@@ -12,7 +12,7 @@ from typing import Any
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
 from localgem.kit.html import markdown_table
-from localgem.kit.language import tr
+from localgem.kit.language import english, number, tr
 from localgem.markup import escape, find_urls, without_receipt_signs
 
 from ..cache import Source, cached
@@ -148,8 +148,12 @@ def _view(header: list[str], rows: list[Any]) -> str:
     if not 0 < len(rows) * len(header) <= MOST_VIEWED or any("(" in name for name in header):
         return ""
     names = " · ".join(escape(name.replace("_", " ")) for name in header)
-    lines = (" · ".join(escape(_spelt(cell, 200) or "–") for cell in row) for row in rows)
+    lines = (" · ".join(escape(_viewed(cell) or "–") for cell in row) for row in rows)
     return without_receipt_signs("\n".join([f"**{names}**", *lines]))
+
+
+def _viewed(cell: Any) -> str:
+    return number(cell, ".15g") if isinstance(cell, float) else _spelt(cell, 200)
 
 
 def _database(source: Source, hints: Hints) -> tuple[sqlite3.Connection, dict[str, Any]]:
@@ -247,7 +251,7 @@ def _summary(kind: str, values: Sequence[Any]) -> str:
 def _schema(name: str, table: dict[str, Any]) -> str:
     sheet = f" (sheet {table['name']})" if table["name"] else ""
     columns = ", ".join(f"{key} ({kind})" for key, kind in table["columns"].items())
-    return f"Table {name}{sheet}, {count(table['rows'], 'row')}: {columns}"
+    return f"Table {name}{sheet}, {english(count(table['rows'], 'row'))}: {columns}"
 
 
 def _remarks(table: dict[str, Any], columns: Any) -> Iterator[str]:

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from localgem.kit.errors import Problem
-from localgem.kit.language import tr
+from localgem.kit.language import phrase, tr
 
 from ..limits import LONGEST_QUERY
 from ..writing.charts import MOST_POINTS
@@ -42,7 +42,8 @@ def select(
         if action == sqlite3.SQLITE_READ:
             used[str(table)].add(str(column))
             if doubt := doubts.get(str(table), {}).get(str(column)):
-                refusals.append(f"Column {column} {doubt}")
+                shown = tr("The column {name} can be read in two ways.", name=column)
+                refusals.append(phrase(shown, f"Column {column} {doubt}"))
                 return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
 
@@ -96,8 +97,11 @@ class _Exact:
     def step(self, value: Any, sign: int = 1) -> None:
         if isinstance(value, str | bytes):
             self._refusals.append(
-                f"The query adds up text, such as {value[:60]!r}. If these are quantities, take "
-                "their units off with replace() and CAST them AS REAL, one unit at a time."
+                tr(
+                    "The query adds up text, such as {example!r}. If these are quantities, take "
+                    "their units off with replace() and CAST them AS REAL, one unit at a time.",
+                    example=value[:60],
+                )
             )
             raise TypeError
         if value is not None:

@@ -12,16 +12,16 @@ from typing import Any
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
-from localgem.kit.language import tr
+from localgem.kit.language import number, tr, tr_later
 
 MOST_POINTS = {"bar": 60, "line": 2000, "pie": 12}
 COLOURS = [
     *("2F6DB5", "E8833A", "3B9C6B", "C8453F", "8667B8", "D9B12F"),
     *("3AA6B9", "D470A2", "8C6248", "7F8892", "9BBB45", "1F3A5F"),
 ]
-USAGE = (
-    "A chart block starts with ```chart bar Title (or line, or pie) and holds CSV: a header, "
-    "then rows of a label and plain numbers such as 1234.5."
+USAGE = tr_later(
+    "A chart block starts with ```chart bar Title (or line, or pie) and holds CSV: a header, then "
+    "rows of a label and plain numbers such as 1234.5."
 )
 
 
@@ -68,7 +68,7 @@ class Chart:
         # Halves go up, as in Office programs.
         with localcontext(rounding=ROUND_HALF_UP):
             places = self.decimals if decimals is None else decimals
-            digits = f"{Decimal(str(abs(value))):,.{places}f}"
+            digits = number(Decimal(str(abs(value))), f",.{places}f")
         return "-" * (value < 0) + (digits + "%" if self.unit == "%" else self.unit + digits)
 
 
@@ -76,10 +76,10 @@ def parse_chart(info: str, body: str) -> Chart:
     _, kind, title = [*info.split(maxsplit=2), "", ""][:3]
     rows = [row for row in csv.reader(body.strip().splitlines(), skipinitialspace=True) if row]
     if kind not in MOST_POINTS or not rows or any(len(row) != len(rows[0]) for row in rows):
-        raise Problem(USAGE)
+        raise Problem(tr(USAGE))
     units = set()
 
-    def number(cell: str) -> float | str | None:
+    def figure(cell: str) -> float | str | None:
         with suppress(ValueError):
             return float(cell) if cell.strip() else None
         if not (found := amount(cell)) or (value := found.read(".")) is None:
@@ -87,13 +87,13 @@ def parse_chart(info: str, body: str) -> Chart:
         units.add(found.unit)
         return value
 
-    points = [[row[0], *map(number, row[1:])] for row in rows[1:]]
+    points = [[row[0], *map(figure, row[1:])] for row in rows[1:]]
     if len(units) > 1:
-        raise Problem(tr("A chart's figures must all be in one unit. {usage}", usage=USAGE))
+        raise Problem(tr("A chart's figures must all be in one unit. {usage}", usage=tr(USAGE)))
     try:
         chart = chart_of(kind, title.strip('" '), rows[0], points)
     except NotNumbers as error:
-        raise Problem(f"{error} {USAGE}") from error
+        raise Problem(str(error) + " " + tr(USAGE)) from error
     return replace(chart, unit="".join(units))
 
 
@@ -123,7 +123,9 @@ def _spread(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> tuple[list[
 
 
 def _label(cell: Any) -> str:
-    return "(blank)" if cell is None else f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    if cell is None:
+        return tr("(blank)")
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
 def chart_of(kind: str, title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Chart:
@@ -141,9 +143,9 @@ def chart_of(kind: str, title: str, header: Sequence[str], rows: Sequence[Sequen
     if len(rows) > MOST_POINTS[kind] or len(header) - 1 > len(COLOURS):
         raise Problem(
             tr(
-                "A {kind} chart holds {most_points} rows and {number} series at most. Group the "
+                "A chart of this kind holds {most_points} rows and {number} series at most. Group "
+                "the "
                 "rows, or keep the largest.",
-                kind=kind,
                 most_points=MOST_POINTS[kind],
                 number=len(COLOURS),
             )

@@ -79,7 +79,7 @@ def require_printer(ctx: Context) -> None:
             tr(
                 "{error}\nTell the owner that, and meanwhile send a .docx instead of a PDF, or an "
                 ".xlsx for a chart: those need no browser.",
-                error=error,
+                error=str(error),
             )
         ) from error
 

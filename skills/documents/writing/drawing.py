@@ -6,6 +6,7 @@ from html import escape
 from textwrap import wrap
 
 from localgem.kit.formatting import shorten
+from localgem.kit.language import number
 
 from .charts import COLOURS, Chart
 from .outline import width
@@ -108,7 +109,7 @@ def _pie(chart: Chart) -> Iterator[str]:
         )
         yield _label(362, y, label, 34 if is_shares else 26, "start")
         yield _text(WIDTH - (4 if is_shares else 62), y, chart.figure(value), "end")
-        yield "" if is_shares else _text(WIDTH - 4, y, f"{share:.1%}", "end")
+        yield "" if is_shares else _text(WIDTH - 4, y, number(share, ".1%"), "end")
         done += share
 
 

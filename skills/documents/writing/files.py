@@ -7,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 from localgem.kit.formatting import count
+from localgem.kit.language import english
 
 from ..editing.package import as_document
 from ..formats import parsing
@@ -53,7 +54,7 @@ def read_back(content: bytes, kind: str, blocks: list[Block]) -> tuple[str, str]
         cells = [cell for cell in cells if not as_amount(cell) and not as_day(cell)]
     # Letters are counted because a PDF gives lines, columns and right-to-left words in any order.
     lost = _letters("".join(texts + cells)) - _letters(found)
-    return extent, "".join(lost)[:20]
+    return english(extent), "".join(lost)[:20]
 
 
 def _letters(text: str) -> Counter[str]:

@@ -15,7 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import number, tr
 from localgem.kit.media import as_seen, open_picture
 from localgem.markup import URL
 
@@ -97,7 +97,11 @@ class Picture:
                 photo = original.format in ("JPEG", "MPO", "HEIF") and image.mode == "RGB"
         except Problem as error:
             raise Problem(
-                tr("{source} cannot go in a document. {error}", source=self.source, error=error)
+                tr(
+                    "{source} cannot go in a document. {error}",
+                    source=self.source,
+                    error=str(error),
+                )
             ) from error
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         buffer = BytesIO()
@@ -131,7 +135,9 @@ def parse(markdown: str, sourced: set[str] | None) -> list[Block]:
 def as_table(chart: Chart) -> Table:
     columns = [[chart.title or chart.axis, *chart.labels]]
     for name, values in chart.series:
-        columns.append([name, *("" if value is None else f"{value:.15g}" for value in values)])
+        columns.append(
+            [name, *("" if value is None else number(value, ".15g") for value in values)]
+        )
     rows = [[Text([Span(cell)]) for cell in row] for row in zip(*columns, strict=True)]
     return Table(rows, ["", *["right"] * len(chart.series)])
 

@@ -83,7 +83,9 @@ class _Sheet:
         name = re.sub(r"[][:*?/\\\n]", " ", heading.plain)[:31].strip(" '") if heading else ""
         taken = {sheet.name.lower() for sheet in self._book.worksheets()}
         if not heading or name.lower() in {"", "history", *taken}:
-            free = (f"Sheet{n}" for n in range(len(taken) + 1, 2 * len(taken) + 2))
+            free = (
+                tr("Sheet{number}", number=n) for n in range(len(taken) + 1, 2 * len(taken) + 2)
+            )
             return next(name for name in free if name.lower() not in taken), None
         return name, heading if name == heading.plain and len(above) == 1 else None
 
