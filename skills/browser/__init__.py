@@ -16,7 +16,7 @@ from localgem.kit import chromium, process
 from localgem.kit.browsers import Browsers
 from localgem.kit.files import version
 from localgem.kit.formatting import MINUTE, count, shorten
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import english, tr, tr_later
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill, Undo
 
@@ -112,7 +112,7 @@ def _browsing(
             and not ctx.in_job
             and (signed_in or ctx.shared(visits.Visits)[ctx.conversation].holds_logins)
         ):
-            ctx.allow_follow_ups(scopes, visits.FOLLOW_UP)
+            ctx.allow_follow_ups(english(scopes), visits.FOLLOW_UP)
         return result
 
     sites = ", ".join(dict.fromkeys(map(site_of, named))) or tr("the web")
@@ -364,7 +364,9 @@ def _uploads(ctx: Context, task: BrowserTask) -> list[str]:
 
 
 def _scope(place: str, signed_in: bool) -> str:
-    return f"{place} {'with' if signed_in else 'without'} your logins"
+    if signed_in:
+        return tr("{site} with your logins", site=place)
+    return tr("{site} without your logins", site=place)
 
 
 def _is_front_page(url: str) -> bool:

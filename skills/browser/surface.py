@@ -14,7 +14,7 @@ from playwright.async_api import Error, Frame
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Mark, Secrets, Unsure, View, echo_of
 from localgem.kit.formatting import shorten
-from localgem.kit.language import english, tr
+from localgem.kit.language import english, phrase, tr
 from localgem.skill import Json, Problem
 
 from . import dates, elements, functions, gestures, harvest, logins, payments, shortcuts
@@ -257,7 +257,7 @@ class Browser:
 
     def _deleting(self, move: Move, facts: Json | None) -> str:
         caution = self.tabs.deletions.caution(move, facts, done=self.sending.was_taken)
-        return self.secrets.scrub(caution)
+        return phrase(self.secrets.scrub(caution), self.secrets.scrub(english(caution)))
 
     async def _clear(self, move: Move) -> None:
         """Have the fence judge what the model's own words are about to reach."""

@@ -27,7 +27,7 @@ skill = Skill(
 LONGEST_TEXT = 10_000
 # Telegram shrinks anything larger.
 SHARPEST_PHOTO = 2560
-INPUT = "the mouse, keyboard and windows"
+INPUT = tr_later("the mouse, keyboard and windows")
 
 CLICKS = {
     "double_click": tr_later("It is a double click."),
@@ -192,7 +192,7 @@ async def copy(ctx: Context, text: str) -> Plan:
 
     require_desktop(ctx.settings)
     title = tr("Replace the clipboard's contents")
-    return Plan(title, scopes=["the clipboard"], details={tr("With"): text}, run=work)
+    return Plan(title, scopes=[tr("the clipboard")], details={tr("With"): text}, run=work)
 
 
 @skill.action(Effect.READ, everyday=False, trusted=True)
@@ -258,11 +258,13 @@ def _input(
     short = shorten(what, 60)
     details = {tr("In full"): what} if short != what else {}
     details |= {tr("Display"): str(display)} if display != 1 else {}
-    return Plan(tr(title, text=short), scopes=[INPUT], warning=warning, details=details, run=work)
+    return Plan(
+        tr(title, text=short), scopes=[tr(INPUT)], warning=warning, details=details, run=work
+    )
 
 
 def _peek(ctx: Context, title: str, work: Work) -> Plan:
     """The screen and the clipboard can hold anything, so outside text may not ask to see them."""
     require_desktop(ctx.settings)
     effect = Effect.ACT if ctx.tainted else None
-    return Plan(title, effect, scopes=["the screen and clipboard"], details={}, run=work)
+    return Plan(title, effect, scopes=[tr("the screen and clipboard")], details={}, run=work)

@@ -1,4 +1,4 @@
-"""The other end of `worker.apart`: runs one call from standard input."""
+"""The other end of `worker.apart`: runs one call from standard input, in the given language."""
 
 import gc
 import os
@@ -10,6 +10,16 @@ from localgem.kit.language import Language, tr
 
 from .limits import LONGEST_JOB, MOST_MEMORY, TOO_HEAVY
 
+
+def outcome() -> object:
+    try:
+        return pickle.load(sys.stdin.buffer)()
+    except (Problem, OSError) as error:
+        return error
+    except MemoryError:
+        return Problem(tr(TOO_HEAVY))
+
+
 if __name__ == "__main__":
     if sys.platform == "linux":
         import resource
@@ -20,16 +30,8 @@ if __name__ == "__main__":
     # A job keeps most of what it makes, such as a table's rows, until it ends.
     gc.set_threshold(200_000)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    language = Language(sys.argv[1])
-    try:
-        with language.spoken():
-            outcome = pickle.load(sys.stdin.buffer)()
-    except (Problem, OSError) as error:
-        outcome = error
-    except MemoryError:
-        with language.spoken():
-            outcome = Problem(tr(TOO_HEAVY))
-    pickle.dump(outcome, replies)
+    with Language(sys.argv[1]).spoken():
+        pickle.dump(outcome(), replies)
     replies.flush()
     # Freeing it all first would keep the caller waiting.
     os._exit(0)

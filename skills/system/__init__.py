@@ -165,6 +165,8 @@ def _some(names: list[str]) -> str:
 def _scopes(command: str, reach: planted.InReach) -> list[str]:
     """A grant stretches to no file that outside text shaped, and to no script that came later."""
     scripts = [n for n in reach.listed(reach.all) if not (n in reach.own or is_document(Path(n)))]
-    programs = [f"{program} with any arguments" for program in programs_in(command)]
+    programs = [
+        tr("{program} with any arguments", program=program) for program in programs_in(command)
+    ]
     grantable = programs and not reach.from_outside and len(scripts) <= MOST_LISTED
-    return programs + [f"the file {name}" for name in scripts] if grantable else []
+    return programs + [tr("the file {name}", name=name) for name in scripts] if grantable else []

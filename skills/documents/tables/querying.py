@@ -56,14 +56,14 @@ def describe(source: Source, pages: str) -> str:
     names = list(tables)
     wanted, book = page_numbers(pages, len(names)), _small_workbook(source)
     sections = ["For any total, count or ranking use documents.query; don't work it out yourself."]
-    for place, number in enumerate(wanted):
+    for place, page in enumerate(wanted):
         if sum(map(len, sections)) > MOST_CHARACTERS // 2:
             rest = ", ".join(
                 f"{names[n - 1]} {tables[names[n - 1]]['name']}" for n in wanted[place:]
             )
             sections.append(f"Not shown: {rest}. Read pages {ranges(wanted[place:])} for those.")
             break
-        name = names[number - 1]
+        name = names[page - 1]
         table = tables[name]
         limit = SHORT if table["rows"] <= SHORT else FIRST
         cursor = db.execute(f"SELECT * FROM {name} LIMIT {limit}")
@@ -93,11 +93,11 @@ def _other_cells(book: Workbook, name: str, shown: set[int]) -> list[str]:
     cells = []
     for sheet in (sheet for sheet in book.sheets if sheet.name == name):
         sheet.unshare_formulas()
-        for number in sheet.rows:
-            for cell in sheet.cells(number).values():
+        for row in sheet.rows:
+            for cell in sheet.cells(row).values():
                 if formula := cell.findtext("{*}f"):
                     cells.append(f"{cell.get('r')} ={shorten(formula, 200)}")
-                elif number not in shown and sheet.value_of(cell) not in (None, ""):
+                elif row not in shown and sheet.value_of(cell) not in (None, ""):
                     cells.append(f"{cell.get('r')} {shorten(sheet.shown(cell), 40)}")
     listed = shorten("; ".join(cells), MOST_CHARACTERS // 6)
     return [f"\n_row is the sheet's row number. Formulas and other cells: {listed}"] * bool(cells)

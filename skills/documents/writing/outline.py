@@ -194,8 +194,8 @@ def _blocks(parent: SyntaxTreeNode, setting: Text) -> Iterator[Block]:
                     yield text
                 yield from _pictures(node)
             case "bullet_list" | "ordered_list":
-                for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-                    marker = f"{number}." if node.type == "ordered_list" else "•"
+                for place, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+                    marker = f"{place}." if node.type == "ordered_list" else "•"
                     yield from _blocks(
                         item, replace(setting, depth=setting.depth + 1, marker=marker)
                     )
