@@ -90,7 +90,7 @@ class Services(LoopbackServer):
         status, body = reply if isinstance(reply, tuple) else (200, reply)
         return web.json_response(body, status=status)
 
-    def places(self, name):
+    def places(self, name, language="en"):
         town, _, region = (part.strip() for part in name.lower().partition(","))
         found = [
             place
