@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,15 +16,16 @@ from localgem.agent.dispatcher import Dispatcher
 from localgem.agent.periodic import PeriodicWork
 from localgem.agent.safekeeping import Safekeeper
 from localgem.agent.turns import Turns
-from localgem.errors import Damaged
+from localgem.errors import Damaged, Problem, is_damage
 from localgem.formatting import HOUR
+from localgem.gemini.budget import Budget
 from localgem.gemini.client import Gemini
 from localgem.gemini.transport import Transport
 from localgem.host.folders import Folders
 from localgem.host.network import Network
 from localgem.host.trash import Trash
 from localgem.household import Household, Person, Role
-from localgem.language import Language
+from localgem.language import Language, tr
 from localgem.registry.discovery import Discovered
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -44,6 +46,7 @@ from localgem.tasks import Tasks, Wakeups, invoke, widen_thread_pool
 
 if TYPE_CHECKING:
     from localgem.household.roster import Roster
+    from localgem.household.spending import Pool
 
 logger = logging.getLogger(__name__)
 
@@ -61,16 +64,16 @@ class App:
 
         It is one of `agents`, or else the first of its own, which then close with it.
         """
-        self._agents, self._closes_all = agents or Agents(settings, extra_skills), agents is None
+        self.agents, self._closes_all = agents or Agents(settings, extra_skills), agents is None
         skills = Discovered(
-            self._agents.extra_skills,
+            self.agents.extra_skills,
             [chat_skill.NAME],
             for_skill,
             computer=settings.is_owners,
             shared=not (settings.is_owners or settings.owner_id),
         )
         db = open_database(settings.home, skills)
-        services = self.services = _services(settings, db, self._agents)
+        services = self.services = _services(settings, db, self.agents)
         self.tasks, self.channels = services.tasks, services.channels
         self.gate = Gate(services, skills)
         self.catalogue = self.gate.catalogue
@@ -92,13 +95,13 @@ class App:
         self._safekeeper = Safekeeper(services.db, schemas)
         self.tasks.serve(services.inbox.ready, self.dispatcher.advance)
         self.tasks.serve(services.outbox.ready, self.channels.deliver)
-        self._agents.open[settings.home] = self
+        self.agents.open[settings.home] = self
 
     def start(self, on_damage: Callable[[], None] | None = None) -> None:
         """Take up unfinished work, and begin the periodic work."""
         for name in self.services.settings.unknown:
             logger.warning("%s is not one of LocalGem's settings; see .env.example.", name)
-        with self.services.language.spoken():
+        with self.tasks.entered():
             self.gate.close_orphans()
             self.turns.recover()
             # The key or the model may have been put right while LocalGem was stopped.
@@ -113,7 +116,7 @@ class App:
         await self.services.gemini.transport.sdk()
 
     async def close(self) -> None:
-        self._agents.open.pop(self.services.settings.home, None)
+        self.agents.open.pop(self.services.settings.home, None)
         self.turns.shut_down()
         await self.tasks.close()
         closing = [
@@ -122,9 +125,9 @@ class App:
             for close in skill.hooks.close
         ]
         closing += [self.services.network.aclose()]
-        closing += [self._agents.close()] if self._closes_all else []
+        closing += [self.agents.close()] if self._closes_all else []
         await asyncio.gather(*closing, return_exceptions=True)
-        with self.services.language.spoken():
+        with self.tasks.entered():
             await self._safekeeper.close()
         self.services.db.close()
 
@@ -148,9 +151,13 @@ class Agents:
         self._owners, self.extra_skills = owners, list(extra_skills)
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._roster: Roster | None = None
+        self._pool: Pool | None = None
+        # The people who were handed something, or whose place in the household has changed.
+        self.woken = Wakeups()
         self.transport = Transport(owners)
         # By their folders.
         self.open: dict[Path, App] = {}
+        self._kept_closed: set[Path] = set()
         widen_thread_pool()
 
     @property
@@ -165,6 +172,20 @@ class Agents:
         self._roster = self._roster or Roster(self._owners)
         return self._roster
 
+    def pool(self) -> "Pool | None":
+        if not self._pool and (roster := self.roster):
+            from localgem.household.spending import Pool
+
+            self._pool = Pool(self._owners, roster, self._budget_at)
+        return self._pool
+
+    def new_budget(self, db: Database, preferences: Preferences, settings: Settings) -> Budget:
+        if settings.is_owners or not (pool := self.pool()):
+            return Budget(db, preferences, settings, self.pool)
+        from localgem.household.spending import Share
+
+        return Share(db, preferences, settings, pool)
+
     @property
     def owners_app(self) -> App | None:
         return self.open.get(self._owners.home)
@@ -174,6 +195,8 @@ class Agents:
         roster = self.start_roster()
         if app := self.open.get(roster.shared_home):
             return app
+        if roster.shared_home in self._kept_closed:
+            raise Problem(tr("I'm repairing what the household shares. Try again in a moment."))
         if threading.get_ident() == self._thread:
             return App(roster.settings_of(None), agents=self)
 
@@ -182,12 +205,31 @@ class Agents:
 
         return asyncio.run_coroutine_threadsafe(on_loop(), self._loop).result()
 
+    def try_others(self) -> None:
+        """For an update's trial: raise unless every database that is sound opens too."""
+        for home in self.roster.homes if self.roster else ():
+            try:
+                open_database(home, Discovered(self.extra_skills, computer=False)).close()
+            except Exception as error:
+                if not is_damage(error):
+                    raise
+
+    @contextmanager
+    def keeping_closed(self, home: Path) -> Iterator[None]:
+        """While the shared agent's database is being replaced."""
+        self._kept_closed.add(home)
+        try:
+            yield
+        finally:
+            self._kept_closed.remove(home)
+
     def shared_context(self, skill: str) -> Context:
         return self.shared().gate.context(skill)
 
     def wake(self, person: Person) -> None:
         if app := self.open.get(self.start_roster().home_of(person)):
             app.services.changed.add(CORE)
+        self.woken.add(person.name)
 
     def services_of(self, person: Person) -> Services | None:
         app = self.open.get(self.start_roster().home_of(person))
@@ -200,6 +242,9 @@ class Agents:
     async def close(self) -> None:
         await asyncio.gather(*(app.close() for app in list(self.open.values())))
         await self.transport.close()
+
+    def _budget_at(self, home: Path) -> Budget | None:
+        return app.services.gemini.budget if (app := self.open.get(home)) else None
 
 
 def open_database(home: Path, skills: Discovered) -> Database:
@@ -216,6 +261,8 @@ def _services(settings: Settings, db: Database, agents: Agents) -> Services:
     permissions, folders = Permissions(preferences), Folders(settings, db)
     folders.journal.replay()
     inbox, language = Inbox(db, settings), Language(preferences.language)
+    budget = agents.new_budget(db, preferences, settings)
+    hosts = [host.lower() for host in settings.get_list("LOCALGEM_ALLOW_HOSTS")]
     services = Services(
         settings=settings,
         household=Household(settings, agents),
@@ -228,12 +275,12 @@ def _services(settings: Settings, db: Database, agents: Agents) -> Services:
         notices=Notices(db, outbox, log, Preferences(db, settings), permissions),
         questions=Questions(outbox, preferences),
         steering=Steering(db, inbox, log),
-        gemini=Gemini(settings, db, preferences, agents.transport),
-        network=Network([host.lower() for host in settings.get_list("LOCALGEM_ALLOW_HOSTS")]),
+        gemini=Gemini(settings, db, preferences, agents.transport, budget),
+        network=Network(hosts if settings.is_owners else None),
         folders=folders,
         trash=Trash(settings.home / "trash", folders, db),
         blobs=Blobs(settings.home / "media"),
-        tasks=Tasks(language),
+        tasks=Tasks(language, private=not settings.is_owners),
         language=language,
         changed=Wakeups(),
     )

@@ -1,6 +1,10 @@
 """Diagnostic logs: a bounded file with the detail, and one plain line on the terminal."""
 
 import logging
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from logging.handlers import RotatingFileHandler
 
 from localgem.errors import Problem
@@ -8,6 +12,18 @@ from localgem.language import tr
 from localgem.settings import Settings
 
 LOG_BYTES = 2_000_000
+
+_wordless = ContextVar("wordless", default=False)
+
+
+@contextmanager
+def wordless(on: bool) -> Iterator[None]:
+    """The log is the owner's, so of another person's work it tells only where in the code."""
+    before = _wordless.set(on)
+    try:
+        yield
+    finally:
+        _wordless.reset(before)
 
 
 class Redacting(logging.Formatter):
@@ -18,7 +34,16 @@ class Redacting(logging.Formatter):
         self._redact, self._detailed = settings.redact, detailed
 
     def format(self, record: logging.LogRecord) -> str:
+        record = _without_words(record) if _wordless.get() else record
         return self._redact(super().format(record) if self._detailed else record.getMessage())
+
+
+def _without_words(record: logging.LogRecord) -> logging.LogRecord:
+    said = f"A household member's agent noted something at {record.module}:{record.lineno}."
+    kind, _, frames = record.exc_info or (None, None, None)
+    trace = kind and "".join([*traceback.format_tb(frames), kind.__name__])
+    changes = {"msg": said, "args": (), "exc_info": None, "exc_text": trace}
+    return logging.makeLogRecord(vars(record) | changes)
 
 
 def start_logging(settings: Settings) -> None:

@@ -26,12 +26,18 @@ SHORTEST_SECRET = 8
 # In the data folder: the folders of the members and of what they share, and the list of them.
 HOUSEHOLD = "household"
 ROSTER = f"{HOUSEHOLD}/people.json"
+# The folder in which things wait for the agent that they were handed to.
+HANDED = "handed"
 # All that the household's other agents get of the owner's settings: the way to the services that
 # need no account, and a few defaults.
 INHERITED = re.compile(
     r"TELEGRAM_BOT_TOKEN|GEMINI_API_KEY|GOOGLE_GEMINI_BASE_URL|LOCALGEM_("
     r"TIMEZONE|LANGUAGE|MODEL_\w+|MEMORY_LEARN|EMBEDDINGS|VOICE|WEATHER_UNITS|BROWSER_PATH|SANDBOX|"
-    r"(TELEGRAM|GOOGLE|MICROSOFT|TWILIO|WEATHER|GEOCODING|RATES|CRYPTO|WIKIPEDIA|HACKERNEWS)_URL)"
+    r"(TELEGRAM|WEATHER|GEOCODING|RATES|CRYPTO|WIKIPEDIA|HACKERNEWS)_URL)"
+)
+# Nor can these, or any of the above, come from a member's own `.env`.
+OWNERS_ONLY = re.compile(
+    r"(?!LOCALGEM_).*|LOCALGEM_(OWNER_ID|FOLDERS|ALLOW_HOSTS|PUBLIC_URL|CONSOLE_PORT|DAILY_\w+)"
 )
 
 
@@ -61,9 +67,10 @@ class Settings:
     def for_household(self, home: Path, member_id: int | None, zone: str) -> "Settings":
         """Those of a member, with the accounts in their own `.env`, or of the shared agent."""
         inherited = [pair for pair in self.values.items() if INHERITED.fullmatch(pair[0])]
+        saved = _read(home / ".env").items()
+        own = [p for p in saved if not (INHERITED.fullmatch(p[0]) or OWNERS_ONLY.fullmatch(p[0]))]
         given = [("LOCALGEM_TIMEZONE", zone), ("LOCALGEM_OWNER_ID", str(member_id or ""))]
-        values = _filled([*_read(home / ".env").items(), *inherited, *given])
-        return Settings(home, home / ".env", values, self)
+        return Settings(home, home / ".env", _filled([*own, *inherited, *given]), self)
 
     @property
     def is_owners(self) -> bool:

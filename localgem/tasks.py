@@ -3,13 +3,14 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from localgem.errors import explain
 from localgem.language import Language
+from localgem.logs import wordless
 
 logger = logging.getLogger(__name__)
 
@@ -46,13 +47,19 @@ class Wakeups:
 
 
 class Tasks:
-    """All that it runs speaks one person's language."""
+    """All that it runs speaks one person's language, and if `private` logs none of their words."""
 
-    def __init__(self, language: Language | None = None) -> None:
-        self._language = language or Language()
+    def __init__(self, language: Language | None = None, *, private: bool = False) -> None:
+        self._language, self._private = language or Language(), private
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Task[None]] = set()
         self.closed = False
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """For work of this agent's that something else calls."""
+        with self._language.spoken(), wordless(self._private):
+            yield
 
     def serve(self, wakeups: Wakeups, attend: Callable[[str], object]) -> None:
         async def serving() -> None:
@@ -63,10 +70,10 @@ class Tasks:
         self.spawn(serving())
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        with self._language.spoken():
+        with self.entered():
             task = self._loop.create_task(work)
+            task.add_done_callback(self._ended)
         self._running.add(task)
-        task.add_done_callback(self._ended)
         if self.closed:
             task.cancel()
         return task
@@ -78,20 +85,20 @@ class Tasks:
                 self._loop.call_later, delay, self._call, function, args
             )
 
-    async def close(self) -> None:
+    async def close(self, grace: float | None = CLOSING_GRACE) -> None:
         self.closed = True
         for task in self._running:
             task.cancel()
         if self._running:
-            await asyncio.wait(self._running, timeout=CLOSING_GRACE)
+            await asyncio.wait(self._running, timeout=grace)
 
     def _call(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
-        try:
-            if not self.closed:
-                with self._language.spoken():
+        with self.entered():
+            try:
+                if not self.closed:
                     function(*args)
-        except Exception as error:  # noqa: BLE001 - the next heartbeat tries again
-            logger.info("Could not go on: %s", explain(error))
+            except Exception as error:  # noqa: BLE001 - the next heartbeat tries again
+                logger.info("Could not go on: %s", explain(error))
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)

@@ -8,10 +8,9 @@ from sqlalchemy.exc import DBAPIError
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
 from localgem.formatting import named
-from localgem.household import Person, speaker_of
+from localgem.household import Person, owners_only, speaker_of
 from localgem.language import tr, tr_later
 from localgem.markup import escape
-from localgem.registry.catalogue import owners_only
 from localgem.registry.gate import Gate
 from localgem.services import Services
 from localgem.skill import Context, ForAgent, Result, Skill

@@ -71,6 +71,9 @@ async def model_buttons(ctx: Context, role: str) -> list[Button]:
 
 
 def extend_button(ctx: Context) -> Button:
+    if not ctx.household.has_computer:
+        # The owner may have raised the cap since.
+        return Button(tr("Try now"), "extend_budget", (0,))
     cap = round(ctx.gemini.budget.cap + max(ctx.gemini.budget.daily, 0.5), 2)
     return Button(tr("Raise today's cap to {amount}", amount=dollars(cap)), "extend_budget", (cap,))
 

@@ -68,7 +68,8 @@ class SpeakersPermissions(Permissions):
 
 class SpeakersGemini(Gemini):
     def __init__(self, shared: Services, speaker: Speaker) -> None:
-        super().__init__(shared.settings, shared.db, shared.preferences, shared.gemini.transport)
+        transport, budget = shared.gemini.transport, shared.gemini.budget
+        super().__init__(shared.settings, shared.db, shared.preferences, transport, budget)
         self._speaker = speaker
 
     @property
@@ -93,7 +94,7 @@ def following(shared: Services, opened: Opened) -> Services:
     return replace(
         shared,
         language=language,
-        tasks=Tasks(language),
+        tasks=Tasks(language, private=True),
         permissions=SpeakersPermissions(shared, speaker),
         gemini=SpeakersGemini(shared, speaker),
     )

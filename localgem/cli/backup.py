@@ -11,8 +11,10 @@ from localgem.app import open_database
 from localgem.cli.process import alone, configured
 from localgem.errors import Problem
 from localgem.formatting import count, size
+from localgem.household.restoring import restore_others
+from localgem.household.roster import Roster
 from localgem.registry.discovery import Discovered
-from localgem.settings import Settings
+from localgem.settings import HOUSEHOLD, ROSTER, Settings
 from localgem.store import archive, backups, restoring
 from localgem.store.database import DATABASE, storable
 
@@ -20,7 +22,8 @@ T = TypeVar("T")
 
 
 def backup(arguments: Namespace) -> None:
-    home = Settings.load().home
+    settings = Settings.load()
+    home = settings.home
     if not (home / DATABASE).exists():
         raise Problem(f"There is nothing to back up: {home} has no database yet.")
     target = Path(arguments.file or ".").expanduser().resolve()
@@ -28,9 +31,14 @@ def backup(arguments: Namespace) -> None:
         target /= f"localgem-{time.strftime('%Y%m%d-%H%M%S')}.zip"
     if target.exists():
         raise Problem(f"{target} already exists. Choose another name.")
-    packed = archive.pack(home, target, _with_progress, _caches())
+    others = [folder for folder in Roster(settings).homes if folder.exists()]
+    packed = archive.pack(home, target, _with_progress, _caches(), others)
     print(f"Saved the database and {count(packed.files, 'file')} in {target}", end=" ")
     print(f"({size(target.stat().st_size)}).\nIt is not encrypted, and it leaves out .env.")
+    if others:
+        print("It holds the private data of everyone in the household.")
+    for path in packed.damaged:
+        print(f"{path} is damaged, so I took its last automatic backup, if it has one.")
     for path in packed.unreadable:
         print(storable(f"Left out, because I may not read it: {path}"))
     if packages := archive.sandbox_packages(home):
@@ -48,10 +56,14 @@ def restore(arguments: Namespace) -> None:
                     Path(arguments.file).expanduser(), staged, _with_progress
                 )
                 # Refuses a backup from a newer LocalGem, before anything is replaced.
-                open_database(staged, Discovered()).close()
+                for database in (staged / DATABASE, *staged.glob(f"{HOUSEHOLD}/*/{DATABASE}")):
+                    open_database(database.parent, Discovered()).close()
                 restored = restoring.put_in_place(
                     home, staged, archive.data_in(home, _caches()), at
                 )
+                if (staged / ROSTER).exists():
+                    names = restore_others(settings, staged, at, _caches())
+                    print(f"Members restored: {', '.join(names) or 'none'}.")
         elif arguments.afresh:
             restored = restoring.go_back(home, None)
         elif automatic := backups.newest_good(home):

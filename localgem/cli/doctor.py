@@ -108,7 +108,9 @@ async def _key(settings: Settings, name: str) -> Finding:
 async def _telegram(services: Services) -> list[Finding]:
     token = await _key(services.settings, "TELEGRAM_BOT_TOKEN")
     owner = services.settings.owner_id or services.preferences.get("owner")
-    pairing = Finding("owner", "ok", f"Only Telegram user {owner} is served.")
+    members = ", ".join(person.name for person in services.household.others)
+    served = f"Only Telegram user {owner} is served" + f", and members: {members}" * bool(members)
+    pairing = Finding("owner", "ok", f"{served}.")
     if not owner:
         pairing = Finding("owner", "off", "Nobody is paired.", "Run `localgem` and open its link.")
     if token.state != "ok":

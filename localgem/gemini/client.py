@@ -77,10 +77,15 @@ class Request:
 
 class Gemini:
     def __init__(
-        self, settings: Settings, db: Database, preferences: Preferences, transport: Transport
+        self,
+        settings: Settings,
+        db: Database,
+        preferences: Preferences,
+        transport: Transport,
+        budget: Budget,
     ) -> None:
         self._settings, self.preferences, self.transport = settings, preferences, transport
-        self.budget = Budget(db, preferences, settings)
+        self.budget = budget
         self.vault = Vault(db, preferences, settings)
         self._slow_turns: set[int] = set()
         # Hashes, so that a history which was refused once goes right from then on.

@@ -13,7 +13,7 @@ from sqlalchemy import func, insert, literal, select
 from localgem.errors import Problem
 from localgem.host.journal import OURS, Journal, unused, version
 from localgem.language import tr
-from localgem.settings import CHECKOUT, PACKAGE, Settings
+from localgem.settings import CHECKOUT, HOUSEHOLD, PACKAGE, Settings
 from localgem.store.database import Database, storable
 from localgem.store.tables import Attachment, Written
 
@@ -31,6 +31,7 @@ class Folders:
         self.workspace = settings.workspace.resolve()
         granted = settings.get_list("LOCALGEM_FOLDERS")
         self.granted = [Path(folder).expanduser().resolve() for folder in granted]
+        self._can_grant, self._household = settings.is_owners, settings.home / HOUSEHOLD
         self._private_files = [settings.env_file, db.path]
         self._private = [
             *settings.private_paths,
@@ -58,6 +59,8 @@ class Folders:
             raise Problem(
                 tr("{path!r} is not a usable path. Check its spelling.", path=path)
             ) from error
+        if not (self._can_grant or self.covers(real)):
+            raise Problem(tr("{path} is outside your workspace, so I can't use it.", path=path))
         if self.is_private(real):
             raise Problem(
                 tr(
@@ -94,7 +97,8 @@ class Folders:
         return any(real.is_relative_to(root) for root in (self.workspace, *self.granted))
 
     def is_private(self, real: Path) -> bool:
-        if any(part.startswith(OURS) for part in real.parts):
+        # The workspace itself may be a link to a folder above the data folder.
+        if real.is_relative_to(self._household) or any(p.startswith(OURS) for p in real.parts):
             return True
         # Compared as files, not as text: hard links and case-blind disks give one file many names.
         if self.in_workspace(real):

@@ -81,7 +81,8 @@ def is_public(address: str) -> bool:
 
 
 class Network:
-    def __init__(self, allow_hosts: Collection[str]) -> None:
+    def __init__(self, allow_hosts: Collection[str] | None) -> None:
+        """With None, no host can be allowed, as for a member of the household."""
         self._allow_hosts = allow_hosts
         self._transports: dict[str | None, httpx.AsyncHTTPTransport] = {}
         self._opening = asyncio.Lock()
@@ -113,10 +114,12 @@ class Network:
         # where the site must then show a certificate for the name.
         if addresses and all(map(is_public, addresses)):
             return Route([host] if proxy and encrypted else addresses, proxy)
-        if name in self._allow_hosts:
+        if name in (self._allow_hosts or ()):
             return Route(addresses) if addresses else Route([host], proxy)
         fakes = [address for address in addresses if ip_address(address) in _FAKE_ADDRESSES]
         remedy = tr("To allow it, the owner can add {host} to LOCALGEM_ALLOW_HOSTS.", host=name)
+        if self._allow_hosts is None:
+            remedy = tr("Only the computer's owner can use those.")
         if not named or (addresses and not fakes):
             raise Private(tr("{name} is a private address. {remedy}", name=name, remedy=remedy))
         if not encrypted:

@@ -41,14 +41,22 @@ class Update:
         folder = self._folder = orders.parent
         self._plan = json.loads(orders.read_text("utf-8"))
         self._repository, self._database = self._plan["repository"], Path(self._plan["database"])
-        self._database_before = folder / "before.db"
+        # Each database, and its copy. A member's stays in their folder, to be erased with it.
+        homes = (path for path in self._database.parent.glob("household/*") if path.is_dir())
+        self._copies = {self._database: folder / "before.db"}
+        self._copies |= {home / self._database.name: home / "before-update.db" for home in homes}
         self._libraries_before = Path(sys.prefix, "before-update")
         self._libraries = {name: Path(sysconfig.get_path(name)) for name in ("purelib", "scripts")}
 
     def attempt(self) -> None:
         plan = self._plan
-        if self._database.exists():
-            self._keep_database()
+        for database in filter(Path.exists, self._copies):
+            try:
+                _keep(database, self._copies[database])
+            except sqlite3.DatabaseError as error:
+                # A member's that is damaged is not opened by the trial either.
+                if database == self._database or isinstance(error, sqlite3.OperationalError):
+                    raise
         if plan["origin"]:
             self._git("checkout", "--force", "--detach", plan["new"])
             self._install(self._repository)
@@ -63,10 +71,11 @@ class Update:
 
     def go_back(self) -> None:
         """Safe to repeat, and it needs no network."""
-        if self._database_before.exists():
-            for suffix in ("-wal", "-shm"):
-                Path(f"{self._database}{suffix}").unlink(missing_ok=True)
-            self._database_before.replace(self._database)
+        for database, copy in self._copies.items():
+            if copy.exists():
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{database}{suffix}").unlink(missing_ok=True)
+                copy.replace(database)
         if self._libraries_before.exists():
             for name, folder in self._libraries.items():
                 put_back(self._libraries_before / name, folder)
@@ -78,22 +87,12 @@ class Update:
         (self._folder / BEGUN).replace(self._folder / ENDED)
 
     def drop_copies(self) -> None:
-        self._database_before.unlink(missing_ok=True)
+        for copy in self._copies.values():
+            copy.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             # Renamed first, since half a copy must never pass for a whole one.
             shutil.rmtree(_aside(self._libraries_before), ignore_errors=True)
             shutil.rmtree(self._libraries_before.rename(_aside(self._libraries_before)), True)
-
-    def _keep_database(self) -> None:
-        partial = _aside(self._database_before)
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
-        with (
-            closing(sqlite3.connect(self._database)) as db,
-            closing(sqlite3.connect(partial)) as to,
-        ):
-            db.backup(to)
-        partial.replace(self._database_before)
 
     def _install(self, *what: str) -> None:
         partial = _aside(self._libraries_before)
@@ -144,6 +143,15 @@ def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     if sys.platform == "win32":
         sys.exit(subprocess.call(command, env=environment))
     os.execve(command[0], list(command), environment)
+
+
+def _keep(database: Path, copy: Path) -> None:
+    partial = _aside(copy)
+    partial.unlink(missing_ok=True)
+    partial.touch(mode=0o600)
+    with closing(sqlite3.connect(database)) as db, closing(sqlite3.connect(partial)) as to:
+        db.backup(to)
+    partial.replace(copy)
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -10,18 +10,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from localgem.errors import Problem
 from localgem.language import tr
-from localgem.settings import Settings
+from localgem.settings import HANDED, Settings
 from localgem.store.inbox import Inbox
+from localgem.store.tables import now
 
 if TYPE_CHECKING:
     from localgem.household.roster import Roster
-
-# The folder in which things wait for the agent that they were handed to.
-HANDED = "handed"
+    from localgem.household.spending import Pool
 
 
 class Role(StrEnum):
@@ -39,6 +38,14 @@ class Person:
     is_owner: bool = False
 
 
+@dataclass(frozen=True)
+class Spending:
+    # None for the shared agent.
+    person: Person | None
+    today: float
+    share: float
+
+
 class Install(Protocol):
     """What the agents of one process have in common."""
 
@@ -46,6 +53,8 @@ class Install(Protocol):
     def roster(self) -> "Roster | None": ...
 
     def start_roster(self) -> "Roster": ...
+
+    def pool(self) -> "Pool | None": ...
 
     def shared_context(self, skill: str) -> Any: ...
 
@@ -78,6 +87,11 @@ class Household:
     def has_computer(self) -> bool:
         """Only the owner's agent may reach the computer."""
         return self.role is Role.OWNER
+
+    def require_computer(self) -> None:
+        """For an action that reaches the computer only with some of its parameters."""
+        if not self.has_computer:
+            raise Problem(owners_only())
 
     @property
     def people(self) -> Sequence[Person]:
@@ -128,13 +142,17 @@ class Household:
         names = ", ".join(person.name for person in self.people)
         raise Problem(tr("The household has no {name}. It has: {names}.", name=name, names=names))
 
+    def member(self, id: int | None) -> Person:
+        """Someone who can be removed, or with None this agent's own person."""
+        if not (person := self.me if id is None else self.person(id)):
+            raise Problem(tr("They are no longer in the household."))
+        if person.is_owner:
+            raise Problem(tr("{name} is the household's owner, not a member.", name=person.name))
+        return person
+
     def shared_context(self, skill: str) -> Any:
         """For `Context.in_shared`."""
         return self._install.shared_context(skill) if self.people else None
-
-    def invite(self, owner_id: int, first_name: str, zone: str) -> str:
-        """A code that lets one person in."""
-        return self._managed().invite(owner_id, first_name, zone)
 
     def hand(self, to: Person, receiver: str, key: str, /, **arguments: Any) -> None:
         """Have a person's agent run the `@skill.receiver` named "<skill>.<function>".
@@ -158,7 +176,39 @@ class Household:
             home = roster.folder if self.role is Role.OWNER else self._settings.home
             handing.take(home / HANDED, inbox, conversation)
 
-    def _managed(self) -> "Roster":
+    def invite(self, owner_id: int, first_name: str, zone: str) -> str:
+        """A code that lets one person in."""
+        self._require_owner()
+        return self._install.start_roster().invite(owner_id, first_name, zone)
+
+    def spending(self) -> list[Spending]:
+        """For the owner: that of each member, and of the shared agent if it has any."""
+        self._require_owner()
+        uses = map(self._spending_of, [*self.others, None])
+        return [use for use in uses if use.person or use.today]
+
+    def set_share(self, member: Person, dollars: float | None) -> None:
+        self._require_owner()
+        self._install.start_roster().change(member.id, share=dollars)
+
+    def part(self, member: Person, data: Literal["export", "wipe"]) -> None:
+        """End a membership at once. The bot then sends their data, if so chosen, and erases it."""
+        if member != self.me:
+            self._require_owner()
+        self._install.start_roster().part(member.id, data, [now(), self._spending_of(member).today])
+        self._install.wake(member)
+
+    def _spending_of(self, member: Person | None) -> Spending:
+        roster, pool = self._install.start_roster(), self._install.pool()
+        assert pool is not None
+        home = roster.home_of(member) if member else roster.shared_home
+        today = pool.spent_at(home, pool.terms.midnight)
+        return Spending(member, today, pool.share_of(member.id if member else None))
+
+    def _require_owner(self) -> None:
         if self.role is not Role.OWNER:
             raise Problem(tr("Only the owner can change the household."))
-        return self._install.start_roster()
+
+
+def owners_only() -> str:
+    return tr("That needs the computer that I run on, so only its owner can ask me for it.")

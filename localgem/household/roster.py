@@ -9,9 +9,10 @@ import json
 import logging
 import re
 import secrets
+import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from itertools import count
@@ -20,8 +21,8 @@ from typing import Literal
 
 from localgem.formatting import DAY
 from localgem.host.updater import write
-from localgem.household import HANDED, Person
-from localgem.settings import HOUSEHOLD, ROSTER, Settings
+from localgem.household import Person
+from localgem.settings import HANDED, HOUSEHOLD, ROSTER, Settings
 from localgem.store.tables import now
 
 logger = logging.getLogger(__name__)
@@ -47,6 +48,10 @@ class Member:
     announced: bool = False
     # What becomes of their data. From when this is set, they no longer belong.
     parting: Parting = ""
+    parted: float = 0
+    exported: bool = False
+    # For the goodbye, when their own records are gone.
+    language: str = ""
 
 
 @dataclass
@@ -64,6 +69,8 @@ class Record:
     groups: list[list[int]] = field(default_factory=list)
     # If so, an owner who is alone has something shared too.
     had_group: bool = False
+    # When each of them left, by their id, so that no backup brings them back.
+    gone: dict[str, float] = field(default_factory=dict)
 
 
 class Roster:
@@ -98,6 +105,10 @@ class Roster:
             write(self._path, asdict(changed))
 
     @property
+    def owner(self) -> Person:
+        return Person(self.record.owner, self.record.owner_name, is_owner=True)
+
+    @property
     def members(self) -> list[Member]:
         record = self.record
         return [m for m in record.members if not m.parting and m.id != record.owner]
@@ -105,8 +116,13 @@ class Roster:
     @property
     def people(self) -> list[Person]:
         record, members = self.record, [Person(m.id, m.name) for m in self.members]
-        owner = Person(record.owner, record.owner_name, True)
-        return [owner, *members] if members or record.had_group else []
+        # What was shared stays the owner's when the last member has gone.
+        return [self.owner, *members] if members or record.had_group or record.gone else []
+
+    @property
+    def homes(self) -> list[Path]:
+        """The folders of every agent but the owner's."""
+        return [*(self.folder / str(member.id) for member in self.members), self.shared_home]
 
     def settings_of(self, member_id: int | None) -> Settings:
         """With no member, those of the shared agent."""
@@ -131,7 +147,7 @@ class Roster:
     def was_issued(self, code: str) -> bool:
         return _digest(code) in self.record.invitations
 
-    def join(self, code: str, id: int, first_name: str) -> bool:
+    def join(self, code: str, id: int, first_name: str, language: str) -> bool:
         """Use up an invitation, if it still works."""
         # A longer wait means that the clock has gone back since.
         if not 0 < self.record.invitations.get(_digest(code), 0) - now() <= INVITATION_LASTS:
@@ -139,7 +155,8 @@ class Roster:
         with self.changing() as record:
             record.invitations[_digest(code)] = now() - INVITATION_LASTS
             taken = [record.owner_name, *(member.name for member in record.members)]
-            record.members.append(Member(id, _own_name(first_name, "Member", taken), now()))
+            name = _own_name(first_name, "Member", taken)
+            record.members.append(Member(id, name, now(), language=language))
         return True
 
     def change(self, member_id: int, **values: object) -> None:
@@ -171,6 +188,23 @@ class Roster:
         if self.group_ids(chat_id)[-1:] == [chat_id]:
             with self.changing() as record:
                 record.groups = [ids for ids in record.groups if chat_id not in ids]
+
+    def part(self, member_id: int, parting: Parting, spent: list[float]) -> None:
+        with self.changing() as record:
+            record.spent = [*(one for one in record.spent if now() - one[0] < 2 * DAY), spent]
+            record.gone[str(member_id)] = now()
+            for member in record.members:
+                if member.id == member_id:
+                    member.parting, member.parted = parting, now()
+
+    def erase(self, member_id: int) -> None:
+        """All their data, with its automatic backups. Blocks: use a thread."""
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.folder / str(member_id))
+
+    def strike_off(self, member_id: int) -> None:
+        with self.changing() as record:
+            record.members = [member for member in record.members if member.id != member_id]
 
 
 def _note_owner(record: Record, owner: int, first_name: str, zone: str) -> None:

@@ -1,8 +1,10 @@
 """Talking to the services that the owner has connected. Everything here blocks: use a thread.
 
-Their addresses come from the settings and never from the model, so they may be private ones.
+Their addresses come from the settings and never from the model, so the owner's may be private
+ones. A household member's must be public and encrypted.
 """
 
+import asyncio
 import re
 import threading
 from collections.abc import Callable, Hashable
@@ -11,12 +13,14 @@ from typing import Any, TypeVar
 
 import httpx
 
+from localgem.host.network import Network
 from localgem.language import tr
 from localgem.skill import Context, Problem, Settings, now
 
 T = TypeVar("T")
 
 TIMEOUT = 20
+HTTPS = 443
 
 
 def is_loopback(host: str) -> bool:
@@ -24,6 +28,13 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def require_public(host: str, *, encrypted: bool) -> None:
+    """A name may be looked up again for the connection, so only its certificate vouches for it."""
+    if not encrypted:
+        raise Problem(tr("{host} needs an encrypted address, such as https://.", host=host))
+    asyncio.run(Network(None).resolve(host, HTTPS))
 
 
 def in_words(response: httpx.Response) -> str:
@@ -96,9 +107,17 @@ class Remote:
     def _open(self) -> httpx.Client:
         with self._opening:
             self._client = self._client or httpx.Client(
-                timeout=TIMEOUT, verify=httpx.create_ssl_context(), trust_env=False
+                timeout=TIMEOUT,
+                verify=httpx.create_ssl_context(),
+                trust_env=False,
+                event_hooks={"request": [self._screen]},
             )
             return self._client
+
+    def _screen(self, request: httpx.Request) -> None:
+        """Every request passes here, also those that follow a redirect."""
+        if not self.settings.is_owners:
+            require_public(request.url.raw_host.decode(), encrypted=request.url.scheme == "https")
 
 
 def unreachable(service: str, error: Exception) -> Problem:

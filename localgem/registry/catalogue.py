@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from localgem.errors import Problem, explain
+from localgem.household import owners_only
 from localgem.kit.committing import COMMIT, commit_action
 from localgem.language import english, joined, tr
 from localgem.registry import signatures
@@ -207,10 +208,6 @@ class Catalogue:
         others = [action.name for action in skill.offered if not action.everyday]
         more = [f"+{','.join(others)}"] if others else []
         return " ".join(filter(None, [f"{skill.name}:", *everyday, *more, skill.hint]))
-
-
-def owners_only() -> str:
-    return tr("That needs the computer that I run on, so only its owner can ask me for it.")
 
 
 def _entry(action: Action) -> str:

@@ -1,9 +1,12 @@
 """The whole data folder as a zip, and back."""
 
+import csv
+import io
 import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,11 +17,14 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from localgem.errors import Damaged, Problem
 from localgem.language import tr
+from localgem.settings import HANDED, HOUSEHOLD, ROSTER
 from localgem.store import backups
 from localgem.store.database import DATABASE
 
 Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
+# In a person's own copy: their tables, for a spreadsheet.
+READABLE = "readable"
 # These belong to this computer, or are made again when needed.
 LEFT_IN_PLACE = (
     ".env",
@@ -28,6 +34,10 @@ LEFT_IN_PLACE = (
     "localgem.log*",
     "before-*",
     "restoring-*",
+    HANDED,
+    # Each folder in it is packed and put back by itself.
+    HOUSEHOLD,
+    READABLE,
 )
 CACHES = ("sandbox", "journal", "cache", backups.FOLDER)
 # A zip holds only UTF-8 names. Any other path is kept under this one, percent-encoded.
@@ -38,30 +48,38 @@ ENCODED = "encoded-names/"
 class Packed:
     files: int = 0
     unreadable: list[Path] = field(default_factory=list)
+    # The household's databases that are damaged. Each is replaced by its last backup, if any.
+    damaged: list[Path] = field(default_factory=list)
 
 
-def pack(home: Path, target: Path, progress: Progress, caches: Sequence[str]) -> Packed:
-    files = [p for p in _files(home, caches) if not p.name.startswith(DATABASE) or p.parent != home]
+def pack(
+    home: Path, target: Path, progress: Progress, caches: Sequence[str], others: Sequence[Path] = ()
+) -> Packed:
+    """`others` are the folders of the household's other agents."""
+    files = [path for each in (home, *others) for path in _files(each, caches)]
     packed = Packed()
-    with TemporaryDirectory(dir=target.parent) as scratch:
-        partial, copy = Path(scratch, "backup.zip"), Path(scratch, DATABASE)
-        partial.touch(mode=0o600)
+    with _writing(target) as (archive, copy):
         backups.copy_checked(home / DATABASE, copy)
-        with ZipFile(
-            partial, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-        ) as archive:
-            archive.comment = " ".join(sandbox_packages(home)).encode()
-            archive.write(copy, DATABASE)
-            for path in progress(files):
-                try:
-                    archive.write(path, _member_name(path.relative_to(home).as_posix()))
-                    packed.files += 1
-                except PermissionError:
-                    packed.unreadable.append(path)
-                except FileNotFoundError:
-                    pass  # The running bot may remove a file meanwhile.
-        partial.replace(target)
+        archive.comment = " ".join(sandbox_packages(home)).encode()
+        archive.write(copy, DATABASE)
+        for other in others:
+            if (source := _copy_soundest(other, copy)) is not None:
+                archive.write(copy, (other / DATABASE).relative_to(home).as_posix())
+            packed.damaged += [other / DATABASE] * (source != other / DATABASE)
+        _add(archive, home, progress([*files, *[home / ROSTER] * bool(others)]), packed)
     return packed
+
+
+def pack_for_person(home: Path, target: Path) -> None:
+    """A member's data: a backup that another LocalGem can restore, and that a person can read."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _writing(target) as (archive, copy):
+        if _copy_soundest(home, copy):
+            archive.write(copy, DATABASE)
+            for table, text in _as_csv(copy):
+                archive.writestr(f"{READABLE}/{table}.csv", text.encode("utf-8-sig"))
+        files = _files(home, ())
+        _add(archive, home, (f for f in files if f.is_relative_to(home / "workspace")), Packed())
 
 
 def unpack(file: Path, folder: Path, progress: Progress) -> tuple[float, list[str]]:
@@ -96,9 +114,51 @@ def data_in(home: Path, caches: Sequence[str] = ()) -> list[Path]:
     return [entry for entry in entries if not any(map(entry.match, LEFT_IN_PLACE))]
 
 
+@contextmanager
+def _writing(target: Path) -> Iterator[tuple[ZipFile, Path]]:
+    """A zip that appears whole or not at all, and a place for the copy of a database."""
+    with TemporaryDirectory(dir=target.parent) as scratch:
+        (partial := Path(scratch, "backup.zip")).touch(mode=0o600)
+        with ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zip_:
+            yield zip_, Path(scratch, DATABASE)
+        partial.replace(target)
+
+
+def _add(archive: ZipFile, home: Path, files: Iterable[Path], packed: Packed) -> None:
+    for path in files:
+        try:
+            archive.write(path, _member_name(path.relative_to(home).as_posix()))
+            packed.files += 1
+        except PermissionError:
+            packed.unreadable.append(path)
+        except FileNotFoundError:
+            pass  # The running bot may remove a file meanwhile.
+
+
+def _copy_soundest(home: Path, copy: Path) -> Path | None:
+    """Copy the database, or else its newest backup that is sound. Returns which."""
+    for source in (home / DATABASE, *(backup.path for backup in backups.listed(home))):
+        copy.unlink(missing_ok=True)
+        with suppress(Damaged):
+            backups.copy_checked(source, copy)
+            return source
+    return None
+
+
+def _as_csv(database: Path) -> Iterator[tuple[str, str]]:
+    with backups.reading(database) as db:
+        listed = db.execute("SELECT name FROM pragma_table_list WHERE type = 'table'")
+        for table in [name for (name,) in listed if not name.startswith("sqlite_")]:
+            rows, text = db.execute(f'SELECT * FROM "{table}"'), io.StringIO()
+            heading = [column[0] for column in rows.description]
+            if plain := [["" if isinstance(v, bytes) else v for v in row] for row in rows]:
+                csv.writer(text).writerows([heading, *plain])
+                yield table, text.getvalue()
+
+
 def _files(home: Path, caches: Sequence[str]) -> Iterator[Path]:
     """Links are left out, because one could lead to anything on the computer."""
-    for entry in data_in(home, caches):
+    for entry in (e for e in data_in(home, caches) if not e.name.startswith(DATABASE)):
         inside = (Path(folder, name) for folder, _, names in os.walk(entry) for name in names)
         yield from (path for path in (entry, *inside) if path.is_file() and not path.is_symlink())
 

@@ -65,6 +65,8 @@ def run(
                 longest_task=LONGEST_TASK,
             )
         )
+    if visible:
+        ctx.household.require_computer()
     plan = _browsing(ctx, task, url, signed_in, visible, files)
     if not (plan.lasting and plan.scopes):
         return plan

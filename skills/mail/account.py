@@ -22,7 +22,7 @@ from localgem.kit.accounts import (
 )
 from localgem.kit.formatting import shorten
 from localgem.kit.language import joined, tr, tr_later
-from localgem.kit.remote import Remote, is_loopback, unreachable
+from localgem.kit.remote import Remote, is_loopback, require_public, unreachable
 from localgem.skill import Context, Dialogue, Problem, Settings
 
 from . import microsoft
@@ -103,6 +103,13 @@ class Server:
     password: str = field(repr=False)
     sign_in: microsoft.SignIn | None
     protocol: str
+    # Whether it may be on a private network, as only the owner's may.
+    any_host: bool = True
+
+    def screen(self) -> None:
+        """Before connecting."""
+        if not self.any_host:
+            require_public(self.host, encrypted=self.wrapped or self.upgrades)
 
     @property
     def upgrades(self) -> bool:
@@ -138,7 +145,9 @@ class Server:
                 ),
                 question,
             )
-        return WrongAnswer(str(unreachable(self.host, error)), question)
+        # Before encryption begins, whatever answers may be some other host.
+        cause = error if self.any_host or self.wrapped else OSError()
+        return WrongAnswer(str(unreachable(self.host, cause)), question)
 
     def refused(self, reason: bytes | str) -> Problem:
         advice = (
@@ -220,7 +229,8 @@ class Account:
             raise Problem(said + " " + reconnect("mail"))
         login = unquote(url.username or "") or self.address, self.get(PASSWORD)
         sign_in = self.sign_in if self.get(TOKEN) else None
-        return Server(url.hostname, port, url.scheme.endswith("s"), *login, sign_in, protocol)
+        wrapped, any_host = url.scheme.endswith("s"), self.remote.settings.is_owners
+        return Server(url.hostname, port, wrapped, *login, sign_in, protocol, any_host)
 
 
 class Pool:

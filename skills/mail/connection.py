@@ -98,6 +98,7 @@ def _rested(resting: deque[tuple[float, imap_tools.BaseMailBox]]) -> imap_tools.
 
 
 def _log_in(place: Server) -> imap_tools.BaseMailBox:
+    place.screen()
     box: imap_tools.BaseMailBox
     if place.wrapped:
         box = imap_tools.MailBox(place.host, place.port, TIMEOUT, ssl_context=place.tls)

@@ -175,6 +175,7 @@ def _check(account: Account) -> str:
 @contextmanager
 def connect(account: Account) -> Iterator[smtplib.SMTP]:
     place = account.server("smtp")
+    place.screen()
     try:
         with closing(
             smtplib.SMTP_SSL(place.host, place.port, GREETING, timeout=TIMEOUT, context=place.tls)

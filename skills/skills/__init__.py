@@ -39,7 +39,6 @@ skill = Skill(
     hint="code: def run(typed)->str; fetch(url)->{status,text} needs hosts (*: any), "
     "call() uses. test asserts run(). connect(name): apps, MCP",
     schema=SCHEMA,
-    computer=True,
     claim=Claim(
         r"\bI(?:['’]ve| have)? (created|installed|added) (the|an?|your|that|this) "
         r"((?!(to|in|on|of|for|about|as) )\S+ ){0,4}skill\b(?! (list|section))",

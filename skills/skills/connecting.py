@@ -129,6 +129,7 @@ def _remote(url: str) -> Json:
 
 
 def _program(ctx: Context, name: str, command: str, keys: list[str]) -> Json:
+    ctx.household.require_computer()
     if ctx.level_of("system") == "off":
         raise Problem(
             tr("Running programs is turned off. The owner can turn system on: /permissions.")

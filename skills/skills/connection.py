@@ -180,6 +180,7 @@ class Connection:
         config = self.config
         if "command" not in config:
             return await remote.transport(self._ctx, self, stack)
+        self._ctx.household.require_computer()
         # Never in the workspace, where `python -m` or npx would find what code has planted.
         given = {key: config[key] for key in ("command", "args", "env", "cwd") if key in config}
         server = StdioServerParameters(**{"cwd": Path.home(), **given})

@@ -1,5 +1,6 @@
 """Finding one's way: /start, /help, /new, /skills and /status."""
 
+from localgem.agent.commands import members
 from localgem.agent.commands.work import STATES
 from localgem.agent.turns import Turns
 from localgem.formatting import count, dollars, duration, moment, named
@@ -38,6 +39,8 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     @core.command("start", "Say hello")
     async def start(ctx: Context, argument: str) -> None:
         text = welcome() + " " + tr("/help lists my commands.")
+        if must_know := members.welcome(ctx):
+            text += f"\n\n{must_know}"
         if not ctx.preferences.get("place"):
             text += f"\n\n{tr(INTRODUCTION)}"
         with services.db.transaction():

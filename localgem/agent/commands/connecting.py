@@ -22,7 +22,10 @@ LEFT = "The owner left off, and has been told that nothing was connected."
 DELETED = tr_later("I delete your answer from this chat, and Gemini never sees it.")
 CARRIED = tr_later(
     "I delete each answer from this chat once I have it, but it does pass through {carrier}'s "
-    "servers. To avoid that, cancel and run `localgem setup {skill}` on the computer."
+    "servers."
+)
+AT_THE_COMPUTER = tr_later(
+    "To avoid that, cancel and run `localgem setup {skill}` on the computer."
 )
 
 
@@ -124,7 +127,8 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
     ctx.to_background()
     with services.questions.in_private(ctx.conversation):
         if carrier and not services.preferences.get(f"told of {carrier}"):
-            ctx.say(tr(CARRIED, carrier=carrier, skill=skill.name))
+            way_round = tr(AT_THE_COMPUTER, skill=skill.name) * ctx.household.has_computer
+            ctx.say(f"{tr(CARRIED, carrier=carrier)} {way_round}".strip())
             services.preferences.set(f"told of {carrier}", True)
         try:
             values = await asyncio.to_thread(skill.hooks.connect[-1], ctx.settings, owner)
@@ -141,7 +145,8 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
     if not values:
         ctx.say(tr(UNFINISHED))
         raise Denied(LEFT)
-    if pinned := [n for n, value in values.items() if (os.environ.get(n) or value) != value]:
+    environment = os.environ if ctx.household.has_computer else {}
+    if pinned := [n for n, value in values.items() if (environment.get(n) or value) != value]:
         raise Problem(
             tr(
                 "Nothing was saved: {setting} is set in LocalGem's environment, which overrides "

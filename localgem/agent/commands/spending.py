@@ -26,7 +26,8 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 
     @core.button
     async def extend_budget(ctx: Context, cap: float) -> str:
-        ctx.gemini.budget.extend(max(cap, ctx.gemini.budget.cap))
+        if ctx.household.has_computer:
+            ctx.gemini.budget.extend(max(cap, ctx.gemini.budget.cap))
         turns.resume_held()
         return tr("Today's cap is {amount}.", amount=dollars(ctx.gemini.budget.cap))
 
@@ -62,6 +63,8 @@ def summary(budget: Budget) -> str:
     month = _section(budget, tr_later("**This month:** {amount}"), budget.month_start)
     earlier = budget.spent_since(budget.month_start) > budget.spent_since(budget.midnight)
     note = tr("That is at Google's usual prices. With a free Gemini key you pay nothing.")
+    if budget.pays_for_others and (theirs := budget.spent_by_others(budget.midnight)):
+        today += "\n" + tr("- Others in the household: {cost} (/members)", cost=dollars(theirs))
     return joined("\n\n", [today, *[month] * earlier, note])
 
 

@@ -61,7 +61,9 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def settings(ctx: Context, argument: str) -> None:
         if not argument:
             buttons = [
-                Button(tr(label), "ask_setting", (n,)) for n, (label, *_) in SETTINGS.items()
+                Button(tr(label), "ask_setting", (n,))
+                for n, (label, *_) in SETTINGS.items()
+                if n != "budget" or ctx.household.has_computer
             ]
             ctx.say("\n".join(_current(ctx).values()), buttons=buttons)
         elif not (wanted := CHANGE.fullmatch(argument)):
@@ -100,9 +102,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         if name == "zone":
             ctx.preferences.set("zone", find_zone(value).key)
         elif name == "budget":
-            if not (amount := AMOUNT.fullmatch(value)):
-                raise Problem(tr("Give dollars, such as 2 or 0.50."))
-            ctx.gemini.budget.choose(float(amount[1].replace(",", ".")))
+            ctx.gemini.budget.choose(amount_in(value))
             turns.resume_held()
         elif LANGUAGE_NAME.fullmatch(value):
             ctx.preferences.set(LANGUAGE, None if value.lower() == AS_WRITTEN else value)
@@ -116,6 +116,12 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def update(ctx: Context, argument: str) -> None:
         call = {"skill": "chat", "action": "update", "params": {}}
         ctx.jobs.start(ctx.conversation, tr("Update LocalGem"), "", call)
+
+
+def amount_in(text: str) -> float:
+    if not (amount := AMOUNT.fullmatch(text)):
+        raise Problem(tr("Give dollars, such as 2 or 0.50."))
+    return float(amount[1].replace(",", "."))
 
 
 def _current(ctx: Context) -> dict[str, str]:

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import math
 import re
+import time
 import warnings
 from datetime import timedelta
 from http import HTTPStatus
@@ -27,6 +28,9 @@ REPEAT = tr_later("\n\n(This may be a repeat: I couldn't tell if it arrived.)")
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300)
 # Telegram keeps a tap for only 150 seconds, so what is harmless to repeat is tried this often.
 USUAL_LONGEST_PAUSE = 15
+# At once, and then each second.
+BURST_IN_ALL, RATE_IN_ALL = 9, 20
+PACED = re.compile(r"/(send(?!ChatAction|MessageDraft)|edit)\w+$")
 TELEGRAMS_OWN = re.compile(rb'\s*\{.*?"ok"\s*:', re.DOTALL)
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
@@ -35,10 +39,36 @@ class AnswerLost(NetworkError):
     """A gateway passed the request on, and has no answer to it."""
 
 
+class Pace:
+    """Telegram's limit over all chats, of about 30 messages a second. Chats take turns in it."""
+
+    def __init__(self) -> None:
+        self._booked_until = 0.0
+        self._last_for: dict[object, float] = {}
+
+    async def wait(self, chat_id: object) -> None:
+        clock = time.monotonic()
+        recent = {chat: at for chat, at in self._last_for.items() if clock - at < 1}
+        wait = self._booked_until - clock - BURST_IN_ALL / RATE_IN_ALL
+        # One chat alone meets its own limit long before this one.
+        wait = max(wait, 0) if recent.keys() - {chat_id} else 0
+        self._last_for = recent | {chat_id: clock + wait}
+        latest = clock + wait + BURST_IN_ALL / RATE_IN_ALL
+        self._booked_until = min(max(self._booked_until, clock), latest) + 1 / RATE_IN_ALL
+        if wait:
+            await asyncio.sleep(wait)
+
+
 class CheckedRequest(HTTPXRequest):
     """The library goes by the status alone, and would take a proxy's 404 for a bad token."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._pace = Pace()
+
     async def do_request(self, url: str, method: str, *args: Any, **more: Any) -> tuple[int, bytes]:
+        if PACED.search(url) and (data := more.get("request_data")):
+            await self._pace.wait(data.parameters.get("chat_id"))
         status, body = await super().do_request(url, method, *args, **more)
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             raise BadRequest("The file is too large.")

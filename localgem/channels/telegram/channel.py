@@ -164,7 +164,7 @@ class Telegram(OverTelegram):
         self._alerted[text] = now()
         logger.warning(english(text))
         if owner := self._pairing.owner:
-            with self._services.language.spoken():
+            with self._tasks.entered():
                 self._try(insist(self._bot, owner, f"⚠️ {tr(text)}"))
 
     async def door(self) -> Door | None:
@@ -219,6 +219,8 @@ class Telegram(OverTelegram):
             since, until = (moment(time, services.zone) for time in (at, now() - DAY))
             notice, slot = tr(DROPPED, since=since, until=until), f"dropped:{before}"
             services.outbox.post(Address(self._pairing.owner).conversation, notice, slot=slot)
+            for member in services.household.others:
+                services.household.hand(member, "members.missed", slot, since=at, until=now() - DAY)
         services.preferences.set(LAST_UPDATE, (last, now()))
 
     def _admit(self, update: Update) -> Incoming | None:

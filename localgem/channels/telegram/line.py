@@ -34,6 +34,7 @@ class Line:
         self._agents, self._settings, self._add_on = agents, settings, add_on
         self._bot, self._poller = bot, poller
         self.rescue = Rescue(settings, bot)
+        self._failure: Exception | None = None
         # Once the agent has started, and once that was at least tried.
         self._ready, self.tried = ready or asyncio.Event(), asyncio.Event()
 
@@ -47,6 +48,7 @@ class Line:
                         await self._attach(self.start(running), news)
                     except Exception as error:
                         if not (is_damage(error) and rescue.owner):
+                            self._failure = error
                             raise
                         rescue.on_damage()
                     finally:
@@ -67,6 +69,8 @@ class Line:
 
     async def store(self, updates: list[dict[str, Any]]) -> None:
         await self.tried.wait()
+        if self._failure:
+            raise self._failure
         await self.rescue.store(updates)
 
     async def _attach(self, app: App, news: str) -> None:

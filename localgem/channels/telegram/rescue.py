@@ -39,7 +39,7 @@ class Rescue:
     def __init__(self, settings: Settings, bot: Bot) -> None:
         self._settings, self._bot, self._home = settings, bot, settings.home
         self.language = Language()
-        self.tasks = Tasks(self.language)
+        self.tasks = Tasks(self.language, private=not settings.is_owners)
         self._agent: Receiver | None = None
         self._offering: asyncio.Task[None] | None = None
         self._backup: backups.Backup | None = None

@@ -79,6 +79,7 @@ class Server:
         self._owner = self._line(self._settings, self.ready)
         if self._trial:
             await self._poller.listening.wait()
+            self.agents.try_others()
             self._trial(self._owner.start(AsyncExitStack()))
         self._poller.receiver.set_result(self)
         try:

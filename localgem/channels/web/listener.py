@@ -63,6 +63,8 @@ class Listener:
         # Works once. It is for starting a browser, whose command line other users can read.
         self._ticket = ""
         self.outside: Access | None = None
+        # Each member's own way in, which lasts only as long as the owner's is open.
+        self._members: dict[App, Access] = {}
 
     async def console(self, offline_chat: str = "") -> "Server":
         """From its first use on, the console is one of the application's channels."""
@@ -93,6 +95,22 @@ class Listener:
             yield self.outside
         finally:
             self.outside = None
+            self._members.clear()
+
+    def ways_in(self) -> dict[App, Access]:
+        """For each person, while the way from outside is open. A session belongs to just one."""
+        if not self.outside:
+            return {}
+        apps = (app for app in self._app.agents.open.values() if app is not self._app)
+        self._members = {
+            app: self._members.get(app) or Access(app.services, self.outside.origin)
+            for app in apps
+            if app.services.household.me
+        }
+        return {self._app: self.outside, **self._members}
+
+    def sign_out(self, member: App) -> None:
+        self._members.pop(member, None)
 
     @asynccontextmanager
     async def listening(self, number: int) -> AsyncIterator[int]:
@@ -167,13 +185,11 @@ class Listener:
             file, kind = ENTRANCE[path]
             content = await asyncio.to_thread(translated, Path(__file__).with_name(file))
             return response(HTTPStatus.OK, content.encode(), kind)
-        if path == "/enter" and (
-            session := access.enter_by_link(_header(request, "X-Once"))
-            or access.enter_by_telegram(_header(request, "X-Init-Data"), options.get("chat", ""))
-        ):
+        if path == "/enter" and (session := self._enter(request, options.get("chat", ""))):
             cookie = {"Set-Cookie": session.set_cookie}
             return response(HTTPStatus.OK, f"/{session.token}/".encode(), "text/plain", **cookie)
-        if not (session := access.session(token, _header(request, "Cookie"))):
+        app, own, session = self._visitor(request)
+        if not (own and session):
             # Counted after the checks, so that a stranger cannot lock the owner out.
             patient = access.failures.allows()
             status = HTTPStatus.UNAUTHORIZED if patient else HTTPStatus.TOO_MANY_REQUESTS
@@ -181,22 +197,37 @@ class Listener:
         if not session.requests.allows() or (name in SOCKETS and session.sockets >= MOST_SOCKETS):
             return refusal(HTTPStatus.TOO_MANY_REQUESTS, tr(TOO_MANY))
         if name == "link" and session.signed:
-            return response(HTTPStatus.OK, access.link(session.chat).encode(), "text/plain")
-        return await self._content(token, name)
+            return response(HTTPStatus.OK, own.link(session.chat).encode(), "text/plain")
+        with app.tasks.entered():
+            return await _listener_of(app)._content(token, name)
+
+    def _enter(self, request: Request, chat: str) -> Session | None:
+        once, signed = _header(request, "X-Once"), _header(request, "X-Init-Data")
+        ways = self.ways_in().values()
+        sessions = (way.enter_by_link(once) or way.enter_by_telegram(signed, chat) for way in ways)
+        return next(filter(None, sessions), None)
+
+    def _visitor(self, request: Request) -> tuple[App, Access | None, Session | None]:
+        """Whose session a request from outside has. With none, it can only be the computer's."""
+        for app, access in self.ways_in().items():
+            if session := access.session(_parse(request)[0], _header(request, "Cookie")):
+                return app, access, session
+        return self._app, None, None
 
     async def _content(self, token: str, name: str) -> Response | None:
         server = await self.console()
         return None if name in SOCKETS else await asyncio.to_thread(server.content, token, name)
 
     async def _connected(self, socket: ServerConnection) -> None:
-        assert socket.request is not None and self._server is not None
-        (token, name, options), access = _parse(socket.request), self.outside
-        session = access.session(token, _header(socket.request, "Cookie")) if access else None
+        assert socket.request is not None
+        token, name, options = _parse(socket.request)
+        app, access, session = self._visitor(socket.request)
 
         def is_welcome() -> bool:
             if not (access and session):
                 return same(token, self._token)
-            if (holds := access is self.outside and access.holds(session)) and name == "live":
+            holds = access is self.ways_in().get(app) and access.holds(session)
+            if holds and name == "live":
                 session.renewed = now()
             return holds
 
@@ -205,14 +236,18 @@ class Listener:
         if session:
             session.sockets += 1
         try:
-            with suppress(ConnectionClosed):
-                attending = self._server.attend(
-                    socket, name, options, session.chat if session else ""
-                )
+            with suppress(ConnectionClosed), app.tasks.entered():
+                server = await _listener_of(app).console()
+                attending = server.attend(socket, name, options, session.chat if session else "")
                 await until_one_ends(attending, _show_out(socket, is_welcome, session))
         finally:
             if session:
                 session.sockets -= 1
+
+
+def _listener_of(app: App) -> Listener:
+    """A member's has no port. It only holds their console."""
+    return app.services.shared.get(Listener, app)
 
 
 async def _show_out(

@@ -37,6 +37,12 @@ The menu button opens it too.
 
 If you get no microphone there, open the second button in your browser. \
 That link works once, within five minutes.""")
+MEMBERS_INVITATION = tr_later("""\
+📞 Tap **Call** to talk with me, show me your camera, or approve a card. \
+If the computer's owner uses Tailscale, your phone must be in their network.
+
+If you get no microphone there, open the second button in your browser. \
+That link works once, within five minutes.""")
 NO_WAY = tr_later("""\
 To call me, your phone needs a private way to this computer. The shortest is Tailscale:
 
@@ -51,7 +57,7 @@ CARD = tr_later("""\
 🔐 **Let your phone reach me through Tailscale**
 
 While I run, devices in your Tailscale network can reach my console at {name}. \
-It stays off the internet, and opens only from your own Telegram account. \
+It stays off the internet, and opens only from Telegram, to each person's own things. \
 Your other Tailscale settings stay as they are, and `/call off` takes this back.
 
 The computer's name goes into a public list of certificates, as for any HTTPS site.""")
@@ -68,7 +74,9 @@ class Phone:
         self._keeping: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         core = app.controls.core
-        core.command("call", "Talk with me aloud", urgent=True, computer=True)(self._call)
+        core.command("call", "Talk with me aloud", urgent=True)(
+            self._call if self._settings.is_owners else self._call_as_member
+        )
         core.button(self.decide_on_tailscale)
         app.controls.adopt(core)
         if self._is_wanted or self._preferences.get(MENU):
@@ -99,6 +107,20 @@ class Phone:
                 ctx.say(tr(CARD, name=escape(name)), buttons=buttons)
         return ""
 
+    async def _call_as_member(self, ctx: Context, argument: str) -> str:
+        """By the way that the owner has opened, if any, to the member's own console."""
+        from localgem.channels.web.listener import Listener
+
+        owners = self._app.agents.owners_app
+        listener = owners and owners.services.shared.get(Listener, owners)
+        if not (listener and (access := listener.ways_in().get(self._app))):
+            return tr("Calls need a way to the computer, which its owner opens by sending /call.")
+        if argument.lower() == "off":
+            listener.sign_out(self._app)
+            return tr("I've signed your phone out.")
+        ctx.say(tr(MEMBERS_INVITATION), buttons=_ways_to_call(access, ctx.conversation))
+        return ""
+
     async def decide_on_tailscale(self, ctx: Context, name: str, approved: bool) -> str:
         async with self._changing:
             if not (ctx.tapped and ctx.tapped.buttons):
@@ -115,13 +137,7 @@ class Phone:
         if not self._access:
             await self._reopen()
         assert self._access is not None
-        address = f"{self._access.origin}/?{urlencode({'chat': ctx.conversation})}"
-        link = self._access.link(ctx.conversation)
-        buttons = [
-            Button(tr("Call"), url=address, web_app=True),
-            Button(tr("Open in a browser"), url=link),
-        ]
-        ctx.say(tr(INVITATION), buttons=buttons)
+        ctx.say(tr(INVITATION), buttons=_ways_to_call(self._access, ctx.conversation))
         await self._set_menu()
 
     async def _start(self) -> None:
@@ -194,6 +210,14 @@ class Phone:
             self._preferences.set(MENU, wanted)
         except TelegramError as error:
             logger.info("The menu button was not set: %s", error)
+
+
+def _ways_to_call(access: "Access", chat: str) -> list[Button]:
+    address = f"{access.origin}/?{urlencode({'chat': chat})}"
+    return [
+        Button(tr("Call"), url=address, web_app=True),
+        Button(tr("Open in a browser"), url=access.link(chat)),
+    ]
 
 
 def _origin(url: str) -> str:

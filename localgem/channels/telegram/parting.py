@@ -1,0 +1,71 @@
+"""Seeing a member out, once their agent has stopped. Every step is safe to repeat."""
+
+import asyncio
+import logging
+import math
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from telegram import Bot
+from telegram.error import TelegramError
+
+from localgem.channels.telegram.bot import NO_PREVIEW
+from localgem.errors import explain
+from localgem.formatting import DAY
+from localgem.household import Person, handing
+from localgem.household.roster import Member, Roster
+from localgem.language import tr
+from localgem.store import archive
+from localgem.store.tables import now
+
+logger = logging.getLogger(__name__)
+
+LONGEST_WAIT = 7 * DAY
+LARGEST_PART = 49_000_000
+
+
+async def see_out(bot: Bot, roster: Roster, member: Member) -> bool:
+    """Send their data if that was chosen, and then erase it. False means: try again later."""
+    person = Person(member.id, member.name)
+    exported = member.exported
+    if member.parting == "export" and not exported:
+        try:
+            await _export(bot, member.id, roster.home_of(person))
+        except Exception as error:  # noqa: BLE001 - nothing is erased while they may still get it
+            why = error if isinstance(error, TelegramError) else explain(error)
+            logger.info("A member's data could not be sent: %s", why)
+            if now() - member.parted < LONGEST_WAIT:
+                return False
+        else:
+            roster.change(member.id, exported=(exported := True))
+    await asyncio.to_thread(roster.erase, member.id)
+    handing.leave(
+        roster.handed_to(roster.owner),
+        person,
+        "core.parted",
+        str(member.joined),
+        {"exported": exported},
+    )
+    roster.strike_off(member.id)
+    with suppress(TelegramError):
+        goodbye = tr("You are no longer in this household, and your data is erased. Goodbye!")
+        await bot.send_message(member.id, goodbye, link_preview_options=NO_PREVIEW)
+    return True
+
+
+async def _export(bot: Bot, chat: int, home: Path) -> None:
+    # Packing is slow, and no use while they have blocked the bot.
+    await bot.send_chat_action(chat, "upload_document")
+    # In their own folder, which no other agent can read.
+    packed = home / "cache" / "localgem.zip"
+    await asyncio.to_thread(archive.pack_for_person, home, packed)
+    parts = math.ceil(packed.stat().st_size / LARGEST_PART)
+    caption = tr("Here is your data: your files in “workspace”, and your records in “readable”.")
+    if parts > 1:
+        caption += " " + tr("Save all its parts together, and open the first with 7-Zip or Keka.")
+    with packed.open("rb") as file:
+        for number in range(1, parts + 1):
+            name = f"{packed.name}.{number:03}" if parts > 1 else packed.name
+            content = await asyncio.to_thread(partial(file.read, LARGEST_PART))
+            await bot.send_document(chat, content, filename=name, caption=caption)
