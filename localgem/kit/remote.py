@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from localgem.host.network import Network
+from localgem.host.network import Network, Private
 from localgem.language import tr
 from localgem.skill import Context, Problem, Settings, now
 
@@ -34,7 +34,11 @@ def require_public(host: str, *, encrypted: bool) -> None:
     """A name may be looked up again for the connection, so only its certificate vouches for it."""
     if not encrypted:
         raise Problem(tr("{host} needs an encrypted address, such as https://.", host=host))
-    asyncio.run(Network(None).resolve(host, HTTPS))
+    try:
+        asyncio.run(Network(None).resolve(host, HTTPS))
+    except Private as error:
+        why = tr("{host} is a private address, which only the computer's owner can use.", host=host)
+        raise Problem(why) from error
 
 
 def in_words(response: httpx.Response) -> str:

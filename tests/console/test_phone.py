@@ -27,7 +27,7 @@ from localgem.channels.web import access, listener
 from tests.standins.gemini import call
 from tests.standins.server import until
 from tests.standins.telegram import OWNER, TOKEN
-from tests.world import HOME_CHAT
+from tests.world import HOME_CHAT, TOM
 
 from .test_access import get
 from .test_look import press
@@ -231,6 +231,33 @@ async def test_only_the_owners_fresh_unused_signature_gets_in(world, proxy):
     statuses = [(await proxy.get("/main.js")).status_code for _ in range(25)]
     assert (statuses[0], statuses[-1]) == (401, 429)
     await proxy.enter()
+
+
+async def test_a_member_gets_their_own_console_only_and_none_once_removed(world, proxy):
+    await world.start(**proxy.env)
+    await world.join(TOM)
+    files = {}
+    for user, app in ((OWNER, world.app), (TOM, world.app_of(TOM))):
+        file = app.services.outbox.enclose(b"%d" % user, "own.txt")
+        files[user] = app.services.outbox.post(f"telegram:{user}", "", file=file).token
+    await world.idle()
+    once = (await invited(world, user=TOM))[1].partition("once=")[2]
+    sessions = [
+        (OWNER, *await proxy.enter()),
+        (TOM, *await proxy.enter(X_Once=once)),
+        (TOM, *await proxy.enter(f"chat={HOME_CHAT}", X_Init_Data=init_data(user=TOM))),
+    ]
+    for user, path, cookie in sessions:
+        for holder, token in files.items():
+            answer = await proxy.get(f"{path}file/{token}", Cookie=cookie)
+            assert answer.status_code == (200 if holder == user else 404)
+    assert (await proxy.get(sessions[0][1], Cookie=cookie)).status_code == 401
+
+    async with proxy.socket(f"{path}look", cookie) as look:
+        await until(lambda: world.app_of(TOM).channels.of("console:x")._watchers)
+        await world.run("members", "remove", name="Tom", data="wipe")
+        await asyncio.wait_for(look.wait_closed(), 20)
+    assert (await proxy.get("/enter", X_Init_Data=init_data(user=TOM))).status_code == 401
 
 
 async def test_the_checks_and_limits_hold_behind_the_proxy(desk, world, proxy, monkeypatch):

@@ -184,6 +184,7 @@ async def test_a_released_folder_keeps_its_rows_files_chat_and_settings(upgraded
     assert "of $0.50" in (await world.exchange("/usage"))[-1].text
     assert "21:00 to 11:00" in (await world.exchange("/quiet"))[-1].text
     assert {"weather: off", "crypto: ask"} < {*(await world.exchange("/permissions"))[-1].labels}
+    assert world.context("").household.people == () and not (world.home / "household").exists()
     assert await upgraded.press("Today's budget", "Raise") == "Today's cap is $0.50."
     panel = next(message for message in upgraded.messages if "crypto: ask" in message.labels)
     assert await world.tap(panel, "weather: off") == "weather: default"

@@ -17,6 +17,7 @@ from localgem.errors import Problem
 from localgem.host import releases, updater
 from localgem.settings import CHECKOUT, Settings
 from tests.standins.server import until
+from tests.world import TOM
 
 MIGRATION = """
 SCHEMA = Schema(CORE, Table.metadata, [*SCHEMA.migrations, lambda op: op.execute({!r})])
@@ -70,6 +71,8 @@ async def test_a_running_bot_is_updated_and_goes_back_from_a_broken_version(worl
     clone, origin = clone_with_origin(world, {".env.example": ""})
     await world.launch(PYTHONPATH=str(clone))
     await world.exchange("/remind 20h stretch")
+    await world.join(TOM)
+    await world.exchange("/remind 20h swim", user=TOM)
     assert "up to date" in (await world.exchange("/update"))[0].text
 
     adding = {"localgem/store/migrations.py": MIGRATION.format("CREATE TABLE newer (id)")}
@@ -96,6 +99,7 @@ async def test_a_running_bot_is_updated_and_goes_back_from_a_broken_version(worl
     await world.tg.wait_for("Still here.", 60)
     assert git(clone, "rev-parse", "HEAD") == good and git(clone, "status", "--short") == ""
     assert "stretch" in (await world.exchange("/reminders"))[0].text
+    assert "swim" in (await world.exchange("/reminders", user=TOM))[0].text
     assert world.process.returncode is None and world.tg.texts.count("Still here.") == 1
     # The trial of the broken version has rightly logged its failure.
     (world.home / "localgem.log").unlink()

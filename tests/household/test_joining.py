@@ -5,9 +5,7 @@ from localgem.skill import Person, Role, Skill
 from tests.standins.telegram import OWNER
 from tests.world import MIA, TOM
 
-
-def texts_to(world, user):
-    return [message.text for message in world.tg.sent if message.chat_id == user]
+from .helpers import texts_to
 
 
 async def test_an_invitation_lets_one_person_in_even_after_a_restart(bot):

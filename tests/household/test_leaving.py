@@ -1,0 +1,67 @@
+"""Removal and leaving, and what backups make of them."""
+
+import io
+from zipfile import ZipFile
+
+from localgem.channels.telegram import members
+from tests.standins.gemini import call
+from tests.standins.server import until
+from tests.standins.telegram import OWNER
+from tests.world import MIA, TOM
+
+from .helpers import does, holding, home_of, texts_to
+
+
+async def join_with(world, user, words):
+    await world.join(user)
+    await does(world, user, "memory", "remember", text=f"My word is {words}")
+    await does(world, user, "files", "write", path="diary.txt", text=words)
+    await world.idle()
+
+
+async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(bot, monkeypatch):
+    monkeypatch.setattr(members, "RETRY", 0.05)
+    await join_with(bot, TOM, "marzipan")
+    bot.tg.fail("sendDocument", 403, "Forbidden: bot was blocked by the user", times=None)
+    *_, card = await bot.exchange("Remove Tom", call("members", "remove", name="Tom"))
+    await bot.tap(card, "Approve")
+    await until(lambda: any(method == "sendDocument" for method, _ in bot.tg.calls))
+    await bot.restart()
+    requests = len(bot.gm.requests)
+    assert await bot.exchange("Still there?", user=TOM) == []
+    assert len(bot.gm.requests) == requests and holding(bot.home, "marzipan")
+
+    bot.tg.heal()
+    assert (await bot.tg.wait_for("Goodbye")).chat_id == TOM
+    assert (await bot.tg.wait_for("They got a copy")).chat_id == OWNER
+    [sent] = [message for message in bot.tg.sent if message.file]
+    packed = ZipFile(io.BytesIO(sent.file.data))
+    assert sent.chat_id == TOM and packed.read("workspace/diary.txt") == b"marzipan"
+    assert b"marzipan" in packed.read("readable/memories.csv")
+    assert holding(bot.home, "marzipan") == [] and not home_of(bot, TOM).exists()
+
+
+async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):
+    await join_with(bot, TOM, "marzipan")
+    await join_with(bot, MIA, "liquorice")
+    bot.context("lists").in_shared().state.set("kept", "by all")
+    assert "everyone" in (await bot.cli("backup", "saved.zip")).out
+    await does(bot, MIA, "files", "write", path="diary.txt", text="later")
+    bot.context("lists").in_shared().state.set("kept", None)
+    *_, listed = await bot.exchange("/members", user=TOM)
+    await bot.tap(listed, "Leave")
+    bot.tg.tap(bot.tg.sent[-1], "Erase the data", TOM)
+    await bot.tg.wait_for("They got no copy")
+    await join_with(bot, 503, "nougat")
+    await bot.stop()
+
+    assert "Members restored: Mia." in (await bot.cli("restore", "saved.zip")).out
+    await bot.start()
+
+    assert (await bot.tg.wait_for("A backup was restored")).chat_id == MIA
+    assert [person.name for person in bot.context("").household.others] == ["Mia", "Ben"]
+    assert (home_of(bot, MIA) / "workspace/diary.txt").read_text() == "liquorice"
+    assert "liquorice" in (await does(bot, MIA, "memory", "search", query="word")).result
+    assert bot.context("lists").in_shared().state.get("kept") == "by all"
+    assert holding(home_of(bot, 503), "nougat") and holding(bot.home, "marzipan") == []
+    assert not any(message.file for message in bot.tg.sent) and "Goodbye" in texts_to(bot, TOM)[-1]

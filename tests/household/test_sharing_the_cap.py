@@ -1,0 +1,49 @@
+"""One daily cap, and a share of it for each member."""
+
+import pytest
+
+from tests.standins.telegram import OWNER
+from tests.world import MIA, TOM
+
+from .helpers import app_of, does, texts_to
+
+
+def spend(world, user, dollars):
+    budget = app_of(world, user).services.gemini.budget
+    with budget.charging("chat", "any", least=dollars, most=dollars):
+        pass
+
+
+def left(world, user):
+    return pytest.approx(app_of(world, user).services.gemini.budget.left(), abs=0.01)
+
+
+async def test_a_member_stops_at_their_share_until_the_owner_raises_it(bot):
+    await bot.join(TOM)
+    spend(bot, TOM, 1)
+    # Neither another time zone nor the button begins a new day.
+    for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):
+        await bot.exchange(f"/settings zone {zone}", user=TOM)
+        assert left(bot, TOM) == 0
+    [kept] = await bot.exchange("My secret question", user=TOM)
+    await bot.tap(kept, "Try now")
+    assert not bot.gm.requests and left(bot, OWNER) == 1
+
+    [listed] = await bot.exchange("/members")
+    assert "Tom: $1.00 of $1.00" in listed.text
+    await bot.tap(listed, "Share of Tom")
+    await bot.exchange("1.50", "At last.")
+    assert (await bot.tg.wait_for("At last.")).chat_id == TOM
+    assert "secret" not in str(texts_to(bot, OWNER))
+
+
+async def test_all_stop_at_the_one_cap_which_no_removal_frees(bot):
+    for user in (TOM, MIA):
+        await bot.join(user)
+    spend(bot, TOM, 0.6)
+    spend(bot, OWNER, 1.2)
+    assert left(bot, MIA) == 0.2 and left(bot, OWNER) == 0.2
+
+    await does(bot, OWNER, "members", "remove", name="Tom", data="wipe")
+    await bot.tg.wait_for("Goodbye")
+    assert left(bot, MIA) == 0.2 and left(bot, OWNER) == 0.2
