@@ -30,7 +30,7 @@ def covers(services: Services, planned: Planned, turn: Turn, pointing: Pointing)
         return bool(plan.words) and pointing.dictated(plan.words)
     items = services.log.items(turn.id)
     own = (i.text for i in items if i.kind in (Kind.TYPED, Kind.SPOKEN) and not i.tainted)
-    return any(_is_whole_sentences(plan.task, message, plan.scopes) for message in own)
+    return any(_is_whole_sentences(plan.task, message, english(plan.scopes)) for message in own)
 
 
 def was_denied(services: Services, call: Call, scopes: Sequence[str]) -> bool:

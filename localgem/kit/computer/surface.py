@@ -8,6 +8,7 @@ from typing import Protocol
 
 from localgem.errors import Problem
 from localgem.kit.computer.moves import Move, Point
+from localgem.language import english
 from localgem.skill import Json
 
 PICTURE_TYPE = "image/png"
@@ -25,7 +26,7 @@ class Unsure(Problem):
     @property
     def code(self) -> str:
         """Tells this fault from another, without keeping what it quotes."""
-        return hashlib.sha256(str(self).encode(errors="replace")).hexdigest()[:16]
+        return hashlib.sha256(english(str(self)).encode(errors="replace")).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
