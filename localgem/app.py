@@ -112,8 +112,8 @@ class App:
         )
 
     async def warm_up(self) -> None:
-        """Load the Gemini SDK before the first message needs it."""
-        await self.services.gemini.transport.sdk()
+        """Load the client for Gemini before the first message needs it."""
+        await self.services.gemini.transport.connection()
 
     async def close(self) -> None:
         self.agents.open.pop(self.services.settings.home, None)

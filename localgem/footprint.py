@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 M_ARENA_MAX = -8
+PACE = (700, 5, 1)
 # What each library loads only because it is installed. Each name here saves 2 to 9 MB.
 EXTRAS = {
     # For httpx's own command line, and for Telegram Passport.
@@ -48,8 +49,14 @@ def settle() -> None:
     gc.freeze()
     # The collector paces itself by what it saw last time.
     gc.collect()
-    gc.set_threshold(700, 5, 1)
+    gc.set_threshold(*PACE)
     _glibc("malloc_trim", 0)
+
+
+def settle_again() -> None:
+    """After a large library has loaded late, in a process that had settled."""
+    if gc.get_threshold()[:2] == PACE[:2]:
+        settle()
 
 
 def share_one_heap() -> None:

@@ -117,7 +117,7 @@ class Keeper:
         async with serving_console(app, self._request, telegram.main_chat):
             self._announce()
             if self._settings.gemini_key:
-                await app.warm_up()
+                await app.services.gemini.transport.sdk()
             # A full collection over the loaded SDK would hold up the sound for a tenth of a second.
             settle()
             await asyncio.Future()

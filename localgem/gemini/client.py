@@ -207,7 +207,7 @@ class Gemini:
 
     async def _attempt(self, request: Request, model: str, on_text: Listener | None) -> Reply:
         body = self._body(request, model)
-        await self.transport.sdk()
+        await self.transport.connection()
         rate, fixed = price(model), request.fixed_price
         if fixed is None:
             least = rate.dollars(estimate_tokens(body) + request.uploaded_tokens)

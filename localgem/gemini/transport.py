@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from localgem.errors import Problem
-from localgem.footprint import without_extras
+from localgem.footprint import settle_again, without_extras
 from localgem.gemini.failures import GeminiFailure, Trouble, classify, read_refusal
 from localgem.gemini.steps import Reply, well_formed
 from localgem.language import tr
@@ -31,10 +31,22 @@ LIVE_SOCKET = {"ping_interval": 2, "ping_timeout": 5, "close_timeout": 0.5}
 class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._loading: asyncio.Task[tuple[Client, HttpClient]] | None = None
+        self._http: asyncio.Task[HttpClient] | None = None
+        self._sdk: asyncio.Task[Client] | None = None
+        self._sdk_errors: tuple[type[Exception], ...] = ()
+
+    async def connection(self) -> "HttpClient":
+        """All that a chat needs. It loads once, in a thread."""
+        if not self._settings.gemini_key:
+            raise Problem(tr("This needs a Gemini API key. Run `localgem setup` to enter one."))
+        self._http = self._http or asyncio.create_task(asyncio.to_thread(self._load_connection))
+        return await asyncio.shield(self._http)
 
     async def sdk(self) -> "AsyncClient":
-        return (await self._clients())[0].aio
+        """For uploads, embeddings, Live and the list of models. It is large, so they load it."""
+        http = await self.connection()
+        self._sdk = self._sdk or asyncio.create_task(asyncio.to_thread(self._load_sdk, http))
+        return (await asyncio.shield(self._sdk)).aio
 
     async def stream(
         self,
@@ -50,7 +62,7 @@ class Transport:
         It is posted on the SDK's connection but not by the SDK, which would build megabytes of
         classes for each call, on the event loop, and raises errors that are private.
         """
-        model, (_, http) = body["model"], await self._clients()
+        model, http = body["model"], await self.connection()
         text = json.dumps(body | {"store": False, "stream": True}, ensure_ascii=False)
         content = well_formed(text).encode()
         silence = patience + len(content) / SLOW_UPLINK
@@ -76,7 +88,7 @@ class Transport:
             raise GeminiFailure(Trouble.CUT if reply.begun else Trouble.OFFLINE, model)
 
     async def download(self, name: str) -> bytes:
-        _, http = await self._clients()
+        http = await self.connection()
         return (await http.get(f"{name}:download?alt=media", follow_redirects=True)).content
 
     async def list_models(self) -> list[str]:
@@ -91,9 +103,7 @@ class Transport:
     ) -> AsyncIterator[None]:
         """Give calls a deadline, and turn whatever they raise into a `GeminiFailure`."""
         import httpx2
-        from google.genai import errors
 
-        unreadable = (json.JSONDecodeError, errors.UnknownApiResponseError, errors.APIError)
         try:
             async with asyncio.timeout(deadline):
                 yield
@@ -104,40 +114,42 @@ class Transport:
             raise read_refusal(model, status, text, retry_after) from error
         except (TimeoutError, httpx2.ReadTimeout, httpx2.WriteTimeout) as error:
             raise GeminiFailure(Trouble.SILENT, model) from error
-        except (httpx2.HTTPError, OSError, *unreadable) as error:
+        except (httpx2.HTTPError, OSError, json.JSONDecodeError, *self._sdk_errors) as error:
             raise GeminiFailure(Trouble.CUT if begun() else Trouble.OFFLINE, model) from error
 
     async def close(self) -> None:
-        if self._loading:
-            sdk, http = await self._loading
-            await asyncio.gather(sdk.aio.aclose(), http.aclose())
+        if self._sdk:
+            await (await self._sdk).aio.aclose()
+        if self._http:
+            await (await self._http).aclose()
 
-    async def _clients(self) -> "tuple[Client, HttpClient]":
-        """The SDK is slow to load, so it loads once, in a thread."""
-        if not self._settings.gemini_key:
-            raise Problem(tr("This needs a Gemini API key. Run `localgem setup` to enter one."))
-        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
-        return await asyncio.shield(self._loading)
+    def _load_connection(self) -> "HttpClient":
+        import httpx2
 
-    def _load(self) -> "tuple[Client, HttpClient]":
-        with without_extras("google.genai"):
-            import httpx2
-            from google import genai
-
-        key, root = self._settings.gemini_key, self._settings.get("GOOGLE_GEMINI_BASE_URL")
-        http = httpx2.AsyncClient(
-            base_url=f"{(root or GOOGLE).rstrip('/')}/v1beta",
-            headers={"x-goog-api-key": key},
+        root = self._settings.get("GOOGLE_GEMINI_BASE_URL") or GOOGLE
+        return httpx2.AsyncClient(
+            base_url=f"{root.rstrip('/')}/v1beta",
+            headers={"x-goog-api-key": self._settings.gemini_key},
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             event_hooks={"response": [_screen]},
         )
+
+    def _load_sdk(self, http: "HttpClient") -> "Client":
+        with without_extras("google.genai"):
+            from google import genai
+
+        self._sdk_errors = (genai.errors.UnknownApiResponseError, genai.errors.APIError)
         options = genai.types.HttpOptions(
             api_version="v1beta",
-            base_url=root or None,
+            base_url=self._settings.get("GOOGLE_GEMINI_BASE_URL") or None,
             httpx_async_client=http,
             async_client_args=LIVE_SOCKET,
         )
-        return genai.Client(api_key=key, vertexai=False, http_options=options), http
+        client = genai.Client(
+            api_key=self._settings.gemini_key, vertexai=False, http_options=options
+        )
+        settle_again()
+        return client
 
 
 async def _screen(response: "Response") -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from localgem.host.folders import HANDLE
-from localgem.host.sandbox import choice, isolation, running
+from localgem.host.sandbox import choice, isolation
 from localgem.host.sandbox.job import Job, Kind, Outcome, Stop
 from localgem.host.sandbox.staging import Stage
 from localgem.kit.committing import commit, in_thread, listed, stages
@@ -119,6 +119,8 @@ async def run_code(ctx: Context, job: Job) -> Result:
 
     What it does to the workspace is committed by calls of its own, each with a receipt and Undo.
     """
+    from localgem.host.sandbox import running
+
     kind = (await sandbox(ctx)).kind
     job = replace(
         job,
@@ -162,6 +164,8 @@ def undo_run(ctx: Context, written: dict[str, list[Any]], moved: dict[str, str])
 
 
 async def _run_staged(ctx: Context, kind: Kind, job: Job) -> tuple[Outcome, dict[str, str]]:
+    from localgem.host.sandbox import running
+
     pool, committed = stages(ctx), False
     stage = await asyncio.to_thread(pool.take, job.shows)
     copying = asyncio.create_task(in_thread(stage.refresh))

@@ -1,4 +1,7 @@
-"""Skills that are added while LocalGem runs: written for the owner, installed, or MCP servers."""
+"""Skills that are added while LocalGem runs: written for the owner, installed, or MCP servers.
+
+Every start loads this file, so the modules that do the work are imported where they are used.
+"""
 
 import asyncio
 import re
@@ -6,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from localgem.kit.committing import in_thread
 from localgem.kit.files import KEPT_DAYS
@@ -28,10 +32,7 @@ from localgem.skill import (
     now,
 )
 
-from . import access, approval, library, manifest, scaffold, servers, sources, using, versions
-from . import files as packing
-from .manifest import Manifest
-from .tables import SCHEMA, Version
+from .tables import SCHEMA, Version, config_file, drop_drafts, installed
 
 skill = Skill(
     "skills",
@@ -46,9 +47,6 @@ skill = Skill(
         actions=["skills.create", "skills.install", "skills.approve", "skills.rollback"],
     ),
 )
-skill.terminal(scaffold.new)
-skill.close(servers.close_all)
-skill.undo(versions.switch_back)
 skill.view("skills", "Skills", f"{__name__}.view:page")
 
 MOST_FOUND = 15
@@ -56,11 +54,15 @@ MOST_FOUND = 15
 
 @skill.provide
 def added(ctx: Context) -> list[Skill]:
-    found = []
+    found, versions = [], installed(ctx)
+    if not versions and not config_file(ctx).exists():
+        return []
+    from . import servers, using
+
     # A faulty mcp.json must not break every message. `list` and the doctor report it.
     with suppress(Problem):
         found = [servers.as_skill(ctx, *server) for server in servers.configured(ctx).items()]
-    return found + [using.as_skill(ctx, version) for version in library.installed(ctx)]
+    return found + [using.as_skill(ctx, version) for version in versions]
 
 
 @skill.action(Effect.WORK, repeatable=True)
@@ -81,6 +83,8 @@ async def create(
     the owner is asked for each, and the code has it as that global, though not in the test. `uses`
     names skills or actions, like files.read. Files persist in its own folder, or with `workspace`
     in the workspace. A scheduled job sends what run returns, unless that is empty."""
+    from . import approval, manifest, using, versions
+
     if versions.is_taken(ctx, slug := manifest.slug(name)):
         raise Problem(
             tr("{name} is a built-in skill or an MCP server. Choose another name.", name=name)
@@ -89,7 +93,7 @@ async def create(
     if unknown := [use for use in uses or [] if use.partition(".")[0] not in known]:
         raise Problem(tr("There is no skill {name!r} to use.", name=unknown[0]))
     bare_hosts, held = list(map(manifest.bare_host, hosts or [])), manifest.keys_in(keys or [])
-    declared = Manifest(slug, description, None, bare_hosts, uses or [], workspace, held)
+    declared = manifest.Manifest(slug, description, None, bare_hosts, uses or [], workspace, held)
 
     async def run() -> Result:
         files = await asyncio.to_thread(manifest.compose, declared, code, test)
@@ -104,6 +108,8 @@ async def create(
 async def install(ctx: Context, source: str, name: str = "") -> Plan:
     """Install an Agent Skill (SKILL.md) from a folder, a zip, a git or download URL, or a search
     result. `name` chooses among several. The owner is asked."""
+    from . import manifest, sources, versions
+
     if re.match(r"[\w.-]+@[\w.-]+:|(ssh|git|file)://", source):
         raise Problem(tr("Give the repository's https address, or a folder that it was cloned to."))
 
@@ -143,6 +149,8 @@ def sign_in_again(ctx: Context, name: str) -> None:
 @skill.action(Effect.READ, everyday=False)
 async def search(ctx: Context, query: str) -> Result:
     """Find skills that are here already, and those in the owner's indexes."""
+    from . import sources
+
     listed, faults = await sources.read_indexes(ctx)
     here = ctx.skills()
     entries = [{"name": name, "description": about} for name, about in here.items()]
@@ -164,13 +172,15 @@ async def search(ctx: Context, query: str) -> Result:
 @skill.action(Effect.READ, name="list", everyday=False, trusted=True)
 def list_added(ctx: Context) -> Result:
     """List the added skills, the MCP servers and the connected accounts."""
+    from . import access, manifest, servers
+
     lines = []
-    for v in library.installed(ctx):
+    for v in installed(ctx):
         line = tr_later("{name} (version {number}, enabled): {about}")
         if v.state == "disabled":
             line = tr_later("{name} (version {number}, disabled): {about}")
         line = tr(line, name=v.name, number=v.number, about=shorten(v.manifest["description"], 100))
-        lacking = access.lacks(ctx, v.name, Manifest(**v.manifest))
+        lacking = access.lacks(ctx, v.name, manifest.Manifest(**v.manifest))
         lines.append(joined(" ", [line, tr("Not ready."), *lacking]) if lacking else line)
     try:
         lines += [tr("{name} (MCP server)", name=name) for name in servers.configured(ctx)]
@@ -187,6 +197,9 @@ def list_added(ctx: Context) -> Result:
 @skill.action(Effect.READ, everyday=False)
 def show(ctx: Context, name: str) -> Result:
     """Show an added skill's versions, what it may reach, and its source."""
+    from . import approval, library, manifest
+    from . import files as packing
+
     version = library.require(ctx, name)
     history = [
         f"{v.number}: {v.state}, {moment(v.at, ctx.zone)}, {v.origin}"
@@ -194,7 +207,7 @@ def show(ctx: Context, name: str) -> Result:
     ]
     shown = {
         "versions": history,
-        **approval.reach(Manifest(**version.manifest)),
+        **approval.reach(manifest.Manifest(**version.manifest)),
         "folder": str(library.folder(ctx, name)),
         "source": packing.as_text(library.stored_files(ctx, version)),
     }
@@ -214,6 +227,8 @@ def approve(
     replaces those that it may reach, `keys` (like NOTES_TOKEN=api.notes.com) those that the owner
     is asked for, and `variables` its settings that are no secret. With nothing changed, the owner
     can give its keys anew."""
+    from . import access, approval, library, manifest, versions
+
     (chosen, files), name = versions.candidate(ctx, name, version), manifest.slug(name)
     current, origin = library.current(ctx, name), chosen.origin if chosen else approval.EDITED
     title = (
@@ -221,10 +236,10 @@ def approve(
         if current
         else tr("Add the skill {name}", name=name)
     )
-    was = Manifest(**chosen.manifest) if chosen else None
+    was = manifest.Manifest(**chosen.manifest) if chosen else None
     declared = was if was and (was.brokered or version) else access.declared_in(ctx, files)
     if declared.parameters is None and approval.released_title(ctx, title, files):
-        declared = Manifest(declared.name, declared.description)
+        declared = manifest.Manifest(declared.name, declared.description)
     if (hosts, keys, variables) != (None, None, None):
         kept = {k: host for k, host in declared.keys.items() if hosts is None or host in hosts}
         declared = manifest.reaching(
@@ -253,28 +268,35 @@ def approve(
 @skill.action(Effect.ACT, everyday=False, trusted=True)
 def rollback(ctx: Context, name: str, version: int = 0) -> Plan:
     """Go back to an approved version of a skill: by default, the one before."""
+    from . import approval, library, manifest, versions
+
     earlier = versions.earlier(ctx, name, version)
     title = tr("Roll {name} back to version {number}", name=earlier.name, number=earlier.number)
     files, run = library.stored_files(ctx, earlier), partial(versions.adopt, ctx, earlier)
-    declared = Manifest(**earlier.manifest)
+    declared = manifest.Manifest(**earlier.manifest)
     return approval.card(ctx, title, earlier.name, files, declared, earlier.origin, run)
 
 
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
 def disable(ctx: Context, name: str) -> Plan:
     """Turn an added skill off, and keep it."""
+    from . import versions
+
     return versions.plan_state(ctx, name, "disabled")
 
 
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
 def enable(ctx: Context, name: str) -> Plan:
     """Turn a disabled skill on again."""
+    from . import versions
+
     return versions.plan_state(ctx, name, "enabled")
 
 
 @skill.action(Effect.ACT, everyday=False, trusted=True)
 def remove(ctx: Context, name: str) -> Plan:
     """Remove an added skill and the files that it kept, or an MCP server and its sign-in."""
+    from . import library, versions
     from .connecting import plan_removal
 
     if not library.current(ctx, name) and (plan := plan_removal(ctx, name)):
@@ -298,6 +320,9 @@ def remove(ctx: Context, name: str) -> Plan:
 @skill.action(Effect.WORK, everyday=False, trusted=True, repeatable=True)
 def export(ctx: Context, name: str) -> Plan:
     """Publish an added skill: write its Agent Skills folder to exports/, and send it as a zip."""
+    from . import files as packing
+    from . import library, manifest
+
     version = library.require(ctx, name)
     files = manifest.standard(library.stored_files(ctx, version), version.name)
     path = f"exports/{version.name}"
@@ -331,6 +356,13 @@ def export(ctx: Context, name: str) -> Plan:
 
 
 @skill.undo
+def switch_back(ctx: Context, **stored: Any) -> None:
+    from . import versions
+
+    versions.switch_back(ctx, **stored)
+
+
+@skill.undo
 def unexport(ctx: Context, path: str, ticket: str | None, was: str) -> None:
     folder = ctx.folders.resolve(path)
     if file_version(folder) not in ("", was):
@@ -344,7 +376,22 @@ def unexport(ctx: Context, path: str, ticket: str | None, was: str) -> None:
 @skill.every(DAY, despite="off")
 def drop_old_drafts(ctx: Context) -> None:
     """Those whose task was stopped, or whose card was refused after a restart."""
-    library.drop_drafts(ctx, Version.at < now() - KEPT_DAYS * DAY)
+    drop_drafts(ctx, Version.at < now() - KEPT_DAYS * DAY)
+
+
+@skill.terminal
+def new(ctx: Context, arguments: list[str]) -> int:
+    """`new NAME` scaffolds a skill"""
+    from . import scaffold
+
+    return scaffold.new(ctx, arguments)
+
+
+@skill.close
+async def close_servers(ctx: Context) -> None:
+    from . import servers
+
+    await servers.close_all(ctx)
 
 
 @skill.imports
@@ -356,14 +403,16 @@ def _offers(ctx: Context, home: Home) -> Iterable[Offer]:
 
 @skill.doctor
 async def check(ctx: Context) -> list[Finding]:
+    from . import access, library, manifest, servers
+
     findings = []
-    for version in library.installed(ctx):
+    for version in installed(ctx):
         try:
             await asyncio.to_thread(library.pinned_files, ctx, version)
         except Problem:
             fix = f"Ask me in the chat to approve {version.name} again, or to roll it back."
             findings.append(Finding(f"Skill {version.name}", "failed", "Its files changed", fix))
-        declared = Manifest(**version.manifest)
+        declared = manifest.Manifest(**version.manifest)
         if lacking := await asyncio.to_thread(access.lacks, ctx, version.name, declared):
             findings.append(Finding(f"Skill {version.name}", "off", "Not ready", " ".join(lacking)))
     return findings + await servers.check(ctx)

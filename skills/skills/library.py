@@ -7,7 +7,7 @@ import secrets
 from dataclasses import asdict
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import func, select, update
 
 from localgem.kit.language import tr
 from localgem.skill import Context, Problem
@@ -16,10 +16,7 @@ from . import access, manifest
 from . import files as packing
 from .files import Files
 from .manifest import Manifest
-from .tables import State, Version
-
-CURRENT = select(Version).where(Version.state.in_(("enabled", "disabled")))
-INSTALLED = CURRENT.order_by(Version.state.desc(), Version.id.desc())
+from .tables import CURRENT, State, Version
 
 
 def folder(ctx: Context, name: str) -> Path:
@@ -33,11 +30,6 @@ def data_folder(ctx: Context, name: str) -> Path:
 
 def as_target(name: str) -> dict[str, str]:
     return {f"skill:{name}": name}
-
-
-def installed(ctx: Context) -> list[Version]:
-    """Enabled ones first, and the newest first among those."""
-    return ctx.db.all(INSTALLED)
 
 
 def current(ctx: Context, name: str) -> Version | None:
@@ -83,10 +75,6 @@ def add_draft(ctx: Context, name: str, files: Files, declared: Manifest, origin:
         draft = Version(name=name, number=latest + 1, manifest=asdict(declared), origin=origin)
         draft.digest, draft.archive = packing.digest(files), archive
         return ctx.db.add(draft)
-
-
-def drop_drafts(ctx: Context, which: ColumnElement[bool]) -> None:
-    ctx.db.run(delete(Version).filter_by(state="draft").where(which))
 
 
 def switch(ctx: Context, name: str, version: Version | None, state: State = "enabled") -> None:

@@ -41,7 +41,6 @@ build-backend = "hatchling.build"
 
 
 def new(ctx: Context, arguments: list[str]) -> int:
-    """`new NAME` scaffolds a skill"""
     name = arguments[-1].replace("-", "_")
     if arguments[:-1] != ["new"] or not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
         raise Problem(USAGE)

@@ -15,6 +15,7 @@ from localgem.kit.process import SEARCH_PATHS
 from localgem.skill import Context, Finding, Json, Problem, Skill
 
 from .connection import FROM_CHAT, Connection
+from .tables import config_file
 
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 SHAPES = {"command": str, "args": list, "env": dict, "cwd": str, "keys": list}
@@ -26,10 +27,6 @@ PROJECT_OPTIONS = ("--directory", "--project", "--prefix", "--from", "--cwd", "-
 
 class Connections(dict[str, Connection]):
     """By the server's name."""
-
-
-def config_file(ctx: Context) -> Path:
-    return ctx.settings.home / "mcp.json"
 
 
 def entries(ctx: Context) -> dict[str, Json]:

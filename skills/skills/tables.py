@@ -1,11 +1,12 @@
-"""Every version of every added skill."""
+"""What is stored: every version of every added skill, and the file that lists MCP servers."""
 
+from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import JSON, String
+from sqlalchemy import JSON, ColumnElement, String, delete, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from localgem.skill import Schema, now
+from localgem.skill import Context, Schema, now
 
 State = Literal["draft", "enabled", "disabled", "earlier"]
 
@@ -33,3 +34,18 @@ class Version(Table):
 
 
 SCHEMA = Schema("skills", Table.metadata)
+CURRENT = select(Version).where(Version.state.in_(("enabled", "disabled")))
+INSTALLED = CURRENT.order_by(Version.state.desc(), Version.id.desc())
+
+
+def installed(ctx: Context) -> list[Version]:
+    """Enabled ones first, and the newest first among those."""
+    return ctx.db.all(INSTALLED)
+
+
+def drop_drafts(ctx: Context, which: ColumnElement[bool]) -> None:
+    ctx.db.run(delete(Version).filter_by(state="draft").where(which))
+
+
+def config_file(ctx: Context) -> Path:
+    return ctx.settings.home / "mcp.json"

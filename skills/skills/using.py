@@ -45,8 +45,8 @@ BASE = "{baseDir}"
 HOW_TO_FOLLOW = (
     "[Use this skill's read for its files, and its shell for its commands: that starts in the "
     "workspace, with the skill's folder in $SKILL. {where}{keys} Only the workspace keeps what is "
-    "written. If it needs another host, a key or a setting, skills.approve asks the owner. "
-    "Its files: {files}]"
+    "written. If it needs another host, a key or a setting, skills.approve asks the owner; "
+    "code.install adds Python packages. Its files: {files}]"
 )
 OFFLINE = "It is offline."
 ONLINE = (

@@ -10,7 +10,7 @@ from . import access, library, manifest
 from . import files as packing
 from .files import Files
 from .manifest import Manifest
-from .tables import State, Version
+from .tables import State, Version, drop_drafts
 
 SWITCHING = {
     "enabled": tr_later("Enable the skill {name}"),
@@ -34,7 +34,7 @@ async def propose(ctx: Context, name: str, files: Files, origin: str) -> Result:
         told = await ctx.run("skills", "approve", name=name, version=draft.number)
     # Not when it is cancelled: the card outlives a restart, and so must what it approves.
     except Problem:
-        library.drop_drafts(ctx, Version.id == draft.id)
+        drop_drafts(ctx, Version.id == draft.id)
         raise
     lacking = await asyncio.to_thread(access.lacks, ctx, name, declared)
     return Result(told, confirmed=True, tainted=False, warning="It is not ready." * bool(lacking))

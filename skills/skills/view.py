@@ -7,7 +7,7 @@ from localgem.skill import Context, Json, Problem
 
 from . import access, approval, connecting, library, servers
 from .manifest import Manifest
-from .tables import Version
+from .tables import Version, installed
 
 
 def page(ctx: Context, _: Looking) -> Page:
@@ -15,8 +15,8 @@ def page(ctx: Context, _: Looking) -> Page:
         apps = [_server(ctx, *entry) for entry in servers.entries(ctx).items()]
     except Problem as problem:
         apps = [Row("mcp.json", "mcp.json", warning=str(problem))]
-    installed = sorted(library.installed(ctx), key=lambda version: version.name)
-    added = [_added(ctx, version) for version in installed]
+    by_name = sorted(installed(ctx), key=lambda version: version.name)
+    added = [_added(ctx, version) for version in by_name]
     sections = [Section(tr("Added skills"), added), Section(tr("Connected apps"), apps)]
     return Page(sections, _ways_to_add())
 

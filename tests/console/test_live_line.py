@@ -120,7 +120,7 @@ async def test_frames_keep_to_one_a_second_and_the_newest_wins(desk):
 async def test_a_silent_call_ends_by_itself(desk, monkeypatch):
     monkeypatch.setattr(calling, "SILENCE", 0.6)
     await desk.open()
-    await desk.console.app.warm_up()
+    await desk.console.app.services.gemini.transport.sdk()
     caller = await desk.dial()
     assert "of silence" in await caller.ending()
     await until(lambda: all(session.closed for session in desk.gemini.sessions))

@@ -112,7 +112,7 @@ async def test_uv_runs_a_script_with_approved_packages_and_names_those_it_lacks(
 
     install(1, "1.0")
     refused = await failure(full, "greeter", "shell", command="uv run $SKILL/scripts/greet.py")
-    assert "code.install can add: hellos<3,>=2" in refused
+    assert "installed in the sandbox: hellos<3,>=2" in refused
     install(2, "2.1")
     assert "Not ready" not in await value(full, "skills", "list")
     ways = [
@@ -124,7 +124,7 @@ async def test_uv_runs_a_script_with_approved_packages_and_names_those_it_lacks(
     ]
     said = (await value(full, "greeter", "shell", command="\n".join(ways)))["output"].splitlines()
     assert said[:4] == ["Hello --with A", "Hello B", "Hello C", "Hello D"]
-    assert said[4].endswith("can add: absent") and "can only run" in said[5]
+    assert said[4].endswith("sandbox: absent") and "can only run" in said[5]
     assert said[6:] == ["uv run: gone.py: No such file or directory"]
 
 

@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from localgem.formatting import shorten
 from localgem.host.sandbox.isolation import SYSTEM_CALLS
 from localgem.host.sandbox.job import Job, Kind
-from localgem.host.sandbox.running import run
 from localgem.language import tr, tr_later
 
 SELF_TEST = """
@@ -68,6 +67,8 @@ async def choose() -> Choice:
 
 async def self_test(kind: Kind) -> str:
     """What is wrong with this sandbox, if anything."""
+    from localgem.host.sandbox.running import run
+
     with TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as listener:
         inside, outside = Path(name).resolve() / "inside", Path(name).resolve() / "outside"
         inside.mkdir()

@@ -20,7 +20,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 INLINE = re.compile(r"^# /// script\s*\n((?:#(?: .*)?\r?\n)+?)# ///\s*$", re.MULTILINE)
 ONLY_RUN = (
     "Here uv can only run, as in `uv run script.py`, and needs no environment or install step. "
-    "code.install adds packages."
+    "Packages are installed from outside the sandbox."
 )
 # The options that take a value. Those that choose a Python or an index mean nothing here.
 IGNORED = ("--python", "-p", "--project", "--env-file", "--extra", "--group", "--index")
@@ -48,7 +48,7 @@ def missing(wanted: Iterable[str], folders: list[str]) -> list[str]:
 
 
 def _plain(requirements: Iterable[object]) -> list[str]:
-    """As code.install takes them: with no address, and no condition."""
+    """Only names, extras and versions: with no address, and no condition."""
     found = []
     for text in requirements:
         with suppress(InvalidRequirement):
@@ -86,7 +86,7 @@ def main() -> None:
             wanted += declared(words[0], Path(words[0]).read_bytes())
             words = [sys.executable, *words]
         if absent := missing(wanted, sys.path):
-            sys.exit(f"It needs packages that code.install can add: {' '.join(absent)}")
+            sys.exit(f"These packages must first be installed in the sandbox: {' '.join(absent)}")
         os.execvp(words[0], words)
     except OSError as error:
         sys.exit(f"uv run: {error.filename or words[0]}: {error.strerror}")
