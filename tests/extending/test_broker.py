@@ -14,9 +14,11 @@ from urllib.parse import quote
 import pytest
 from aiohttp import web
 
+from localgem import language
 from localgem.host.sandbox import choice, running
 from localgem.host.sandbox.job import Job
 from localgem.store import archive
+from tests.core.test_any_language import Marked, speak
 from tests.extending.apis import KEY, TOKEN
 from tests.extending.kit import (
     NOTES,
@@ -166,6 +168,19 @@ async def test_a_change_asks_in_words_and_can_be_allowed_for_the_task(apis, task
     calls = shell(f"{post}; {foreign}")
     await asking(tasks, "One more", calls, answers=["Allow for this task", "Deny"])
     assert "without your key" in tasks.cards[-1].text and len(apis.got) == 5
+
+
+async def test_a_request_is_told_in_the_owners_language_and_granted_in_none(
+    apis, tasks, monkeypatch
+):
+    monkeypatch.setattr(language, "catalogue", lambda _: Marked())
+    await speak(tasks, "Spanish")
+    post = shell(f"{CURL} {API}/tasks -d title=Milk")
+    told = await asking(tasks, "Add it twice", post, post, answers=["«Allow for this task»"])
+    card = tasks.cards[-1].text
+    assert "«Send to “tasks” at api.tasks.test»" in card and "«sending to api.tasks.test»" in card
+    assert any("«Sent to “tasks” at api.tasks.test»" in text for text in tasks.tg.texts)
+    assert len(apis.got) == 2 and "«" not in told + str(tasks.sql("SELECT grants FROM turns"))
 
 
 async def test_a_request_outlasts_a_program_that_gives_up_and_is_sent_once(apis, tasks):
