@@ -13,7 +13,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from localgem.kit import process
 from localgem.kit.formatting import shorten, size
-from localgem.kit.language import tr
+from localgem.kit.language import joined, tr
 from localgem.kit.web import Refused
 from localgem.skill import Context, Problem
 
@@ -82,7 +82,7 @@ async def read_indexes(ctx: Context) -> tuple[list[Listed], list[str]]:
         except Problem as problem:
             faults.append(str(problem))
         except (ValueError, KeyError, TypeError):
-            faults.append(f"{url} is not an Agent Skills index of version 0.2.")
+            faults.append(tr("{address} is not an Agent Skills index of version 0.2.", address=url))
 
     await asyncio.gather(*map(read, indexes(ctx)))
     return listed, faults
@@ -121,7 +121,9 @@ async def _from_index(ctx: Context, name: str) -> Files:
     listed, faults = await read_indexes(ctx)
     entry = next((entry for entry in listed if entry.name == name), None)
     if entry is None:
-        raise Problem(" ".join([f"No index lists {name!r}. Try skills.search.", *faults]))
+        raise Problem(
+            joined(" ", [tr("No index lists {name!r}. Try skills.search.", name=name), *faults])
+        )
     page = await ctx.network.get(entry.url, max_bytes=LARGEST_SOURCE, timeout=120)
     if entry.digest.lower() != f"sha256:{hashlib.sha256(page.body).hexdigest()}":
         raise Problem(

@@ -104,8 +104,9 @@ async def test_an_upload_that_could_not_be_deleted_is_deleted_after_a_restart(bo
     await bot.run("media", "transcribe", path=meeting)
     assert len(bot.gm.files.stored) == 1
     bot.gm.files.refuses_deletes = False
+    await bot.stop()
     clock.shift(601)
-    await bot.restart()
+    await bot.start()
     await until(lambda: not bot.sql("SELECT 1 FROM preferences WHERE name = 'core:uploads'"))
     assert bot.gm.files.stored == {}
 
