@@ -104,6 +104,8 @@ class Transport:
         """Give calls a deadline, and turn whatever they raise into a `GeminiFailure`."""
         import httpx2
 
+        broken: tuple[type[Exception], ...] = (httpx2.HTTPError, OSError, json.JSONDecodeError)
+        broken += self._sdk_errors
         try:
             async with asyncio.timeout(deadline):
                 yield
@@ -114,7 +116,7 @@ class Transport:
             raise read_refusal(model, status, text, retry_after) from error
         except (TimeoutError, httpx2.ReadTimeout, httpx2.WriteTimeout) as error:
             raise GeminiFailure(Trouble.SILENT, model) from error
-        except (httpx2.HTTPError, OSError, json.JSONDecodeError, *self._sdk_errors) as error:
+        except broken as error:
             raise GeminiFailure(Trouble.CUT if begun() else Trouble.OFFLINE, model) from error
 
     async def close(self) -> None:
