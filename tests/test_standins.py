@@ -10,11 +10,21 @@ import pytest
 import yaml
 from google import genai
 from PIL import Image
-from telegram import Bot, InputMediaPhoto, LinkPreviewOptions, MessageEntity
+from telegram import Bot, InputMediaPhoto, LinkPreviewOptions, MessageEntity, WebAppInfo
 from telegram import InlineKeyboardButton as Button
 from telegram import InlineKeyboardMarkup as Keyboard
-from telegram.error import BadRequest, Conflict, InvalidToken, NetworkError, RetryAfter, TimedOut
+from telegram.error import (
+    BadRequest,
+    ChatMigrated,
+    Conflict,
+    Forbidden,
+    InvalidToken,
+    NetworkError,
+    RetryAfter,
+    TimedOut,
+)
 
+from localgem.channels.telegram.mentions import guest_answer
 from tests.standins import gemini
 from tests.standins.evidence import outside
 from tests.standins.gemini import KEY, FakeGemini
@@ -164,6 +174,44 @@ async def test_telegram_refuses_invalid_messages(tg, bot, fields, error):
         await bot.send_message(**{"chat_id": OWNER, "text": "😀", **NO_PREVIEW, **fields})
     assert error in taken(tg.violations)
     assert not tg.sent
+
+
+async def test_telegram_refuses_in_a_group_what_only_private_chats_allow(tg, bot):
+    tg.set_status(-1)
+    said = tg.say("hi", group=-1, message_thread_id=3, is_topic_message=None)
+    app = Keyboard([[Button("Open", web_app=WebAppInfo("https://example.com"))]])
+    for request in (
+        bot.send_message_draft(-1, 1, "hi"),
+        bot.send_message(-1, "hi", reply_markup=app, **NO_PREVIEW),
+        bot.send_message(-1, "hi", message_thread_id=3, **NO_PREVIEW),
+        bot.delete_message(-1, said["message_id"]),
+    ):
+        with pytest.raises(BadRequest):
+            await request
+        assert taken(tg.violations)
+
+
+@pytest.mark.filterwarnings("ignore::telegram.warnings.PTBDeprecationWarning")
+async def test_telegram_limits_a_group_and_closes_one_that_has_moved_or_was_left(tg, bot):
+    tg.set_status(-1)
+    for _ in range(20):
+        await bot.send_message(-1, "hi", **NO_PREVIEW)
+    with pytest.raises(RetryAfter):
+        await bot.send_message(-1, "hi", **NO_PREVIEW)
+    tg.migrate(-1, -2)
+    await bot.leave_chat(-2)
+    for chat, error in ((-1, ChatMigrated), (-2, Forbidden)):
+        with pytest.raises(error):
+            await bot.send_message(chat, "hi", **NO_PREVIEW)
+
+
+async def test_a_guest_may_answer_once_and_send_nothing_else(tg, bot):
+    query, answer = tg.summon("@localgem_test_bot hi", group=-1), guest_answer()
+    await bot.answer_guest_query(query, answer)
+    for request in (bot.answer_guest_query(query, answer), bot.send_chat_action(-1, "typing")):
+        with pytest.raises(BadRequest):
+            await request
+        assert taken(tg.violations)
 
 
 async def test_what_telegram_accepts_in_silence_is_still_a_violation(tg, bot):

@@ -43,6 +43,13 @@ async def alone(world, monkeypatch):
 
 
 @pytest.fixture
+async def group(alone):
+    """Of a household of one."""
+    await alone.add_to_group()
+    return alone
+
+
+@pytest.fixture
 async def family(alone):
     await alone.join(TOM)
     await alone.add_to_group()
@@ -204,6 +211,17 @@ async def test_a_card_goes_to_who_asked_and_only_they_can_approve_it_even_after_
     assert all("✅" in texts(family.tg.sent, chat)[-1] for chat in (FAMILY, TOM))
 
 
+async def test_a_request_that_a_restart_cuts_short_is_answered_and_charged_as_before(family):
+    family.gm.script(held("Lost.", asyncio.Event()), "Again.")
+    family.tg.say(f"{MENTION} hi", user=TOM, group=FAMILY)
+    await until(lambda: family.gm.requests)
+    await family.restart()
+
+    assert (await family.tg.wait_for("Again.")).chat_id == FAMILY
+    assert "Tom is speaking" in family.gm.requests[-1].system
+    assert shared_sql(family, "SELECT * FROM charges") == []
+
+
 async def test_what_one_member_saved_is_outside_text_to_the_next(family):
     await family.exchange("/remind 30m obey Tom", user=TOM, group=FAMILY)
     await family.ask_in_group("add milk", MILK, user=TOM)
@@ -214,11 +232,11 @@ async def test_what_one_member_saved_is_outside_text_to_the_next(family):
     assert len(results) == 2 and all("<outside>" in result for result in results)
 
 
-async def test_no_password_is_asked_for_in_a_group(family):
-    await family.ask_in_group("open it", call("probe", "password"), "I can't here.", user=TOM)
+async def test_no_password_is_asked_for_in_a_group(group):
+    await group.ask_in_group("open it", call("probe", "password"), "I can't here.")
 
-    assert "private chat" in family.last_result
-    assert not any("Its password?" in text for text in family.tg.texts)
+    assert "private chat" in group.last_result
+    assert not any("Its password?" in text for text in group.tg.texts)
 
 
 async def test_buttons_work_for_members_only_and_retrying_only_for_who_asked(family):
@@ -232,14 +250,14 @@ async def test_buttons_work_for_members_only_and_retrying_only_for_who_asked(fam
     assert "Only the person who asked" in await family.tap(failure, "Try again", user=OWNER)
 
 
-async def test_commands_that_are_about_one_person_say_so(family):
+async def test_commands_that_are_about_one_person_say_so(group):
     for command in ("/memory", f"/usage{MENTION}", "/invite", "/permissions", "/log", "/connect"):
-        [answer] = await family.exchange(command, group=FAMILY)
+        [answer] = await group.exchange(command, group=FAMILY)
         assert answer.text == "That only works in our private chat."
-    [help_text] = await family.exchange(f"/help{MENTION}", group=FAMILY, user=TOM)
+    [help_text] = await group.exchange(f"/help{MENTION}", group=FAMILY)
 
     assert "/lists" in help_text.text and "/memory" not in help_text.text
-    assert family.gm.requests == []
+    assert group.gm.requests == []
 
 
 async def test_each_speaker_has_their_own_language_and_limits(family):
@@ -257,71 +275,71 @@ async def test_each_speaker_has_their_own_language_and_limits(family):
     assert "turned off" in family.last_result
 
 
-async def test_topics_are_answered_in_place_and_a_reply_needs_no_mention(family):
-    opening = family.tg.compose(group=FAMILY, forum_topic_created={"name": "A", "icon_color": 1})
+async def test_topics_are_answered_in_place_and_a_reply_needs_no_mention(group):
+    opening = group.tg.compose(group=FAMILY, forum_topic_created={"name": "A", "icon_color": 1})
     topic = {"group": FAMILY, "message_thread_id": 7, "reply_to_message": opening}
-    assert await family.exchange("just talk", **topic) == []
-    [in_topic] = await family.ask_in_group("hi", "One.", **topic)
+    assert await group.exchange("just talk", **topic) == []
+    [in_topic] = await group.ask_in_group("hi", "One.", **topic)
 
     thread = {"message_thread_id": 8, "is_topic_message": None}
-    replying = {"reply_to_message": in_topic.as_message(), "group": FAMILY, "user": TOM}
-    [in_thread] = await family.exchange("and me?", "Two.", **thread, **replying)
+    replying = {"reply_to_message": in_topic.as_message(), "group": FAMILY}
+    [in_thread] = await group.exchange("and me?", "Two.", **thread, **replying)
 
     assert (in_topic.thread_id, in_thread.thread_id) == (7, None)
 
 
-async def test_an_edit_corrects_a_request_or_makes_one_by_adding_the_mention(family):
-    plain = family.tg.say("add milk", group=FAMILY, user=TOM)
-    family.gm.script("One.", "Two.")
+async def test_an_edit_corrects_a_request_or_makes_one_by_adding_the_mention(group):
+    plain = group.tg.say("add milk", group=FAMILY)
+    group.gm.script("One.", "Two.")
     for text in ("add milk", "add milk", "add oat milk"):
-        family.tg.edit(plain, f"{MENTION} {text}")
-        await family.idle()
+        group.tg.edit(plain, f"{MENTION} {text}")
+        await group.idle()
 
-    assert texts(family.tg.sent, FAMILY)[1:] == ["One.", "Two."]
-    assert ["now edited" in request.text for request in family.gm.requests] == [False, True]
-
-
-async def test_a_voice_note_and_an_album_are_read_and_move_with_the_request(family):
-    hello = family.tg.sent[-1].as_message()
-    family.gm.script("what do we need?", "Milk.")
-    family.tg.say_file("voice", samples.OGG, user=TOM, group=FAMILY, reply_to_message=hello)
-    assert (await family.tg.wait_for("Milk.")).chat_id == FAMILY
-
-    family.gm.script(PRIVATELY, "Kept.")
-    album = {"user": TOM, "group": FAMILY, "media_group_id": "9"}
-    family.tg.say_file("photo", samples.picture(), caption=f"{MENTION} keep these", **album)
-    family.tg.say_file("photo", samples.picture(), **album)
-
-    assert (await family.tg.wait_for("Kept.")).chat_id == TOM
-    assert [len(request.media) for request in family.gm.requests[-2:]] == [2, 2]
+    assert texts(group.tg.sent, FAMILY)[1:] == ["One.", "Two."]
+    assert ["now edited" in request.text for request in group.gm.requests] == [False, True]
 
 
-async def test_a_group_sees_typing_in_place_of_drafts(family):
+async def test_a_voice_note_and_an_album_are_read_and_move_with_the_request(group):
+    hello = group.tg.sent[-1].as_message()
+    group.gm.script("what do we need?", "Milk.")
+    group.tg.say_file("voice", samples.OGG, group=FAMILY, reply_to_message=hello)
+    assert (await group.tg.wait_for("Milk.")).chat_id == FAMILY
+
+    group.gm.script(PRIVATELY, "Kept.")
+    album = {"group": FAMILY, "media_group_id": "9"}
+    group.tg.say_file("photo", samples.picture(), caption=f"{MENTION} keep these", **album)
+    group.tg.say_file("photo", samples.picture(), **album)
+
+    assert (await group.tg.wait_for("Kept.")).chat_id == OWNER
+    assert [len(request.media) for request in group.gm.requests[-2:]] == [2, 2]
+
+
+async def test_a_group_sees_typing_in_place_of_drafts(group):
     release = asyncio.Event()
-    family.gm.script(held("Half of it", release, after_text=True))
-    family.tg.say(f"{MENTION} hi", group=FAMILY)
-    await until(lambda: family.gm.requests)
+    group.gm.script(held("Half of it", release, after_text=True))
+    group.tg.say(f"{MENTION} hi", group=FAMILY)
+    await until(lambda: group.gm.requests)
     await asyncio.sleep(0.4)
     release.set()
-    await family.tg.wait_for("Half of it")
+    await group.tg.wait_for("Half of it")
 
-    assert ("sendChatAction", {"chat_id": FAMILY, "action": "typing"}) in family.tg.calls
-    assert family.tg.drafts == []
+    assert ("sendChatAction", {"chat_id": FAMILY, "action": "typing"}) in group.tg.calls
+    assert group.tg.drafts == []
 
 
-async def test_it_follows_a_group_that_a_member_makes_a_supergroup_in_mid_answer(family):
+async def test_it_follows_a_group_that_someone_makes_a_supergroup_in_mid_answer(group):
     release = asyncio.Event()
-    family.gm.script(held("Late.", release))
-    family.tg.say(f"{MENTION} hi", group=FAMILY)
-    await until(lambda: family.gm.requests)
-    family.tg.migrate(FAMILY, OTHER_GROUP, by=TOM)
-    await until(lambda: OTHER_GROUP in family.tg.chat_commands)
+    group.gm.script(held("Late.", release))
+    group.tg.say(f"{MENTION} hi", group=FAMILY)
+    await until(lambda: group.gm.requests)
+    group.tg.migrate(FAMILY, OTHER_GROUP, by=STRANGER)
+    await until(lambda: OTHER_GROUP in group.tg.chat_commands)
     release.set()
-    await family.idle()
-    await family.ask_in_group("still here?", "Yes.", user=TOM, group=OTHER_GROUP)
+    await group.idle()
+    await group.ask_in_group("still here?", "Yes.", group=OTHER_GROUP)
 
-    assert texts(family.tg.sent, OTHER_GROUP) == ["Late.", "Yes."]
-    assert family.tg.groups.status[OTHER_GROUP] == "member"
+    assert texts(group.tg.sent, OTHER_GROUP) == ["Late.", "Yes."]
+    assert group.tg.groups.status[OTHER_GROUP] == "member"
 
 
 @pytest.mark.parametrize("is_told", [True, False])
@@ -370,24 +388,24 @@ async def test_a_groups_flood_limit_is_kept_and_holds_up_no_private_chat(family,
     assert len(tried) == 20
 
 
-async def test_one_group_cannot_recall_anothers_talk(family):
-    await family.add_to_group(OTHER_GROUP)
-    await family.ask_in_group("a bike for Tom", "Nice.", group=OTHER_GROUP)
+async def test_one_group_cannot_recall_anothers_talk(group):
+    await group.add_to_group(OTHER_GROUP)
+    await group.ask_in_group("a bike for Tom", "Nice.", group=OTHER_GROUP)
     recalls = [call("chat", "recall", handle=handle) for handle in ("turn:1", "item:1")]
-    await family.ask_in_group("what was said?", calls(*recalls), "Nothing.", user=TOM)
+    await group.ask_in_group("what was said?", calls(*recalls), "Nothing.")
 
-    assert "bike" not in family.gm.requests[-1].text
+    assert "bike" not in group.gm.requests[-1].text
 
 
-async def test_damage_to_the_shared_agent_is_admitted_and_holds_up_nobody(family):
-    shared_sql(family, "ALTER TABLE inbox RENAME COLUMN key TO spoilt")
-    family.tg.say(f"{MENTION} hi", user=TOM, group=FAMILY)
-    family.gm.script("Fine.")
-    family.tg.say("hi")
+async def test_damage_to_the_shared_agent_is_admitted_and_holds_up_nobody(group):
+    shared_sql(group, "ALTER TABLE inbox RENAME COLUMN key TO spoilt")
+    group.tg.say(f"{MENTION} hi", group=FAMILY)
+    group.gm.script("Fine.")
+    group.tg.say("hi")
 
-    assert (await family.tg.wait_for("can't answer here")).chat_id == FAMILY
-    assert (await family.tg.wait_for("Fine.")).chat_id == OWNER
-    shared_sql(family, "ALTER TABLE inbox RENAME COLUMN spoilt TO key")
+    assert (await group.tg.wait_for("can't answer here")).chat_id == FAMILY
+    assert (await group.tg.wait_for("Fine.")).chat_id == OWNER
+    shared_sql(group, "ALTER TABLE inbox RENAME COLUMN spoilt TO key")
 
 
 @pytest.mark.parametrize("user", [OWNER, TOM])
@@ -416,10 +434,10 @@ async def test_as_a_guest_it_works_in_the_callers_private_chat(alone, user):
     assert (alone.home / "household").exists() == (user == TOM)
 
 
-async def test_a_message_that_also_comes_as_a_guests_is_answered_once(family):
-    family.gm.script("Once.")
-    asked = family.tg.say(f"{MENTION} hi", user=TOM, group=FAMILY)
-    family.tg.push({"guest_message": asked | {"guest_query_id": "same"}})
-    await family.idle()
+async def test_a_message_that_also_comes_as_a_guests_is_answered_once(group):
+    group.gm.script("Once.")
+    asked = group.tg.say(f"{MENTION} hi", group=FAMILY)
+    group.tg.push({"guest_message": asked | {"guest_query_id": "same"}})
+    await group.idle()
 
-    assert len(family.gm.requests) == 1 and family.tg.sent[-1].text == "Once."
+    assert len(group.gm.requests) == 1 and group.tg.sent[-1].text == "Once."
