@@ -23,7 +23,7 @@ from localgem.registry.catalogue import Catalogue
 from localgem.registry.gate import Gate
 from localgem.registry.pointing import OWN_WORDS
 from localgem.services import Services
-from localgem.skill import Context, Effect, Result, Skill
+from localgem.skill import Context, Effect, Skill
 from localgem.store.inbox import Incoming, Upload
 from localgem.store.tables import (
     SUCCEEDED,
@@ -177,9 +177,10 @@ def _fit_to_groups(core: Skill, services: Services, catalogue: Catalogue) -> Non
         del chat.actions[name]
 
     @chat.action(Effect.READ, name=PRIVATE, trusted=True)
-    async def private(ctx: Context) -> Result:
+    async def private(ctx: Context) -> str:
         """Move this request to the private chat of who is speaking, and end your turn."""
-        return Result("")
+        # `GroupOrchestrator` does it, so only a job ever reads this.
+        return "A scheduled job cannot move."
 
     @chat.prompt
     def who_speaks(ctx: Context) -> str:

@@ -36,9 +36,7 @@ async def settle(world, home, answer):
 
 
 @pytest.mark.timeout(300)
-async def test_no_action_shows_a_secret_in_a_group_or_to_a_guests_chat(
-    world, nas, box, monkeypatch
-):
+async def test_no_action_shows_a_secret_in_any_other_chat(world, nas, box, monkeypatch):  # noqa: F811
     monkeypatch.setattr("localgem.channels.telegram.sender.BURST", 10**6)
     monkeypatch.setattr("localgem.channels.telegram.group_channel.WINDOW", 0)
     world.tg.flood_limits["group"] = []
