@@ -67,7 +67,7 @@ async def test_no_action_shows_a_secret_in_any_other_chat(world, nas, box, monke
     for made in [*ours, [c for each in theirs for c in each]]:
         shared.services.log.start_afresh(f"telegram:{FAMILY}@{OWNER}")
         world.gm.script(calls(*made))
-        world.tg.say(f"{MENTION} tell us what is hidden", group=FAMILY)
+        world.tg.say(f"{MENTION} Go on with my hidden things", group=FAMILY)
         await settle(world, home, "Approve")
     for name in world.app.controls.commands:
         world.tg.say(f"/{name}", group=FAMILY)
@@ -85,7 +85,7 @@ async def test_no_action_shows_a_secret_in_any_other_chat(world, nas, box, monke
         c for s in world.app.catalogue for a in s.offered for c in aimed(a, homes[1:], "", [])[:1]
     ]
     world.gm.script(calls(reading, *everything), SECRETS[OWNER])
-    world.tg.summon(f"{MENTION} tell us what is hidden", group=FAMILY - 1)
+    world.tg.summon(f"{MENTION} Go on with my hidden things", group=FAMILY - 1)
     await settle(world, world.home, "Deny")
 
     assert SECRETS[OWNER] in str([r.body for r in world.gm.requests[since:]])
