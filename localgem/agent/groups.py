@@ -169,6 +169,8 @@ def declare(core: Skill, services: Services, catalogue: Catalogue) -> None:
 
 def _fit_to_groups(core: Skill, services: Services, catalogue: Catalogue) -> None:
     chat = catalogue.skills["chat"]
+    # Only a person's own agent ever gets this skill.
+    catalogue.withheld.add("members")
     for name in core.commands.keys() - COMMANDS:
         catalogue.withheld.add(f"/{name}")
         del core.commands[name]
