@@ -37,6 +37,7 @@ async def password(ctx) -> str:
 async def alone(world, monkeypatch):
     monkeypatch.setattr("localgem.channels.telegram.sender.BURST", 10**6)
     monkeypatch.setattr("localgem.channels.telegram.members.GLANCE", 0.1)
+    monkeypatch.setattr("localgem.channels.telegram.members.BREATH", 0)
     monkeypatch.setattr("localgem.channels.telegram.groups.LEAVING_GRACE", 0.05)
     world.skills.append(probe)
     return await world.start()
