@@ -21,7 +21,6 @@ from localgem.skill import (
     Plan,
     Problem,
     Result,
-    Schema,
     Skill,
     Undo,
     find_zone,
@@ -42,7 +41,7 @@ from . import (
     scope,
     searching,
 )
-from .tables import ASKED, OWNER_NAME, Memory, Sort, Table
+from .tables import ASKED, OWNER_NAME, SCHEMA, Memory, Sort
 from .terms import key_terms
 
 skill = Skill(
@@ -50,7 +49,7 @@ skill = Skill(
     "Remember facts and notes, search every past message and document, and forget for good.",
     hint="Search before saying you don't know. Mend a mistake with replaces (a #id) or chat.undo; "
     "forget only when asked to erase.",
-    schema=Schema("memory", Table.metadata),
+    schema=SCHEMA,
     claim=[
         Claim(
             r"\bI(?:['’]ll| will) remember\b",

@@ -16,6 +16,7 @@ from typing import Any
 from sqlalchemy import TextClause, bindparam, func, select, text
 
 from localgem.kit.formatting import DAY
+from localgem.kit.inflections import ENGLISH, roots
 from localgem.skill import Context
 
 from . import dates
@@ -60,6 +61,9 @@ ASKS_NAME = re.compile(r"\b(?:where|who|which|names?)\b", re.IGNORECASE)
 FIRST_PERSON = re.compile(r"\b(?:i|me|my|we|our)\b")
 
 WHERE = text("SELECT json_group_array(rowid) FROM memory_terms WHERE memory_terms MATCH :terms")
+STARTING = text(
+    "SELECT term FROM memory_terms_used WHERE term BETWEEN :start AND :start || char(0xFFFF)"
+)
 IN_PERIOD = text("SELECT json_group_array(spot) FROM memories WHERE at BETWEEN :start AND :end")
 KEPT_SPOTS = text(
     "SELECT json_group_array(spot) FROM memories WHERE sort IN ('FACT', 'LESSON', 'NOTE')"
@@ -83,7 +87,30 @@ class Hit:
 def spots_with(ctx: Context, wanted: list[str], joined_by: str = "OR") -> set[int]:
     if not wanted:
         return set()
-    return _spots(ctx, WHERE, terms=f" {joined_by} ".join(f'"{term}"' for term in wanted))
+    return _spots(ctx, WHERE, terms=_matching(wanted, joined_by))
+
+
+def spots_inflected(ctx: Context, term: str) -> set[int]:
+    """Where other forms of a term occur, in whichever language."""
+    own = roots(term)
+    starts = {root[: max(3, len(root) - 2)] for root in own}
+    starts = {start for start in starts if not any(start[:n] in starts for n in range(len(start)))}
+    alike = {
+        row.term
+        for start in starts
+        # A German participle has its mark in front.
+        for mark in ("", "ge")
+        for row in ctx.db.rows(STARTING, {"start": mark + start})
+    }
+    if not (forms := [other for other in alike - {term} if own & roots(other)]):
+        return set()
+    sure = [form for form in forms if roots(term, True) & roots(form, True)]
+    unsure = f"({_matching(forms)}) NOT ({_matching(ENGLISH)})"
+    return spots_with(ctx, sure) | _spots(ctx, WHERE, terms=unsure)
+
+
+def _matching(wanted: Iterable[str], joined_by: str = "OR") -> str:
+    return f" {joined_by} ".join(f'"{term}"' for term in wanted)
 
 
 def _spots(ctx: Context, query: TextClause, **values: Any) -> set[int]:
@@ -101,7 +128,7 @@ class Term:
 
     spots: set[int]
     worth: float
-    # The same for its related words.
+    # The same for its related words, and its other forms.
     loose: set[int]
     loose_worth: float
 
@@ -135,7 +162,7 @@ class Ranking:
 
     def _look_up(self, term: str) -> Term:
         spots = spots_with(self._ctx, [term])
-        loose = spots_with(self._ctx, related(term)) - spots
+        loose = (spots_with(self._ctx, related(term)) | spots_inflected(self._ctx, term)) - spots
         worths = self._rarity(len(spots)), self._rarity(len(spots) + len(loose)) * RELATED_WORD
         if spoken := spots_with(self._ctx, [SPOKEN_BY + term]):
             self._by_named = self._by_named or spoken

@@ -11,6 +11,7 @@ from itertools import islice, takewhile
 from sqlalchemy import bindparam, select, text
 
 from localgem.kit.formatting import shorten
+from localgem.kit.inflections import is_english, roots
 from localgem.skill import Context
 
 from .searching import day
@@ -21,8 +22,8 @@ from .topics import is_vague, topics_asked, topics_told
 # What other skills recall, such as people, may take some of it.
 ROOM = 560
 LONGEST_MESSAGE, MOST_TRIED = 1000, 40
-# What a shared topic, a similar word and a vague word are worth, beside a shared word.
-TOPIC, NEAR, VAGUE_WORD = 0.9, 0.8, 0.25
+# What a shared topic, a similar word, a shared root and a vague word are worth. A shared word is 1.
+TOPIC, NEAR, ROOT, VAGUE_WORD = 0.9, 0.8, 0.8, 0.25
 # How much a word's use as a cue makes it less rare in a fact's own words.
 CUE_SHARE = 0.3
 SHORTEST_NEAR = 5
@@ -48,6 +49,9 @@ class Fact:
     terms: frozenset[str]
     # The terms that a model thought it may be asked for by, or until then its topics.
     cues: frozenset[str]
+    # By these, other forms of its words find it.
+    roots: frozenset[str]
+    is_english: bool
 
 
 class Facts:
@@ -57,8 +61,13 @@ class Facts:
         self.ids, self.by_key, self.facts = ids, facts, [*facts.values()]
         self._holding: dict[str, list[int]] = defaultdict(list)
         self._cued: dict[str, list[int]] = defaultdict(list)
+        self._rooted: dict[str, list[int]] = defaultdict(list)
         for number, fact in enumerate(self.facts):
-            for table, keys in ((self._holding, fact.terms), (self._cued, fact.cues)):
+            for table, keys in (
+                (self._holding, fact.terms),
+                (self._cued, fact.cues),
+                (self._rooted, fact.roots),
+            ):
                 for key in keys:
                     table[key].append(number)
         self._starting: dict[str, list[str]] = defaultdict(list)
@@ -72,8 +81,10 @@ class Facts:
         reasons: dict[int, dict[str, float]] = defaultdict(dict)
         for term in asked:
             weight = VAGUE_WORD if is_vague(term) else 1
-            for key, share in [*((near, NEAR) for near in self._near(term)), (term, 1)]:
-                for number, worth in self._worth(key, share * weight).items():
+            keys = [*((near, NEAR) for near in self._near(term)), (term, 1)]
+            worths = [self._worth(key, share * weight) for key, share in keys]
+            for found in (*worths, self._inflected(term, ROOT * weight)):
+                for number, worth in found.items():
                     reasons[number][term] = max(worth, reasons[number].get(term, 0))
         for topic, cues in topics_asked(asked).items():
             for number, worth in self._worth(topic, TOPIC).items():
@@ -97,6 +108,17 @@ class Facts:
         alike = self._starting.get(term[:3], [])
         parts = [o for o in alike if len(o) >= SHORTEST_NEAR and term.startswith(o)]
         return parts + get_close_matches(term, alike, 3, 0.8)
+
+    def _inflected(self, term: str, weight: float) -> dict[int, float]:
+        numbers = {
+            number
+            for amid_english in (False, True)
+            for root in roots(term, amid_english)
+            for number in self._rooted.get(root, ())
+            if self.facts[number].is_english == amid_english
+        }
+        sharing = len(numbers.union(self._cued.get(term, ())))
+        return dict.fromkeys(numbers, weight * math.log(1 + len(self.facts) / (sharing or 1)))
 
     def _worth(self, key: str, weight: float) -> dict[int, float]:
         holding, cued = self._holding.get(key, ()), self._cued.get(key, ())
@@ -155,4 +177,8 @@ def _fact(row: Memory) -> Fact:
     has = key_terms(row.text) - TELLING
     cues = frozenset(row.details.get("cues", "").split() or topics_told(has)) - has
     how, always = row.details.get("how", ""), row.details.get("always", "")
-    return Fact(row.id, row.sort, row.text, row.at, how, always, has, cues)
+    # A word of another language may stand in an English fact, but its cues are English.
+    amid_english = is_english(terms(row.text, common=True))
+    inflecting = has if amid_english else has | cues
+    rooted = frozenset(root for term in inflecting for root in roots(term, amid_english))
+    return Fact(row.id, row.sort, row.text, row.at, how, always, has, cues, rooted, amid_english)

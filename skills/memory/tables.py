@@ -1,12 +1,16 @@
 """Everything that can be searched is a row of one table, so that forgetting misses none of it."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from sqlalchemy import JSON, Connection, Enum, ForeignKey, Index, event
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.language import tr, tr_later
-from localgem.skill import Json, now
+from localgem.skill import Json, Schema, now
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
 
 # Speakers, as they are stored.
 OWNER, OUTSIDER, LOCALGEM = tr_later("the owner"), tr_later("someone else"), "LocalGem"
@@ -18,6 +22,8 @@ OWNER_NAME = "owner"
 SESSION = 2**20
 # In the index, this before a name marks an imported message as that person's.
 SPOKEN_BY = "§"
+# The index's terms in order. It stores nothing of its own.
+VOCABULARY = "CREATE VIRTUAL TABLE memory_terms_used USING fts5vocab(memory_terms, row)"
 
 
 class Table(DeclarativeBase):
@@ -97,5 +103,13 @@ def _create_index(_metadata: object, connection: Connection, **_: object) -> Non
         "CREATE VIRTUAL TABLE memory_terms USING fts5(terms, tokenize=ascii, detail=none)",
         """CREATE TRIGGER memory_deleted AFTER DELETE ON memories
            BEGIN DELETE FROM memory_terms WHERE rowid = old.spot; END""",
+        VOCABULARY,
     ):
         connection.exec_driver_sql(statement)
+
+
+def _add_vocabulary(op: "Operations") -> None:
+    op.execute(VOCABULARY)
+
+
+SCHEMA = Schema("memory", Table.metadata, [_add_vocabulary])

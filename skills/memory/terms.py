@@ -8,6 +8,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from localgem.kit.inflections import script, stem
+
 HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 # Thai, Lao, Burmese, Khmer, kana and Han use no spaces, and Korean joins its particles on.
 UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\uac00-\ud7a3{HAN}"
@@ -18,6 +20,8 @@ IDEOGRAPH = re.compile(f"[{HAN}]")
 MARKS = re.compile("(?<!и)[\u0300-\u036f]|[\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u0640\xad]")
 PLAIN_LETTERS = str.maketrans("đłøı’", "dloi'")
 CONTRACTION = re.compile(r"(?<=\w)'(?:s|m|d|ll|re|ve)\b|\b\w+n't\b")
+# Elsewhere these say something: "blood type", or the German "Kind".
+KIND_OF = re.compile(r"\b(?:kind|type) of\b")
 SENTENCE_END = re.compile(r"((?<=[.!?…])(?<!\b[DFHMNS]r\.)(?<!\bMrs\.)\s+|(?<=[。！？।])|\s*\n\s*)")
 NAME = re.compile(r"(?<=[^.!?] )[^\W\d_]+|\w*\d\w*")
 # Words that a fact or a request to forget is wrapped in, as terms.
@@ -29,9 +33,9 @@ STEMMERS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANA
 _COMMON = """
 a about after again all also am an and any are as at be been before being both but by can could
 did do does doing done during each for from had has have having he her here hers him his how i if
-in into is it its just kind likely many me might more most much my no not of off on once only or
+in into is it its just likely many me might more most much my no not of off on once only or
 other our out over own she should so some such than that the their them then there these they this
-those through to too type up us very was we were what when where which while who whom why will
+those through to too up us very was we were what when where which while who whom why will
 with would you your
 """
 _IRREGULAR = """
@@ -65,7 +69,8 @@ def fold(text: str) -> str:
 def terms(text: str, *, common: bool = False) -> list[str]:
     """The terms of `text` in order; with `common`, even words like "the"."""
     found: list[str] = []
-    for run, word in WORD.findall(CONTRACTION.sub("", fold(text))):
+    plain = CONTRACTION.sub("", fold(text))
+    for run, word in WORD.findall(plain if common else KIND_OF.sub("", plain)):
         if run:
             found += [run[start : start + 2] for start in range(len(run) - 1)] or [run]
             found += IDEOGRAPH.findall(run) if len(run) > 1 else []
@@ -96,13 +101,6 @@ def sentences(text: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
-    try:
-        from Stemmer import Stemmer  # type: ignore[import-not-found]
-    except ImportError:
-        from snowballstemmer import stemmer as Stemmer  # type: ignore[import-not-found]
-
     if word in COMMON:
         return word
-    language = STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
-    # A stemmer must not be shared between threads, and costs next to nothing to make.
-    return str(Stemmer(language).stemWord(BASE_FORMS.get(word, word))) or word
+    return stem(BASE_FORMS.get(word, word), STEMMERS.get(script(word), "english"))

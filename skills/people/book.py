@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
+from localgem.kit.inflections import is_english, roots, script
 from localgem.kit.language import english, joined, tr, tr_later, trn
 from localgem.kit.media import picture_for_model
 from localgem.skill import Context, Json, Problem
@@ -53,11 +54,30 @@ def matching(ctx: Context, name: str, *, loosely: bool = True) -> list[Person]:
     if whole or not loosely:
         return whole
     # Chinese and Japanese names are written without spaces.
-    return [
-        person
-        for person, has in known
-        if all(any(w.startswith(a) or (not a.isascii() and a in w) for w in has) for a in asked)
-    ] or [person for person, has in known if all(get_close_matches(a, has, 1, 0.8) for a in asked)]
+    return (
+        [
+            p
+            for p, has in known
+            if all(any(w.startswith(a) or (not a.isascii() and a in w) for w in has) for a in asked)
+        ]
+        or [p for p, has in known if all(get_close_matches(a, has, 1, 0.8) for a in asked)]
+        or [
+            p
+            for p, has in known
+            if all(a in has or roots(a) & _roots(_inflecting(p, asked)) for a in asked)
+        ]
+    )
+
+
+def _inflecting(person: Any, said: list[str]) -> list[str]:
+    """The words for them that take endings. Names in Latin letters do not: Maria is not Mario."""
+    names = words(f"{person.name} {person.nickname}")
+    return [name for name in names if script(name) != "LATIN"] + _relation(person, said)
+
+
+def _roots(said: list[str]) -> set[str]:
+    amid_english = is_english(said)
+    return {root for word in said for root in roots(word, amid_english)}
 
 
 def _relation(person: Any, asked: list[str]) -> list[str]:
@@ -153,12 +173,16 @@ def describe(person: Person) -> str:
 def recalled(ctx: Context, message: str) -> str:
     """Those whom a message names or calls by their relationship, but none from outside text."""
     said = words(re.sub(r"['’]s\b|[?!:;？！，。]", " ", message))
-    present = set(said)
-    scores = {}
+    present, rooted = set(said), _roots(said)
+    scores: dict[int, float] = {}
     for row in ctx.db.rows(TRUSTED):
         called = words(f"{row.name} {row.nickname}") + _relation(row, said)
         unspaced = [word for word in called if not word.isascii() and word[1:] and word in message]
-        if score := len({word for word in called if word[1:] and word in present}.union(unspaced)):
+        score: float = len(
+            {word for word in called if word[1:] and word in present}.union(unspaced)
+        )
+        # Less than a word, since "hermano" is also a form of "hermana".
+        if score := score or any(rooted & roots(word) for word in _inflecting(row, said)) / 2:
             scores[row.id] = score
     named = sorted(scores, key=scores.__getitem__, reverse=True)[:MOST_RECALLED]
     lines, room = [], RECALL_ROOM
