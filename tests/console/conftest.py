@@ -7,6 +7,7 @@ import sys
 from contextlib import AsyncExitStack, suppress
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
@@ -161,3 +162,30 @@ def display():
 async def bot(desk):
     """With the Gemini that also takes calls."""
     return await desk.world.start()
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser_address(unused_tcp_port_factory):
+    """One Chromium for a file. Each test has an event loop of its own, and so connects."""
+    port = unused_tcp_port_factory()
+    async with (
+        async_playwright() as playwright,
+        await chromium(playwright, f"--remote-debugging-port={port}"),
+    ):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+async def tab(desk, browser_address):
+    async with AsyncExitStack() as exits:
+        playwright = await exits.enter_async_context(async_playwright())
+        browser = await playwright.chromium.connect_over_cdp(browser_address)
+
+        async def open_tab(view, **options):
+            page = await exits.enter_async_context(await browser.new_page(**options))
+            page.on("pageerror", desk.faults.append)
+            page.on("console", lambda line: line.type == "error" and desk.faults.append(line.text))
+            await page.goto(f"{desk.address}#{view}")
+            return page
+
+        yield open_tab

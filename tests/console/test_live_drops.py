@@ -225,6 +225,18 @@ async def test_a_close_in_mid_call_is_explained_by_its_code(desk):
     assert "You exceeded" in await caller.ending()
 
 
+async def test_every_passing_close_resumes_from_the_last_handle_that_can(desk, patient):
+    await desk.open()
+    _, gemini = await desk.call()
+    for number, code in enumerate((1000, 1001, 1011), 2):
+        handle = await desk.gemini.give_handle(gemini)
+        # As during a tool call.
+        await gemini.send({"sessionResumptionUpdate": {"newHandle": "", "resumable": False}})
+        await gemini.socket.close(code=code)
+        gemini = await desk.gemini.session(number)
+        assert gemini.setup.session_resumption.handle == handle
+
+
 async def test_recorded_replies_are_billed_at_googles_own_counts(desk, world):
     await desk.open()
     caller, gemini = await desk.call()

@@ -1,14 +1,17 @@
 """The views, in Chromium."""
 
 import asyncio
+import gettext
 import json
-from contextlib import AsyncExitStack
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
-import pytest
-import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from localgem import language
+from localgem.channels.console.server import STATIC
+from localgem.channels.web import wording
 from localgem.kit.views import Page
 from localgem.skill import Button, ForAgent, Skill
 from tests.standins.gemini import call
@@ -16,41 +19,17 @@ from tests.standins.server import until
 from tests.world import FORWARDED, HOME_CHAT
 
 from . import showroom
-from .rig import chromium, invent_history
+from .rig import invent_history
 
 VIEWS = "Activity Approvals Live Files Lists Memory People Reminders Skills Spending"
 HOSTILE = '<img src=x onerror="document.title=1"><b>hi</b> [click](javascript:alert(1)) **loud**'
+TEXTS = """() => [...document.body.querySelectorAll("*")]
+    .flatMap((one) => [one.ariaLabel, one.placeholder, ...[...one.childNodes].map((n) => n.data)])
+    .filter(Boolean)"""
 TOO_SMALL = """() => [...document.querySelectorAll("a, button, select, summary, #query")]
     .map((one) => one.closest(".about") ?? one)
     .filter((one) => one.offsetWidth && Math.min(one.offsetWidth, one.offsetHeight) < 44)
     .map((one) => one.outerHTML)"""
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser_address(unused_tcp_port_factory):
-    """One Chromium for all of these. Each test has an event loop of its own, and so connects."""
-    port = unused_tcp_port_factory()
-    async with (
-        async_playwright() as playwright,
-        await chromium(playwright, f"--remote-debugging-port={port}"),
-    ):
-        yield f"http://127.0.0.1:{port}"
-
-
-@pytest.fixture
-async def tab(desk, browser_address):
-    async with AsyncExitStack() as exits:
-        playwright = await exits.enter_async_context(async_playwright())
-        browser = await playwright.chromium.connect_over_cdp(browser_address)
-
-        async def open_tab(view, **options):
-            page = await exits.enter_async_context(await browser.new_page(**options))
-            page.on("pageerror", desk.faults.append)
-            page.on("console", lambda line: line.type == "error" and desk.faults.append(line.text))
-            await page.goto(f"{desk.address}#{view}")
-            return page
-
-        yield open_tab
 
 
 async def visit(page, view):
@@ -478,3 +457,123 @@ async def test_a_view_cannot_write_and_only_what_was_shown_can_be_pressed(desk):
     state = desk.console.app.gate.context("plants", HOME_CHAT).state
     assert state.get("seen") is None
     state.set("seen", 2)
+
+
+async def test_files_are_uploaded_and_skills_installed_or_asked_for(bot, desk, tab):
+    async def upload(button, name, content):
+        await press(page, button)
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        await page.locator("dialog [type=file]").set_input_files(file)
+        await press(page, "Save")
+
+    (bot.workspace / "Tax").mkdir()
+    (bot.workspace / "Tax/scan.bin").write_text("Older")
+    await desk.open()
+    page, content = await tab("files"), bytes(range(256)) * 2500
+    await page.get_by_role("link", name="Tax").click()
+    await upload("Upload", "scan.bin", content)
+    await told(page, "Uploaded Tax/scan (2).bin")
+    assert (bot.workspace / "Tax/scan (2).bin").read_bytes() == content
+    await undo(page)
+    assert [path.read_text() for path in bot.workspace.rglob("*.bin")] == ["Older"]
+
+    await visit(page, "Skills")
+    await upload("Install a skill", "SKILL.md", showroom.FILES["recipes/SKILL.md"].encode())
+    await press(page.locator("#told .card"), "Approve")
+    await expect(page.locator("#row-recipes")).to_contain_text("Scale and convert recipes")
+    assert not re.search("RRULE|MCP|`", await page.locator("#view").text_content())
+    bot.gm.script("Which harbour?")
+    await fill_in(page, "Ask for a skill", What="Tell the tides")
+    await told(page, "Which harbour?")
+    assert "a skill for this: Tell the tides" in str(bot.gm.requests[-1].body["input"])
+
+
+async def test_unusual_repeats_and_places_are_set_in_their_forms(bot, desk, tab):
+    await desk.open()
+    here = {"latitude": 51.5, "longitude": -0.12}
+    page = await tab("reminders", geolocation=here, permissions=["geolocation"])
+    await press(page, "New reminder")
+    await page.get_by_label("Remind me to").fill("Club")
+    await page.get_by_label("When", exact=True).fill("2099-01-01T19:00")
+    await page.get_by_text("More options").click()
+    for box in ("Tue", "Second", "Last"):
+        await page.get_by_role("checkbox", name=box).check()
+    await press(page, "Save")
+    await expect(page.locator("dialog")).to_contain_text("Choose how often")
+    await page.get_by_role("combobox", name="Repeat").select_option("FREQ=MONTHLY")
+    await press(page, "Save")
+    await told(page, "Club")
+    await press(page, "More: Club")
+    await fill_in(page, "Custom repeat: Club", Only="3", Or="4")
+    await told(page, "every 3 months")
+    ((rule,),) = bot.sql("SELECT repeat FROM schedules")
+    assert {"INTERVAL=3", "BYDAY=2TU,-1TU", "COUNT=4", "BYHOUR=19"} < set(rule.split(";"))
+
+    await fill_in(page, "At a place", Remind="Post it", Place="town")
+    await expect(page.locator("dialog")).to_contain_text("don't know that place")
+    await press(page, "Here")
+    await expect(page.get_by_label("Latitude")).to_have_value("51.50000, -0.12000")
+    await press(page, "Save")
+    await expect(row(page, "Post it")).to_contain_text("When you get to town")
+
+
+async def test_a_tap_made_while_the_socket_is_coming_back_is_kept(bot, desk, tab):
+    for name in "ab":
+        (bot.workspace / name).write_text(name)
+    await bot.exchange("Delete a", call("files", "delete", path="a"))
+    await desk.open()
+    page = await tab("approvals")
+    await expect(page.locator(".card")).to_contain_text("Delete a")
+    # Within one task, so that the new socket cannot have opened yet.
+    drop_and_tap = "(button) => { dispatchEvent(new Event('online')); button.click() }"
+    bot.gm.script("Gone.")
+    await page.get_by_role("button", name="Approve").evaluate(drop_and_tap)
+    await told(page, "Moved a to the trash")
+    await bot.idle()
+
+    # One that has waited too long is given up, and does not run when the line is back.
+    await bot.exchange("Delete b", call("files", "delete", path="b"))
+    await expect(page.locator(".card")).to_contain_text("Delete b")
+    await page.clock.install()
+    await page.evaluate(
+        "() => { window.Real = WebSocket; window.WebSocket = class { static OPEN = 1 } }"
+    )
+    await page.get_by_role("button", name="Approve").evaluate(drop_and_tap)
+    await page.clock.run_for(11_000)
+    await expect(page.locator("#toast")).to_contain_text("so that wasn't done")
+    assert (bot.workspace / "b").exists()
+
+
+class Bracketed(gettext.NullTranslations):
+    def gettext(self, text):
+        return f'«"{text}»'
+
+    def ngettext(self, one, many, n):
+        return self.gettext(many)
+
+
+async def test_every_word_follows_the_persons_language(desk, tab, monkeypatch):
+    await desk.open()
+    page = await tab("activity")
+    await expect(page.locator("#spent")).to_contain_text("$0.00")
+    monkeypatch.setattr(language, "catalogue", lambda _: Bracketed())
+    desk.console.services.language.code = "de"
+    desk.console.refresh()
+    await expect(page.locator("html")).to_have_attribute("lang", "de")
+    for view in VIEWS.split():
+        await visit(page, view)
+        if view == "Reminders":
+            await page.locator("#controls button").first.click()
+        texts = await page.evaluate(TEXTS)
+        assert [text for text in texts if "«" not in text and re.search("[a-z]{2} ", text)] == []
+        if view == "Reminders":
+            assert {'«"Save»', '«"Remind me to»', "Dezember"} < set(texts)
+            await page.keyboard.press("Escape")
+    await expect(page.locator("#spent")).to_contain_text("0,00")
+
+
+def test_no_script_or_page_has_a_sentence_that_is_not_marked():
+    for file in (*STATIC.values(), *Path(wording.__file__).parent.iterdir()):
+        if mark := wording.MARKS.get(file.suffix):
+            code = re.sub(r"(?m)^\s*(//|/\*).*", "", mark.sub("", file.read_text("utf-8")))
+            assert re.findall(r"""["`>]\s*(?!Escape")[A-Z][a-z]+[ .…"<].*""", code) == [], file.name
