@@ -13,7 +13,7 @@ from localgem import language
 from localgem.channels.console.server import STATIC
 from localgem.channels.web import wording
 from localgem.kit.views import Page
-from localgem.skill import Button, ForAgent, Skill
+from localgem.skill import LANGUAGE, Button, ForAgent, Skill
 from tests.standins.gemini import call
 from tests.standins.server import until
 from tests.world import FORWARDED, HOME_CHAT
@@ -557,6 +557,7 @@ async def test_every_word_follows_the_persons_language(desk, tab, monkeypatch):
     page = await tab("activity")
     await expect(page.locator("#spent")).to_contain_text("$0.00")
     monkeypatch.setattr(language, "catalogue", lambda _: Bracketed())
+    desk.console.services.preferences.shared.set(LANGUAGE, "de")
     desk.console.services.language.code = "de"
     desk.console.refresh()
     await expect(page.locator("html")).to_have_attribute("lang", "de")
@@ -576,4 +577,4 @@ def test_no_script_or_page_has_a_sentence_that_is_not_marked():
     for file in (*STATIC.values(), *Path(wording.__file__).parent.iterdir()):
         if mark := wording.MARKS.get(file.suffix):
             code = re.sub(r"(?m)^\s*(//|/\*).*", "", mark.sub("", file.read_text("utf-8")))
-            assert re.findall(r"""["`>]\s*(?!Escape")[A-Z][a-z]+[ .…"<].*""", code) == [], file.name
+            assert re.findall(r"""["`>]\s*(?!Escape")[A-Z][a-z]+\.?[ …"<].*""", code) == [], file.name

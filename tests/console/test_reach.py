@@ -7,6 +7,8 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from sqlalchemy import text
+
 from localgem.channels.console import dashboard, views
 from localgem.channels.console.channel import OWN_VIEWS
 from localgem.kit.views import Looking
@@ -113,9 +115,9 @@ async def test_every_change_to_what_is_kept_is_offered_by_a_view(box, desk, worl
     await world.exchange("/remind 1m stretch")
     clock.shift(90)
     await world.tick("scheduler")
-    world.sql(
-        "INSERT INTO browser_errands VALUES (1, '', 'Pay the rent', '', 0, '[]', '[]', 'Rent')"
-    )
+    routine = "(1, '', 'Pay the rent', '', 0, '[]', '[]', 'Rent')"
+    world.app.services.db.run(text(f"INSERT INTO browser_errands VALUES {routine}"))
+    await world.run("memory", "lesson", text="Answer briefly")
     controls = [*everything_offered(desk.console)]
     await world.run("skills", "enable", name="recipes")
 
