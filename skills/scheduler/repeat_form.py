@@ -29,6 +29,7 @@ LOOKS = {
     "FREQ=HOURLY;INTERVAL=6": tr_later("Every 6 hours"),
     "FREQ=DAILY": tr_later("Every day"),
 }
+COMMON = ("INTERVAL", "BYDAY", "UNTIL", "COUNT")
 WEEKS = {
     "1": tr_later("First"),
     "2": tr_later("Second"),
@@ -48,7 +49,8 @@ def of(repeat: str) -> list[Field]:
     rule = rules.loosened(repeats.parse(repeat or "WEEKLY"))
     plain = {each: words for each, words in usual("reminder").items() if ";" not in each}
     how_often = Field("repeat", tr("Repeat"), f"FREQ={rule['FREQ']}", choices=plain)
-    return [how_often, *(replace(field, rare=False) for field in parts(rule))]
+    shown = (replace(f, rare=not (f.value or f.name in COMMON)) for f in parts(rule))
+    return [how_often, *shown]
 
 
 def parts(rule: Rule) -> list[Field]:
@@ -56,7 +58,7 @@ def parts(rule: Rule) -> list[Field]:
     until = rule.get("UNTIL", "")
     values = rule | {
         "BYDAY": ",".join(each[-2:] for each in on),
-        "WEEKS": ",".join(each[:-2].lstrip("+") for each in on),
+        "WEEKS": ",".join(each[:-2].lstrip("+") for each in on if each[:-2]),
         "UNTIL": until and str(date.fromisoformat(until[:8])),
     }
     weeks = {number: tr(words) for number, words in WEEKS.items()}

@@ -483,7 +483,9 @@ async def test_files_are_uploaded_and_skills_installed_or_asked_for(bot, desk, t
     await expect(page.locator("#row-recipes")).to_contain_text("Scale and convert recipes")
     assert not re.search("RRULE|MCP|`", await page.locator("#view").text_content())
     bot.gm.script("Which harbour?")
-    await fill_in(page, "Ask for a skill", What="Tell the tides")
+    await press(page, "Ask for a skill")
+    await page.locator("textarea").fill("Tell the tides")
+    await press(page, "Send")
     await told(page, "Which harbour?")
     assert "a skill for this: Tell the tides" in str(bot.gm.requests[-1].body["input"])
 
@@ -568,7 +570,7 @@ async def test_every_word_follows_the_persons_language(desk, tab, monkeypatch):
         texts = await page.evaluate(TEXTS)
         assert [text for text in texts if "«" not in text and re.search("[a-z]{2} ", text)] == []
         if view == "Reminders":
-            assert {'«"Save»', '«"Remind me to»', "Dezember"} < set(texts)
+            assert {'«"Close»', '«"Remind me to»', "Dezember"} < set(texts)
             await page.keyboard.press("Escape")
     await expect(page.locator("#spent")).to_contain_text("0,00")
 
@@ -577,4 +579,6 @@ def test_no_script_or_page_has_a_sentence_that_is_not_marked():
     for file in (*STATIC.values(), *Path(wording.__file__).parent.iterdir()):
         if mark := wording.MARKS.get(file.suffix):
             code = re.sub(r"(?m)^\s*(//|/\*).*", "", mark.sub("", file.read_text("utf-8")))
-            assert re.findall(r"""["`>]\s*(?!Escape")[A-Z][a-z]+\.?[ …"<].*""", code) == [], file.name
+            assert re.findall(r"""["`>]\s*(?!Escape")[A-Z][a-z]+\.?[ …"<].*""", code) == [], (
+                file.name
+            )

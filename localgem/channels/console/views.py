@@ -142,6 +142,7 @@ class _Drawing:
             "request": press if control.button in BUTTONS else {"control": offer},
             "label": control.label,
             "style": control.style,
+            "submit": tr("Send") if control.request else tr("Save"),
             "onlyChanges": control.only_changes,
             "fields": [vars(f) | {"choices": list(f.choices.items())} for f in control.fields],
         }
@@ -195,7 +196,7 @@ def _skills(console: Console, looking: Looking) -> Page:
         permission = replace(_permission(console, level.label, name=skill.name), fields=[level])
         # An action's description is written for the model, so only its name is shown.
         actions = [
-            tr(words, actions=", ".join(names).replace("_", " "))
+            tr(words, actions=", ".join(tr(name.replace("_", " ")) for name in names))
             for effect, words in EFFECTS.items()
             if (names := [action.name for action in skill.offered if action.effect is effect])
         ]

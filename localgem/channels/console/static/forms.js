@@ -51,10 +51,10 @@ function choice({ key, request, label, fields: [field] }, about) {
   return marked(key, element);
 }
 
-function ask({ request, label, fields, onlyChanges }, about) {
+function ask({ request, label, fields, onlyChanges, submit }, about) {
   const parts = fields.map((field) => ({ ...field, ...inputs(field) }));
   for (const part of parts) part.was = part.read();
-  const [problem, save] = [h("p.warning", { role: "alert" }), h("button.primary", tr("Save"))];
+  const [problem, save] = [h("p.warning", { role: "alert" }), h("button.primary", submit)];
   const refuse = (why) => {
     problem.replaceChildren(why);
     problem.scrollIntoView({ block: "nearest" });
@@ -70,7 +70,7 @@ function ask({ request, label, fields, onlyChanges }, about) {
     save.disabled = true;
     const values = Object.fromEntries(given.map(({ name, read }) => [name, read()]));
     const why = (await upload(values, save)) || (await send({ ...request, values }, true));
-    Object.assign(save, { disabled: false, textContent: tr("Save") });
+    Object.assign(save, { disabled: false, textContent: submit });
     if (!sheet.open || !form.isConnected) toast(why);
     else if (why) refuse(why);
     else sheet.close();

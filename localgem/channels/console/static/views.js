@@ -48,7 +48,7 @@ function chart({ days, cap, capText }) {
   const [top, floor] = [2, 88];
   const dearest = days.reduce((most, day) => (day.dollars > most.dollars ? day : most));
   // A cap far above the spending would flatten every bar.
-  const showsCap = cap <= dearest.dollars * 4 || !dearest.dollars;
+  const showsCap = cap <= dearest.dollars * 4;
   const scale = Math.max(dearest.dollars, showsCap ? cap : 0) || 1;
   const level = (dollars) => floor - ((floor - top) * dollars) / scale;
   const rule = (y, style = "") => svg("line", { class: style, x1: 0, x2: "100%", y1: `${y}%`, y2: `${y}%` });
@@ -70,7 +70,7 @@ function chart({ days, cap, capText }) {
       " ",
       showsCap ? tr("The dashed line is the daily cap of {cap}.", { cap: capText }) : tr("The daily cap is {cap}.", { cap: capText }),
     ),
-    svg(
+    dearest.dollars > 0 && svg(
       "svg",
       { class: "chart", role: "img", "aria-label": tr("Dollars spent each day") },
       ...days.map(bar),
@@ -79,7 +79,7 @@ function chart({ days, cap, capText }) {
       label(0, 98, "start", days[0].day),
       label("100%", 98, "end", tr("Today")),
     ),
-    h("details", h("summary", tr("As a table")), h("table", days.toReversed().map(row))),
+    dearest.dollars > 0 && h("details", h("summary", tr("As a table")), h("table", days.toReversed().map(row))),
   );
 }
 
