@@ -22,7 +22,7 @@ def declare(skill: Skill, services: Services, turns: Turns) -> None:
     permissions = services.permissions
 
     @skill.action(Effect.CHANGE, trusted=True)
-    async def _permit(ctx: Context, name: str, level: Level) -> Result:
+    async def _set_permission(ctx: Context, name: str, level: Level) -> Result:
         """Set a skill to ask, to off, or back to its default."""
         undo = Undo(put_level_back, {"name": name, "level": permissions.level(name), "was": level})
         await set_level(services, turns, name, level)

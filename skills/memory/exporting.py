@@ -33,13 +33,13 @@ def provenance(ctx: Context, memory: Memory) -> list[str]:
     return list(map(escape, origin(ctx, memory)))
 
 
-def origin(ctx: Context, memory: Memory) -> list[str]:
+def origin(ctx: Context, memory: Memory, when: str = "") -> list[str]:
     """Lines that say when, how and from what it was stored."""
     details = memory.details
     how = tr(HOW.get(details.get("how", ""), ""))
     how = how or (memory.speaker and tr("from {sender}", sender=speaker(memory)))
     outside = tr("may hold outside text, so it stays out of my prompt") if memory.tainted else ""
-    lines = [", ".join(filter(None, [day(ctx, memory.at), how, outside]))]
+    lines = [", ".join(filter(None, [when or day(ctx, memory.at), how, outside]))]
     if details.get("quote"):
         lines.append(tr("You said: “{words}”", words=details["quote"]))
     labels = {"summary": tr("Summary"), "source": tr("Source"), "url": "URL", "tags": tr("Tags")}

@@ -1,10 +1,11 @@
 """What is remembered, in the console. Its search calls no model."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy import func, select, text
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import dated, shorten
 from localgem.kit.language import tr, tr_later
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section, yes_or_no
 from localgem.skill import Context
@@ -96,7 +97,8 @@ def _row(ctx: Context, memory: Memory, *, named: bool = False) -> Row:
         wording = Field("text", tr("The right wording"), memory.text, "long", required=True)
         old = {"replaces": f"#{memory.id}"}
         controls.insert(0, Control(tr("Correct"), ACTIONS[memory.sort], old, [wording], True))
-    about = exporting.origin(ctx, memory)
+    when = dated(datetime.fromtimestamp(memory.at, ctx.zone), "yMMMd")
+    about = exporting.origin(ctx, memory, when)
     is_note = memory.sort is Sort.NOTE
     return Row(
         f"memory:{memory.id}",

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import text
 
@@ -44,6 +44,16 @@ class Hand:
     """A tab's end of the socket."""
 
     socket: object
+    wanted: dict = field(default_factory=lambda: {"pages": 0})
+
+    async def look(self, find, **wanted):
+        """At a snapshot made after now, which is known by its number of pages."""
+        self.wanted |= wanted | {"pages": self.wanted["pages"] + 1}
+        await self.socket.send(json.dumps(self.wanted))
+        found = await self.until(
+            lambda news: news.get("pages") == self.wanted["pages"] and find(news)
+        )
+        return found[0]
 
     async def until(self, wanted):
         async with asyncio.timeout(30):
@@ -53,24 +63,21 @@ class Hand:
 
     async def press(self, view, place, label, about="", **values):
         def find(news):
-            if (news.get("view"), news.get("place")) != (view, place):
-                return None
             rows = [row for section in news["page"]["sections"] for row in section["rows"]]
             holders = [row for row in rows if about in row["title"]] if about else [news["page"]]
             return [c for each in holders for c in each["controls"] if c["label"] == label]
 
-        await self.socket.send(json.dumps({"view": view, "place": place}))
-        control = (await self.until(find))[0]
-        values = {field["name"]: field["value"] for field in control["fields"]} | values
+        control = await self.look(find, view=view, place=place)
+        values = {each["name"]: each["value"] for each in control["fields"]} | values
         await self.socket.send(json.dumps(control["request"] | {"values": values, "id": 1}))
         return (await self.until(lambda news: "done" in news and news)).get("problem")
 
     async def tap(self, words, label):
         def find(news):
-            told = [one for one in news.get("tray", ()) if words in str(one["text"])]
+            told = [one for one in news["tray"] if words in str(one["text"])]
             return [b["tap"] for one in told for b in one["buttons"] if b["label"] == label]
 
-        await self.socket.send(json.dumps({"tap": (await self.until(find))[0], "id": 1}))
+        await self.socket.send(json.dumps({"tap": await self.look(find), "id": 1}))
         await self.until(lambda news: "done" in news)
 
 
@@ -87,9 +94,9 @@ def everything_offered(console):
 
 def parameters_of(control):
     """With every field filled in. Those of a form that reshapes them are known by trying it."""
-    names = {*control.params, *(field.name for field in control.fields)}
-    values = {field.name: field.value for field in control.fields}
-    if all(field.value or not field.required for field in control.fields):
+    names = {*control.params, *(each.name for each in control.fields)}
+    values = {each.name: each.value for each in control.fields}
+    if all(each.value or not each.required for each in control.fields):
         names |= control.shape(dashboard._filled_in(control, values)).keys()
     return names
 
@@ -163,15 +170,19 @@ async def test_a_change_of_permissions_has_undo_and_is_never_the_models_to_make(
         assert read() == before
 
     await hand.press("skills", "", "Permission", "System", level="off")
-    await bot.exchange("Turn it on", call("chat", "_permit", name="system", level="default"), "No.")
+    await bot.exchange(
+        "Turn it on", call("chat", "_set_permission", name="system", level="default"), "No."
+    )
     assert permissions.level("system") == "off"
     await bot.exchange("/permissions system ask")
     await hand.tap("turned off", "Undo")
     assert permissions.level("system") == "ask"
     # The skill that holds these actions cannot lock its own way back.
-    for about, level in (("Chat", "off"), ("System", "default"), ("Chat", "default")):
-        assert not await hand.press("skills", "", "Permission", about, level=level)
-    assert permissions.limited == {}
+    await hand.press("skills", "", "Permission", "Chat", level="off")
+    assert not await hand.press("skills", "", "Revoke", "example.com")
+    for about in ("System", "Chat"):
+        assert not await hand.press("skills", "", "Permission", about, level="default")
+    assert permissions.limited == permissions.trusted == {}
 
 
 async def test_an_upload_that_is_too_large_or_cut_off_leaves_nothing(desk, world):

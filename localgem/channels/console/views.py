@@ -36,7 +36,7 @@ EFFECTS = {
 # Any other purpose of a charge is a skill's name.
 PURPOSES = (tr_later("Jobs"), tr_later("Lookup"), tr_later("Summaries"), tr_later("Voice"))
 # The core's buttons that views show outside any message.
-BUTTONS = ("undo", "stop_task", "retry", "extend_budget", "set_permission")
+BUTTONS = ("undo", "stop_task", "retry", "extend_budget")
 
 
 def snapshot(console: Console, view: str, looking: Looking, offered: dict[str, Control]) -> Json:
@@ -66,7 +66,7 @@ def _provided(console: Console, name: str, looking: Looking) -> Page:
         if console.services.permissions.level(skill.name) == "off":
             if view.heading and name != "skills":
                 label = tr("Turn {skill} on", skill=named(skill.name))
-                on = _permission(console, label, name=skill.name, level="default")
+                on = _permission(console, label, "set_permission", name=skill.name, level="default")
                 pages.append(
                     Page(
                         controls=[on], empty=tr("You turned {skill} off.", skill=named(skill.name))
@@ -176,12 +176,12 @@ def _spelt_out(call: Call) -> str:
     return f"{call.skill}.{call.action} {visible(params)}"
 
 
-def _permission(console: Console, label: str, **params: str) -> Control:
+def _permission(console: Console, label: str, change: str, **params: object) -> Control:
     """Through the gate, for its Undo, unless that could lock the way back."""
     own = permission_actions.SKILL
-    if params["name"] == own or console.services.permissions.level(own) == "off":
-        return Control(label, params=params, button="set_permission")
-    return Control(label, f"{own}._permit", params)
+    if params.get("name") == own or console.services.permissions.level(own) == "off":
+        return Control(label, params=params, button=change)
+    return Control(label, f"{own}._{change}", params)
 
 
 def _skills(console: Console, looking: Looking) -> Page:
@@ -193,7 +193,7 @@ def _skills(console: Console, looking: Looking) -> Page:
 
     def described(row: Row, skill: Skill) -> Row:
         level = Field("level", tr("Permission"), levels.get(skill.name, "default"), choices=choices)
-        permission = replace(_permission(console, level.label, name=skill.name), fields=[level])
+        permission = _permission(console, level.label, "set_permission", name=skill.name)
         # An action's description is written for the model, so only its name is shown.
         actions = [
             tr(words, actions=", ".join(tr(name.replace("_", " ")) for name in names))
@@ -206,7 +206,7 @@ def _skills(console: Console, looking: Looking) -> Page:
             row,
             title=titled(skill.name) if skill.name in catalogue.skills else row.title,
             details=[about.removesuffix("."), *row.details],
-            controls=[*row.controls, permission],
+            controls=[*row.controls, replace(permission, fields=[level])],
             folded={**row.folded, tr("What it can do"): actions},
         )
 
@@ -231,20 +231,19 @@ def _skills(console: Console, looking: Looking) -> Page:
 
 
 def _grants(console: Console) -> Iterator[Row]:
-    def revoke(action: str, **params: object) -> list[Control]:
-        name = f"{permission_actions.SKILL}.{action}"
-        return [Control(tr("Revoke"), name, params, style="danger")]
+    def revoke(change: str, **params: object) -> list[Control]:
+        return [replace(_permission(console, tr("Revoke"), change, **params), style="danger")]
 
     services = console.services
     for turn in services.log.open_turns():
         if turn.grants:
             lasts = tr("Until the task “{title}” ends", title=turn.title)
             grants = "; ".join(turn.grants)
-            yield Row(f"grant-{turn.id}", grants, [lasts], revoke("_revoke", turn_id=turn.id))
+            yield Row(f"grant-{turn.id}", grants, [lasts], revoke("revoke", turn_id=turn.id))
     for scope, until in services.permissions.trusted.items():
         lasts = tr("Until {time}", time=moment(until, services.zone)) if until else tr("Always")
         about = [lasts, tr("For what you ask in your own words")]
-        yield Row(f"trust-{scope}", scope, about, revoke("_distrust", scope=scope))
+        yield Row(f"trust-{scope}", scope, about, revoke("distrust", scope=scope))
 
 
 def _spending(console: Console, _: Looking) -> Page:
