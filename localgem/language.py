@@ -105,7 +105,12 @@ def tr_later(text: str) -> str:
 
 def is_typed(typed: str, word: str) -> bool:
     """Whether a message is only that marked word, in English or translated. `|` parts synonyms."""
-    return typed.strip(" .!¡").casefold() in f"{word}|{tr(word)}".casefold().split("|")
+    return typed.strip(" .!¡").casefold() in either_way(word).casefold().split("|")
+
+
+def either_way(words: str) -> str:
+    """Marked synonyms, parted by `|`, and those of their translation."""
+    return f"{words}|{tr(words)}"
 
 
 def phrase(translated: str, original: str) -> str:

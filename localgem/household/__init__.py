@@ -94,6 +94,10 @@ class Household:
             raise Problem(owners_only())
 
     @property
+    def is_shared(self) -> bool:
+        return self.role is Role.SHARED
+
+    @property
     def people(self) -> Sequence[Person]:
         """The owner and then the members. Until there is a member or a group, it is empty."""
         return roster.people if (roster := self._install.roster) else ()

@@ -36,7 +36,7 @@ class Catalogue:
     ) -> None:
         # Those loaded so far. Going through the catalogue, or missing one, loads the rest.
         self.skills, self.faults, self.withheld = found.skills, found.faults, found.withheld
-        self._found, self._db = found, services.db
+        self._found, self._db, self._household = found, services.db, services.household
         self._permissions, self._context = services.permissions, context
         # A skill that comes and goes is its provider's code, and has its provider's tables.
         self.providers: dict[str, str] = {}
@@ -204,8 +204,9 @@ class Catalogue:
             return f"{skill.name}: {english(advice)}"
         if skill.outside:
             return f"{skill.name}: {skill.hint}"
-        everyday = [signatures.signature(a) for a in skill.offered if a.everyday]
-        others = [action.name for action in skill.offered if not action.everyday]
+        offered = [a for a in skill.offered if not a.household or self._household.people]
+        everyday = [signatures.signature(action) for action in offered if action.everyday]
+        others = [action.name for action in offered if not action.everyday]
         more = [f"+{','.join(others)}"] if others else []
         return " ".join(filter(None, [f"{skill.name}:", *everyday, *more, skill.hint]))
 

@@ -51,6 +51,12 @@ class Pointing:
         """Whether the owner wrote this, and it is not their few words over and over."""
         return self.message.holds(text) and len(words_of(text)) <= 2 * self.message.length
 
+    def chose_to_reveal(self, plan: Plan) -> bool:
+        """No word may come from an earlier message or from memory, since those are private."""
+        said = set(words_of(self.message.text))
+        cued = all(said.intersection(words_of(cue)) for cue in plan.cues)
+        return cued and (not plan.reveals or self.dictated(plan.reveals))
+
     @cached_property
     def message(self) -> Message:
         return Message(

@@ -45,7 +45,7 @@ class Exposure(Enum):
 
 class Message:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
         self.length = len(words_of(text))
 
     def says(self, word: str) -> bool:
@@ -53,7 +53,7 @@ class Message:
 
     @property
     def agrees(self) -> bool:
-        opening = words_of(self._text)[:OPENING]
+        opening = words_of(self.text)[:OPENING]
         drawn_out = (re.sub(r"(.)\1+$", r"\1", word) for word in opening)
         return any(map(AGREEMENT.fullmatch, drawn_out)) and DENIALS.isdisjoint(opening)
 
@@ -118,21 +118,21 @@ class Message:
 
     def asks(self, text: str) -> bool:
         """“Is Leo allergic to nuts?” holds every word of a fact that nobody has stated."""
-        return bool(re.search(rf"{re.escape(self._source(text))}\s*[?？]", self._text))
+        return bool(re.search(rf"{re.escape(self._source(text))}\s*[?？]", self.text))
 
     def _lacks_signs(self, text: str) -> bool:
         signs = {c for c in text if unicodedata.category(c) in SIGNS or c >= FIRST_TAG}
-        return not signs <= set(self._text)
+        return not signs <= set(self.text)
 
     def _source(self, text: str) -> str:
         """The clause that has most of its words."""
         wanted = [word for word in words_of(text) if word not in GLUE]
-        return max(CLAUSE_END.split(self._text), key=lambda c: sum(map(Message(c).says, wanted)))
+        return max(CLAUSE_END.split(self.text), key=lambda c: sum(map(Message(c).says, wanted)))
 
     @cached_property
     def _words(self) -> set[str]:
         # "report.docx" also says "report".
-        return {*words_of(self._text), *words_of(re.sub(r"[^\w\s]", "\n", self._text))}
+        return {*words_of(self.text), *words_of(re.sub(r"[^\w\s]", "\n", self.text))}
 
 
 def words_of(text: str) -> list[str]:

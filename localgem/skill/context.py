@@ -110,6 +110,8 @@ class Context:
     periodic: bool = False
     # Whether this is a receiver's, whose arguments are someone else's words.
     handed: bool = False
+    # The shared agent's database, if `db` is that in place of this agent's own.
+    _shared_db: Database | None = None
 
     @property
     def tainted(self) -> bool:
@@ -178,7 +180,12 @@ class Context:
     @property
     def db(self) -> Database:
         """SQLite, without the tables of the core and of other skills."""
-        return self._services.db.seen_by(self._gate.provider(self.skill))
+        return self._shared_db or self._services.db.seen_by(self._gate.provider(self.skill))
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether `db` is the household's, which all its people read and write."""
+        return self._shared_db is not None or self.household.is_shared
 
     @property
     def state(self) -> Preferences:
@@ -245,6 +252,12 @@ class Context:
         """
         shared: Context | None = self.household.shared_context(self.skill)
         return shared
+
+    def with_shared_db(self) -> "Context | None":
+        """This person's context, chat and clock, but with the `db` of `in_shared`."""
+        if self.is_shared:
+            return self
+        return replace(self, _shared_db=shared.db) if (shared := self.in_shared()) else None
 
     def say(
         self,

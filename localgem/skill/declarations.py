@@ -48,6 +48,7 @@ class Action:
     trusted: bool = False
     repeatable: bool = False
     computer: bool = False
+    household: bool = False
     planner: Function | None = None
     checker: Function | None = None
     # For an action made at run time: a JSON schema and a description, in place of types and a
@@ -185,6 +186,7 @@ class Skill:
         trusted: bool = False,
         repeatable: bool = False,
         computer: bool = False,
+        household: bool = False,
     ) -> Callable[[Function], Action]:
         """Declare `(ctx, typed parameters...)`, with a docstring for the model.
 
@@ -192,13 +194,15 @@ class Skill:
         `everyday` puts its signature in every prompt. `trusted` says that its results hold no
         outside text. `repeatable` says that running it twice does no more than running it once.
         `computer` says that it reaches the computer, so that a household's members do not have it.
+        `household` keeps it out of the prompt of an owner who is alone.
         """
         if callable(effect):
             raise Problem(tr("Call the decorator, as in @skill.action(Effect.READ)."))
 
         def declare(function: Function) -> Action:
             called = name or function.__name__
-            action = Action(self, function, called, effect, everyday, trusted, repeatable, computer)
+            marks = everyday, trusted, repeatable, computer, household
+            action = Action(self, function, called, effect, *marks)
             self.actions[called] = action
             return action
 

@@ -64,6 +64,10 @@ class Plan:
     # For ticking things off, which loses nothing: the names of those that stay open. The owner may
     # then name just those, or mean the list that they were just shown.
     all_but: Sequence[str] | None = None
+    # What others in the household will read. After outside text it takes a tap, unless the owner
+    # dictated all of it, and said one word of each of the `cues`, such as "share" or "us|all".
+    reveals: str = ""
+    cues: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

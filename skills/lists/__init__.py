@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import dated, shorten
@@ -25,16 +25,18 @@ from localgem.skill import (
     Undo,
 )
 
-from . import panel, store, todos, views
+from . import panel, places, sharing, store, todos, views
 from .rows import (
     SCHEMA,
     Row,
     adding,
     any_tainted,
+    as_typed,
     chosen_rows,
+    is_money,
+    is_to_do,
     list_names,
     matching,
-    name_of,
     rows_of,
     spell_due,
     summable,
@@ -60,16 +62,23 @@ MOST_ITEMS, MOST_CATEGORIES = 500, 40
 LONGEST = 500
 TOO_LONG = tr_later("An item can have {longest} characters. Keep more in a note.")
 CHANGED = tr_later("Changed on {list}: {items}")
-TO_DO = "to-do"
 CURRENCIES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollar": "$", "dollars": "$"}
 
 skill.prompt(store.names)
-skill.undo(store.revert)
-skill.undo(store.reword)
+skill.receiver(sharing.hear)
+for _undo in (store.revert, store.reword, sharing.withdraw, sharing.share_again):
+    skill.undo(_undo)
 skill.view("lists", "Lists and logs", f"{__name__}.view:page", search="Search items and entries")
 skill.command("lists", "Your lists and logs; tap an item to tick it off")(panel.display)
 skill.every(0, "bring back your to-dos", despite="ask")(todos.bring_back)
-for _button in (panel.display, panel.mark, todos.finish, todos.put_off, todos.take_back):
+for _button in (
+    panel.display,
+    panel.mark,
+    sharing.join,
+    todos.finish,
+    todos.put_off,
+    todos.take_back,
+):
     skill.button(_button)
 
 
@@ -81,7 +90,8 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
         raise Problem(tr("Give from 1 to {most_items} items.", most_items=MOST_ITEMS))
     if max(map(len, items)) > LONGEST:
         raise Problem(tr(TOO_LONG, longest=LONGEST))
-    name, when = name_of(ctx, list), todos.dated(ctx, due)["due"]
+    ctx, name, called = _open(ctx, list)
+    when = todos.dated(ctx, due)["due"]
     asked = {text.casefold(): text for item in items if (text := shorten(item, LONGEST))}
     spelt = ", ".join(asked.values())
     is_open = Row.done.is_(False) & Row.amount.is_(None)
@@ -96,16 +106,16 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
             new = [store.put(ctx, name, t, **dates) for key, t in fresh.items() if key not in there]
             moved = store.redate(ctx, moving, dates)
         if not (new or moved):
-            receipt = tr("Already on {list}: {items}", list=name, items=spelt)
+            receipt = tr("Already on {list}: {items}", list=called, items=spelt)
             return Result("No change.", receipt, True)
         undo = Undo(
             store.revert, {"added": [row.id for row in new]} | ({"dated": moved} if moved else {})
         )
         texts = ", ".join(row.text for row in (*new, *moving))
         if new:
-            data, receipt = "Added.", tr("Added to {list}: {items}", list=name, items=texts)
+            data, receipt = "Added.", tr("Added to {list}: {items}", list=called, items=texts)
         else:
-            data, receipt = "Changed.", tr(CHANGED, list=name, items=texts)
+            data, receipt = "Changed.", tr(CHANGED, list=called, items=texts)
         if when:
             receipt += ", " + tr("due {when}", when=spell_due(when))
         if new and when:
@@ -118,11 +128,12 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
         return Result(data, receipt, store.are_stored(ctx, new), undo, outside, made=made)
 
     return Plan(
-        tr("Add to {list}", list=name),
+        tr("Add to {list}", list=called),
         Effect.CHANGE if any(row.due for row in moving) else Effect.WORK,
         details={tr("what"): spelt} | ({tr("due"): spell_due(when)} if when else {}),
         targets=_targets(moving),
         words=spelt if len(moving) < len(asked) else "",
+        reveals=places.revealed(ctx, *fresh.values()),
         additions=len(asked),
         run=run,
     )
@@ -145,7 +156,8 @@ def log(
     `replaces` is the "#id" or the category of an entry that this corrects."""
     if not math.isfinite(amount or 0):
         raise Problem(tr("The amount must be a number."))
-    name, unit = name_of(ctx, list), CURRENCIES.get(unit.strip().lower(), shorten(unit, 30))
+    ctx, name, called = _open(ctx, list)
+    unit = CURRENCIES.get(unit.strip().lower(), shorten(unit, 30))
     units = ctx.db.all(select(Row.unit).filter_by(list=name).where(Row.unit != "").distinct())
     # One spelling for a unit, or its total would be split. With none, a log's only unit is meant.
     unit = next((known for known in units if known.casefold() == unit.casefold()), unit)
@@ -155,7 +167,7 @@ def log(
     usual = units[0] if len(units) == 1 and amount is not None else ""
     fresh = Row(text="", detail="", unit=usual, day=str(asked.date()), time=f"{asked:%H:%M}")
     old = next(iter(wrong), fresh)
-    text = shorten(text, LONGEST) or old.text
+    text, given = shorten(text, LONGEST) or old.text, amount not in (None, 1)
     if amount is None and not wrong and (adds_up or not text):
         # A habit, done once more.
         amount, adds_up = 1, adds_up is not False
@@ -174,12 +186,12 @@ def log(
             row = store.put(ctx, name, text, tainted=bool(old.tainted), **entry)
         rows = rows_of(ctx, name)
         month = adding([r for r in rows if r.day[:7] == row.day[:7]], summable(rows))
-        receipt = tr("Recorded under {list}: {entry}", list=name, entry=row.label)
+        receipt = tr("Recorded under {list}: {entry}", list=called, entry=row.label)
         if wrong:
             receipt += " " + tr("(in place of: {entry})", entry=old.label)
         if len(month) > 1:
-            called = dated(date.fromisoformat(row.day), "LLLL")
-            receipt += ". " + tr("{month}'s total: {total}", month=called, total=total(month))
+            which = dated(date.fromisoformat(row.day), "LLLL")
+            receipt += ". " + tr("{month}'s total: {total}", month=which, total=total(month))
         return Result(
             {"id": row.id} | ({f"total for {row.day[:7]}": total(month)} if month else {}),
             receipt,
@@ -189,14 +201,17 @@ def log(
             made=[row.target],
         )
 
-    details = {tr("entry"): Row(text=text, **entry).label}
+    new = Row(text=text, **entry)
+    details = {tr("entry"): new.label}
     details |= {tr("in place of"): old.label} if wrong else {}
     effect = Effect.CHANGE if wrong else Effect.WORK
     return Plan(
-        tr("Record under {list}", list=name),
+        tr("Record under {list}", list=called),
         effect,
         details=details,
         targets=_targets(wrong),
+        reveals=places.revealed(ctx, *_news(ctx, name, new)) if ctx.is_shared else "",
+        cues=["|".join(as_typed(new))] * bool(given and places.revealed(ctx, str(amount))),
         run=run,
     )
 
@@ -213,16 +228,17 @@ def show(
     """A list's open items, or a log's latest entries and totals, in all and for each category and
     detail. `only` keeps one category, shop or client. `chart` also sends a picture.
     With no name, all the names."""
-    name = name_of(ctx, list) if list.strip() else ""
-    if not (whole := rows_of(ctx, name)):
+    place, name, called = _open(ctx, list) if list.strip() else (ctx, "", "")
+    if name not in list_names(place):
         return Plan(tr("Show your lists"), run=lambda: _names(ctx, asked_for_one=bool(name)))
+    whole = rows_of(place, name)
     units, chosen = summable(whole), bool(since or until or only.strip())
     first, last = str(since or date.min), str(until or date.max)
     rows = [row for row in whole if first <= (row.due[:10] or row.day) <= last]
     rows = matching(rows, only) if only.strip() else rows
 
     month = _month_of(since, until, today_of(ctx))
-    title = " · ".join(filter(None, [name, shorten(only), month]))
+    title = " · ".join(filter(None, [called, shorten(only), month]))
 
     def read() -> Result:
         data = views.as_data(rows, units, today_of(ctx))
@@ -230,7 +246,9 @@ def show(
         if only.strip() and not matching(whole, only):
             # "Nothing" would be a wrong answer if the owner's word for it is another.
             data["categories"], view = sorted({row.text for row in whole})[:MOST_CATEGORIES], ""
-        return Result(data, tainted=any_tainted(whole), view=view, source=False)
+        if places.has_shared_namesake(place, name):
+            data["note"] = f"This is the private one. The household's is “{name} (shared)”."
+        return Result(data, tainted=place.is_shared or any_tainted(whole), view=view, source=False)
 
     async def draw() -> Result:
         result = await asyncio.to_thread(read)
@@ -243,15 +261,18 @@ def show(
         return result
 
     shown = {row.target: row.text for row in views.in_view(rows, chosen=chosen)}
-    return Plan(tr("Show {name}", name=name), targets=shown, run=draw if chart else read)
+    return Plan(tr("Show {name}", name=called), targets=shown, run=draw if chart else read)
 
 
 @skill.action(Effect.READ, name="due", trusted=True)
 def list_due(ctx: Context, until: date | None = None) -> Plan:
     """What is still to do: the items of all lists that are due by a day, then undated to-dos."""
-    today = today_of(ctx)
-    rows = [row for row in ctx.db.all(todos.DATED) if row.due[:10] <= str(until or date.max)]
-    rows += rows_of(ctx, name_of(ctx, TO_DO), ~Row.done, Row.due == "", Row.amount.is_(None))
+    today, everywhere = today_of(ctx), places.every(ctx)
+    rows = sorted((r for p in everywhere for r in p.db.all(todos.DATED)), key=lambda row: row.due)
+    rows = [row for row in rows if row.due[:10] <= str(until or date.max)]
+    for place in everywhere:
+        for name in filter(is_to_do, list_names(place)):
+            rows += rows_of(place, name, ~Row.done, Row.due == "", Row.amount.is_(None))
     shown = rows[: views.MOST_ENTRIES]
 
     def run() -> Result:
@@ -274,19 +295,20 @@ def list_due(ctx: Context, until: date | None = None) -> Plan:
 @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
 def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | None = None) -> Plan:
     """Give items another due day or time, or with no `due` take it away."""
-    name, rows = name_of(ctx, list), chosen_rows(ctx, list, items, only_open=True)
+    ctx, name, called = _open(ctx, list)
+    rows = chosen_rows(ctx, name, items, only_open=True)
     when, texts = todos.dated(ctx, due)["due"], ", ".join(row.text for row in rows)
 
     def run() -> Result:
         with ctx.db.transaction():
             undo = Undo(store.revert, {"dated": store.redate(ctx, rows, todos.dated(ctx, due))})
         state = tr("due {when}", when=spell_due(when)) if when else tr("with no date")
-        receipt = tr(CHANGED, list=name, items=texts) + ", " + state
+        receipt = tr(CHANGED, list=called, items=texts) + ", " + state
         return Result("Changed.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
 
     details = {tr("what"): texts, tr("due"): spell_due(when) if when else tr("no date")}
     return Plan(
-        tr("Change a date on {list}", list=name), details=details, targets=_targets(rows), run=run
+        tr("Change a date on {list}", list=called), details=details, targets=_targets(rows), run=run
     )
 
 
@@ -295,17 +317,19 @@ def _reword(ctx: Context, list: str, items: list[str], text: str) -> Plan:
     """Change the words of one item."""
     if len(text) > LONGEST:
         raise Problem(tr(TOO_LONG, longest=LONGEST))
-    name, rows = name_of(ctx, list), chosen_rows(ctx, list, items[:1], only_open=True)
+    ctx, name, called = _open(ctx, list)
+    rows = chosen_rows(ctx, name, items[:1], only_open=True)
     row = next(iter(rows))
 
     def run() -> Result:
         undo = Undo(store.reword, {"id": row.id, "old": text, "new": row.text})
         store.reword(ctx, row.id, row.text, text)
-        return Result("Changed.", tr(CHANGED, list=name, items=text), True, undo, row.tainted)
+        return Result("Changed.", tr(CHANGED, list=called, items=text), True, undo, row.tainted)
 
     return Plan(
-        tr("Reword an item on {list}", list=name),
+        tr("Reword an item on {list}", list=called),
         details={tr("new text"): text},
+        reveals=places.revealed(ctx, text),
         targets=_targets(rows),
         run=run,
     )
@@ -314,21 +338,20 @@ def _reword(ctx: Context, list: str, items: list[str], text: str) -> Plan:
 @skill.action(Effect.CHANGE, trusted=True)
 def done(ctx: Context, list: str, items: list[str]) -> Plan:
     """Tick items off."""
-    name, rows = name_of(ctx, list), chosen_rows(ctx, list, items, only_open=True)
+    ctx, name, called = _open(ctx, list)
+    rows = chosen_rows(ctx, name, items, only_open=True)
 
     def run() -> Result:
-        ids = [row.id for row in rows]
-        ticked = ctx.db.run(update(Row).where(Row.id.in_(ids)).values(done=True)) == len(ids)
-        receipt = tr("Ticked off {list}: {items}", list=name, items=_labels(rows))
-        return Result(
-            "Done.", receipt, ticked, Undo(store.revert, {"ticked": ids}), any_tainted(rows)
-        )
+        ids = todos.tick(ctx, [row.id for row in rows])
+        receipt = tr("Ticked off {list}: {items}", list=called, items=_labels(rows))
+        undo = Undo(store.revert, {"ticked": ids}) if ids else None
+        return Result("Done.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
 
     details = {tr("what"): _labels(rows)}
     ticking = {row.id for row in rows}
     left = [row.text for row in rows_of(ctx, name, ~Row.done) if row.id not in ticking]
     return Plan(
-        tr("Tick off {list}", list=name),
+        tr("Tick off {list}", list=called),
         details=details,
         targets=_targets(rows),
         run=run,
@@ -339,18 +362,35 @@ def done(ctx: Context, list: str, items: list[str]) -> Plan:
 @skill.action(Effect.CHANGE, trusted=True)
 def remove(ctx: Context, list: str, items: list[str] | None = None) -> Plan:
     """Take out items, or log entries by "#id". With no `items`, the whole list goes."""
-    name, rows = name_of(ctx, list), chosen_rows(ctx, list, items)
+    ctx, name, called = _open(ctx, list)
+    rows = chosen_rows(ctx, name, items)
 
     def run() -> Result:
         undo = Undo(store.revert, {"removed": store.take_out(ctx, rows)})
-        receipt = tr("Removed from {list}: {items}", list=name, items=_labels(rows))
+        receipt = tr("Removed from {list}: {items}", list=called, items=_labels(rows))
         return Result("Removed.", receipt, True, undo, any_tainted(rows))
 
     title = trn(
-        "Remove {n:,} row from {list}", "Remove {n:,} rows from {list}", len(rows), list=name
+        "Remove {n:,} row from {list}", "Remove {n:,} rows from {list}", len(rows), list=called
     )
     # Each row, since to name a list, as in adding to it, is not to ask for it to be emptied.
     return Plan(title, details={tr("what"): _labels(rows)}, targets=_targets(rows), run=run)
+
+
+skill.action(Effect.CHANGE, trusted=True, repeatable=True, household=True)(sharing.share)
+
+
+def _open(ctx: Context, given: str) -> tuple[Context, str, str]:
+    """A list's place, its name there, and what receipts call it."""
+    place, name = places.of_list(ctx, given)
+    return place, name, places.title(place, name)
+
+
+def _news(ctx: Context, name: str, entry: Row) -> list[str]:
+    """Those of an entry's words that its log does not have yet."""
+    known = {part for row in rows_of(ctx, name) for part in (row.text, row.detail, row.unit)}
+    unit = "" if is_money(entry.unit) else entry.unit
+    return [part for part in (entry.text, entry.detail, unit) if part not in known]
 
 
 def _already_there(rows: list[Row], asked: dict[str, str]) -> tuple[dict[Row, str], list[Row]]:
@@ -377,7 +417,9 @@ def _month_of(since: date | None, until: date | None, today: date) -> str:
 
 def _names(ctx: Context, *, asked_for_one: bool) -> Result:
     outside = ctx.db.first(select(Row.id).filter_by(tainted=True)) is not None
-    known = list_names(ctx)
+    found = [(place, name) for place in places.every(ctx) for name in list_names(place)]
+    known = [places.title(*each) for each in found]
+    outside |= any(place.is_shared for place, _ in found)
     view = (
         tr("Your lists: {lists}", lists=escape(", ".join(known))) if known else tr(panel.NO_LISTS)
     )

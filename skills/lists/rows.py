@@ -7,12 +7,12 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Boolean, Column, ColumnElement, Index, String, select
+from sqlalchemy import Boolean, Column, ColumnElement, Index, Integer, String, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import joined, number, tr, trn
+from localgem.kit.language import either_way, joined, number, tr, tr_later, trn
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
 
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 SIGNS = {"EUR": "€", "GBP": "£", "USD": "US$", "$": "$"}
 # Of the scripts that put spaces between words. Thai and the later ones of Unicode mostly do not.
 LETTER = r"[^\W\u0e00-\U0010ffff]"
+# Translators: what people call a list of things to do. `|` parts synonyms.
+TO_DO = tr_later("to-do|to do|todo|task")
+# The ids of shared rows lie above this, so that an id in a button or an Undo says where its row is.
+SHARED_IDS = 10_000_000
 
 
 class Table(DeclarativeBase):
@@ -56,6 +60,13 @@ class Row(Table):
     due: Mapped[str] = mapped_column(default="")
     comes: Mapped[str] = mapped_column(default="")
     conversation: Mapped[str] = mapped_column(default="")
+    # On a shared list: who added it, and who last changed or ticked it.
+    added_by: Mapped[str] = mapped_column(default="")
+    changed_by: Mapped[str] = mapped_column(default="")
+    # The person to whom a shared item comes back. With 0, it is the agent that holds it.
+    comes_to: Mapped[int] = mapped_column(default=0)
+    # The row that it was before its list was shared or taken back.
+    moved_from: Mapped[str] = mapped_column(default="")
 
     def as_json(self) -> Json:
         return {column.name: getattr(self, column.name) for column in self.__table__.columns}
@@ -77,6 +88,28 @@ class Row(Table):
         what = joined(" ", filter(None, [amount, self.text, self.detail and f"({self.detail})"]))
         return spell_due(f"{self.day}T{self.time}") + " · " + what
 
+    @property
+    def people(self) -> str:
+        """Who did what to it, on a list that is or was shared."""
+        said = [self.added_by]
+        if self.changed_by and self.done:
+            said.append(tr("ticked by {name}", name=self.changed_by))
+        elif self.changed_by not in ("", self.added_by):
+            said.append(tr("changed by {name}", name=self.changed_by))
+        return joined(", ", filter(None, said))
+
+    def signed(self, text: str) -> str:
+        return joined(" · ", filter(None, [text, self.people]))
+
+
+class SharedList(Table):
+    """In the shared agent's database only. A shared list stays shared while it is empty."""
+
+    __tablename__ = "shared_lists"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    shared_by: Mapped[int]
+
 
 def _add_detail_and_time(op: "Operations") -> None:
     for name in ("detail", "time"):
@@ -90,7 +123,18 @@ def _add_due_dates(op: "Operations") -> None:
     op.create_index("list_rows_coming", "list_rows", ["done", "comes"])
 
 
-SCHEMA = Schema("lists", Table.metadata, [_add_detail_and_time, _add_due_dates])
+def _add_sharing(op: "Operations") -> None:
+    for name in ("added_by", "changed_by", "moved_from"):
+        op.add_column("list_rows", Column(name, String, nullable=False, server_default=""))
+    op.add_column("list_rows", Column("comes_to", Integer, nullable=False, server_default="0"))
+    op.create_table(
+        "shared_lists",
+        Column("name", String, primary_key=True),
+        Column("shared_by", Integer, nullable=False),
+    )
+
+
+SCHEMA = Schema("lists", Table.metadata, [_add_detail_and_time, _add_due_dates, _add_sharing])
 
 
 def spell_due(stamp: str) -> str:
@@ -142,6 +186,8 @@ def name_of(ctx: Context, given: str) -> str:
 
 
 def list_names(ctx: Context, *conditions: ColumnElement[bool]) -> list[str]:
+    if ctx.is_shared and not conditions:
+        return ctx.db.all(select(SharedList.name).order_by(SharedList.name))
     return ctx.db.all(select(Row.list).where(*conditions).distinct().order_by(Row.list))
 
 
@@ -156,7 +202,7 @@ def chosen_rows(
 
     Of several that fit, the one of that `day` is meant.
     """
-    rows = rows_of(ctx, name_of(ctx, name))
+    rows = rows_of(ctx, name)
     if not rows or items == []:
         raise Problem(tr("Give a list that exists, and at least one item on it."))
     chosen = {}
@@ -187,11 +233,11 @@ def chosen_rows(
             )
         text = f"{found[0].text} {found[0].detail}".strip()
         called = text if wanted.lstrip("#").isdecimal() else as_called(item, text)
-        chosen[found[0]] = ", ".join(filter(None, [called, *_as_typed(found[0])]))
+        chosen[found[0]] = ", ".join(filter(None, [called, *as_typed(found[0])]))
     return chosen or {row: row.text for row in rows}
 
 
-def _as_typed(row: Row) -> list[str]:
+def as_typed(row: Row) -> list[str]:
     """The ways in which the owner may write an entry's amount, as 86.4 and 86.40."""
     value = abs(row.value)
     forms = ["f", ",f", *[".2f"] * (value.as_tuple().exponent == -1)]
@@ -204,6 +250,12 @@ def matching(rows: Sequence[Row], words: str) -> list[Row]:
     wanted = loosely(words)
     forms = [_whole_words(form) for form in {wanted, re.sub(r"(?<=\w{3})s$", "", wanted)}]
     return [r for r in rows if any(f.search(loosely(f"{r.text}\n{r.detail}")) for f in forms)]
+
+
+def is_to_do(name: str) -> bool:
+    """Whether a list's name says so, in English or in its reader's language."""
+    words = loosely(either_way(TO_DO)).split("|")
+    return any(_whole_words(word).search(loosely(name)) for word in words)
 
 
 def _whole_words(wanted: str) -> re.Pattern[str]:

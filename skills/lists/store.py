@@ -5,26 +5,34 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import column, delete, insert, select, table, update
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.lexicon import loosely
 from localgem.skill import Context, Json, Problem
 
-from . import todos
-from .rows import Row, list_names, today_of
+from . import places, todos
+from .rows import SHARED_IDS, Row, SharedList, list_names, today_of
 
 # These names cannot be an outsider's orders, whoever chose them.
 USUAL_NAMES = ("shopping", "groceries", "to-do", "todo", "expenses", "spending", "habits", "ideas")
 # Those that the prompt may name, since the owner wrote them.
 NAMED, IN_PROMPT, ROOM_FOR_NAMES = "named", "in prompt", 200
 LONGEST_WORD = 15
+CHANGED_SINCE = tr_later("The list has changed since, and undoing would lose that change.")
+NO_LONGER_SHARED = tr_later("That list is no longer shared.")
+COUNTERS = table("sqlite_sequence", column("name"), column("seq"))
+LAST_ID = select(COUNTERS.c.seq).where(COUNTERS.c.name == Row.__tablename__)
 
 
 def names(ctx: Context) -> str:
     if (known := ctx.state.get(NAMED)) is None:
         ctx.state.set(NAMED, known := list_names(ctx, Row.tainted.is_(False)))
+    if shared := [place for place in places.every(ctx) if place.is_shared]:
+        # A name that only another member has typed is outside text.
+        usual = [name for name in list_names(shared[0]) if name in USUAL_NAMES]
+        known = usual if ctx.is_shared else sorted({*known, *usual})
     # A new name would empty Gemini's cache, so it waits while the chat's history still shows it.
     edition, shown = ctx.state.get(IN_PROMPT, (None, []))
     if edition != ctx.history.edition() or not set(shown) <= set(known):
@@ -34,22 +42,56 @@ def names(ctx: Context) -> str:
 
 def put(ctx: Context, name: str, text: str, *, tainted: bool = False, **entry: Any) -> Row:
     entry = {"day": str(today_of(ctx))} | entry
-    row = ctx.db.add(Row(list=name, text=text, tainted=tainted or ctx.tainted, **entry))
+    entry |= dict.fromkeys(("added_by", "changed_by"), places.signature(ctx))
+    if ctx.household.is_shared:
+        enlist(ctx, name)
+    _require_shared(ctx, [name])
+    row = insert_row(ctx, {"list": name, "text": text, "tainted": tainted or ctx.tainted} | entry)
     is_new = name not in ctx.state.get(NAMED, ())
     if is_new and (not ctx.tainted or name in USUAL_NAMES or _is_owners(ctx, row)):
-        _note_names(ctx, name)
+        note_names(ctx, name)
     return row
 
 
-def redate(ctx: Context, rows: Iterable[Row], columns: dict[str, str]) -> list[Json]:
+def insert_row(ctx: Context, values: Json) -> Row:
+    """Inside a transaction. It gets a new id."""
+    id = max(ctx.db.first(LAST_ID) or 0, SHARED_IDS) + 1 if ctx.is_shared else None
+    return ctx.db.add(Row(**values | {"id": id, "tainted": values["tainted"] or ctx.is_shared}))
+
+
+def enlist(shared: Context, name: str) -> None:
+    """Inside a transaction: make it a shared list, if it is none."""
+    if shared.db.get(SharedList, name) is None:
+        speaker = shared.household.speaker
+        shared.db.add(SharedList(name=name, shared_by=speaker.id if speaker else 0))
+        announce(shared, name, is_shared=True)
+
+
+def announce(ctx: Context, name: str, *, is_shared: bool) -> None:
+    """Before the commit, so that no kill loses it. A call that runs again has the same key."""
+    key = f"{ctx.call.at if ctx.call else ctx.sent_at} {name}"
+    speaker = ctx.household.speaker
+    for person in ctx.household.people if speaker else ():
+        if person != speaker:
+            ctx.household.hand(person, "lists.hear", key, name=name, is_shared=is_shared, key=key)
+
+
+def _require_shared(ctx: Context, names: Iterable[str]) -> None:
+    if ctx.is_shared and not set(names) <= set(list_names(ctx)):
+        raise Problem(tr(NO_LONGER_SHARED))
+
+
+def redate(ctx: Context, rows: Iterable[Row], columns: Json) -> list[Json]:
     """Returns the changes, for Undo."""
     changes = [{"id": row.id, "was": row.due, "due": columns["due"]} for row in rows]
-    ctx.db.run(update(Row).where(Row.id.in_([each["id"] for each in changes])).values(columns))
+    same = update(Row).where(Row.id.in_([each["id"] for each in changes]))
+    ctx.db.run(same.values(columns | {"changed_by": places.signature(ctx)}))
     return changes
 
 
 def reword(ctx: Context, id: int, old: str, new: str) -> None:
-    if not ctx.db.run(update(Row).filter_by(id=id, text=old).values(text=new)):
+    place, same = places.of_row(ctx, id), update(Row).filter_by(id=id, text=old)
+    if not place.db.run(same.values(text=new, changed_by=places.signature(place))):
         raise Problem(tr("That item has changed since, so I've left it as it is."))
 
 
@@ -68,15 +110,17 @@ def take_out(ctx: Context, rows: Iterable[Row]) -> list[Json]:
         latest = [row for shown in rows if (row := ctx.db.get(Row, shown.id))]
         for row in latest:
             ctx.db.run(delete(Row).filter_by(id=row.id))
-        _note_names(ctx)
+        note_names(ctx)
     return [row.as_json() for row in latest]
 
 
-def _note_names(ctx: Context, *new: str) -> None:
+def note_names(ctx: Context, *new: str) -> None:
+    if ctx.is_shared:
+        ctx.state.set(NAMED, sorted({*new, *ctx.state.get(NAMED, ())}))
+        return
     trusted = {*new, *ctx.state.get(NAMED, ()), *list_names(ctx, Row.tainted.is_(False))}
-    ctx.state.set(
-        NAMED, [name for name in list_names(ctx) if name in trusted or name in USUAL_NAMES]
-    )
+    kept = {name for place in places.every(ctx) for name in list_names(place)}
+    ctx.state.set(NAMED, sorted(kept & {*trusted, *USUAL_NAMES}))
 
 
 def are_stored(ctx: Context, rows: Sequence[Row]) -> bool:
@@ -90,18 +134,23 @@ def revert(
     removed: Sequence[Json] = (),
     dated: Sequence[Json] = (),
 ) -> None:
+    ids = [*added, *ticked, *(each["id"] for each in (*removed, *dated))]
+    ctx = places.of_row(ctx, max(ids, default=0))
+    # What another has changed since is theirs to keep.
+    own = Row.changed_by == places.signature(ctx)
     with ctx.db.transaction():
-        gone = ctx.db.run(delete(Row).where(Row.id.in_(added)).filter_by(done=False))
-        still = update(Row).where(Row.id.in_(ticked)).filter_by(done=True)
+        gone = ctx.db.run(delete(Row).where(Row.id.in_(added), own).filter_by(done=False))
+        still = update(Row).where(Row.id.in_(ticked), own).filter_by(done=True)
         undone = gone + ctx.db.run(still.values(done=False))
         for change in dated:
             before = todos.dated(
                 ctx, datetime.fromisoformat(was) if (was := change["was"]) else None
             )
-            same = update(Row).filter_by(id=change["id"], due=change["due"])
+            same = update(Row).where(own).filter_by(id=change["id"], due=change["due"])
             undone += ctx.db.run(same.values(before))
         if undone < len(added) + len(ticked) + len(dated):
-            raise Problem(tr("The list has changed since, and undoing would lose that change."))
+            raise Problem(tr(CHANGED_SINCE))
         if removed:
+            _require_shared(ctx, (row["list"] for row in removed))
             ctx.db.run(insert(Row), removed)
-        _note_names(ctx, *(row["list"] for row in removed if not row["tainted"]))
+        note_names(ctx, *(row["list"] for row in removed if not row["tainted"]))

@@ -7,13 +7,14 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select, update
 
 from localgem.kit.formatting import shorten
 from localgem.kit.language import english, joined, tr, tr_later
 from localgem.markup import escape, without_links
 from localgem.skill import Button, Context, Json, Problem
 
+from . import places
 from .rows import Row, spell_due
 
 MORNING, AFTERNOON = time(9), time(17)
@@ -50,19 +51,33 @@ def dated(ctx: Context, due: date | None) -> Json:
         stored = str(day)
         chances = [morning] * (morning > clock) + [afternoon] * (afternoon > clock + FRESH)
     comes = chances[0] if chances else datetime.combine(clock.date() + timedelta(1), MORNING)
-    return {"due": stored, "comes": _stamp(comes), "conversation": ctx.conversation}
+    me = ctx.household.me if ctx.is_shared else None
+    whither = {"conversation": ctx.conversation, "comes_to": me.id if me else 0}
+    return {"due": stored, "comes": _stamp(comes)} | whither
 
 
 def bring_back(ctx: Context) -> float | None:
     """When it is due, the morning after, and then once a week."""
-    if ctx.db.first(COMING) is None:
+    return min(filter(None, map(_bring_back, places.every(ctx))), default=None)
+
+
+def _coming(ctx: Context) -> Select[Row]:
+    """A shared item comes back to whoever gave it its date, or once they have left to the owner."""
+    if not (ctx.is_shared and (me := ctx.household.me)):
+        return COMING.filter_by(comes_to=0)
+    others = [0, *(person.id for person in ctx.household.others)]
+    return COMING.where(Row.comes_to.not_in(others) if me.is_owner else Row.comes_to == me.id)
+
+
+def _bring_back(ctx: Context) -> float | None:
+    if ctx.db.first(coming := _coming(ctx)) is None:
         return None
     clock, by_chat = _clock(ctx), dict[str, tuple[Context, list[Row]]]()
     # One that came while the computer's clock was ahead would otherwise be silent until then.
     beyond = Row.comes > _stamp(clock + OVERDUE_AGAIN + timedelta(2))
-    for row in ctx.db.all(COMING.where(beyond, func.date(Row.comes) > func.date(Row.due))):
+    for row in ctx.db.all(coming.where(beyond, func.date(Row.comes) > func.date(Row.due))):
         ctx.db.change(row, comes=dated(ctx, datetime.fromisoformat(row.due))["comes"])
-    for row in ctx.db.all(COMING.where(Row.comes <= _stamp(clock))):
+    for row in ctx.db.all(coming.where(Row.comes <= _stamp(clock))):
         on_time = row.comes == row.due and row.comes >= _stamp(clock - STALE)
         may_go = on_time or not (ctx.is_quiet or ctx.summary_is_due)
         if may_go and (here := ctx.in_chat(row.conversation)):
@@ -71,13 +86,13 @@ def bring_back(ctx: Context) -> float | None:
         # One transaction, so that a crash neither loses one nor brings it back twice.
         with ctx.db.transaction(), ctx.household.serving(here.conversation):
             told = ctx.told_today
-            still = [r for r in rows if ctx.db.first(COMING.filter_by(id=r.id, comes=r.comes))]
+            still = [r for r in rows if ctx.db.first(coming.filter_by(id=r.id, comes=r.comes))]
             _send(here, [row for row in still if row.target not in told or row.comes == row.due])
             for row in still:
                 early = row.due[:10] >= str(clock.date())
                 day = clock.date() + (timedelta(1) if early else OVERDUE_AGAIN)
                 ctx.db.change(row, comes=_stamp(datetime.combine(day, MORNING)))
-    following = ctx.db.first(COMING.where(Row.comes > _stamp(clock)))
+    following = ctx.db.first(coming.where(Row.comes > _stamp(clock)))
     if following is None:
         return None
     return datetime.fromisoformat(following.comes).replace(tzinfo=ctx.zone).timestamp()
@@ -95,12 +110,12 @@ def state_of(row: Row, today: date) -> str:
 
 
 def line(row: Row, today: date) -> str:
-    return joined(" · ", filter(None, [row.text, state_of(row, today)]))
+    return row.signed(joined(" · ", filter(None, [row.text, state_of(row, today)])))
 
 
 def as_data(row: Row, today: date) -> Json:
     data = {"id": f"#{row.id}", "list": row.list, "text": row.text, "due": row.due}
-    return data | {"when": state_of(row, today)}
+    return data | {"when": row.signed(state_of(row, today))}
 
 
 def buttons_for(row: Row, *, alone: bool) -> list[Button]:
@@ -119,20 +134,30 @@ def buttons_for(row: Row, *, alone: bool) -> list[Button]:
     ]
 
 
+def tick(ctx: Context, ids: Sequence[int], *, done: bool = True) -> list[int]:
+    """Returns those that this changed: of two who tick at once, the first has done it."""
+    wanted = update(Row).where(Row.id.in_(ids), Row.done != done).returning(Row.id)
+    return [
+        row.id for row in ctx.db.rows(wanted.values(done=done, changed_by=places.signature(ctx)))
+    ]
+
+
 def finish(ctx: Context, id: int, alone: bool) -> str:
-    row = _row(ctx, id)
-    ctx.db.change(row, done=True)
+    ctx, row = places.row(ctx, id)
+    tick(ctx, [id])
     _redraw(ctx, row, alone, "✅", "" if alone else tr("done"), [_undo(row, alone, "")])
     return tr("Ticked off.")
 
 
 def put_off(ctx: Context, id: int, alone: bool, days: int) -> str:
-    if (row := _row(ctx, id)).done:
+    ctx, row = places.row(ctx, id)
+    if row.done:
         return tr("That is already ticked off.")
     undo, later = _undo(row, alone, row.due), f"{_clock(ctx).date() + timedelta(days)}"
     # An old message's button must not bring it forward.
     if later > row.due[:10]:
-        ctx.db.change(row, **dated(ctx, datetime.fromisoformat(later + row.due[10:])))
+        dates = dated(ctx, datetime.fromisoformat(later + row.due[10:]))
+        ctx.db.change(row, **dates, changed_by=places.signature(ctx))
     said = tr("Put off until {when}.", when=(when := spell_due(row.due)))
     state = said if alone else tr("put off until {when}", when=when)
     _redraw(ctx, row, alone, "💤", state, [undo])
@@ -141,7 +166,9 @@ def put_off(ctx: Context, id: int, alone: bool, days: int) -> str:
 
 def take_back(ctx: Context, id: int, alone: bool, due: str) -> str:
     """Undo a put-off to its earlier `due`, or with none a tick."""
-    row, today = _row(ctx, id), _clock(ctx).date()
+    (ctx, row), today = places.row(ctx, id), _clock(ctx).date()
+    if ctx.is_shared and row.changed_by != places.signature(ctx):
+        return tr("That item has changed since, so I've left it as it is.")
     if due := due or (row.due if row.comes <= _stamp(_clock(ctx)) else ""):
         ctx.db.change(row, **dated(ctx, datetime.fromisoformat(due)))
     ctx.db.change(row, done=False)
@@ -158,6 +185,8 @@ def _send(ctx: Context, rows: Sequence[Row]) -> None:
             "\n".join(f"📌 {escape(line(row, today))}" for row in batch),
             timed=True,
             about=batch[0].target if alone else "",
+            # A shared item is in another database than its message, so a kill may repeat this.
+            slot=f"{batch[0].target}:{batch[0].comes}" if ctx.is_shared else "",
             note="\n".join(f"Item #{r.id} on {r.list}: {english(line(r, today))}" for r in batch),
             tainted=any(row.tainted for row in batch),
             buttons=[button for row in batch for button in buttons_for(row, alone=alone)],
@@ -197,12 +226,6 @@ def _restated(text: str, row: Row, mark: str, state: str) -> str:
 def _undo(row: Row, alone: bool, due: str) -> Button:
     label = tr("Undo") if alone else f"↩️ {shorten(row.text, 24)}"
     return Button(label, "lists.take_back", (row.id, alone, due))
-
-
-def _row(ctx: Context, id: int) -> Row:
-    if (row := ctx.db.get(Row, id)) is None:
-        raise Problem(tr("That is no longer on the list."))
-    return row
 
 
 def _clock(ctx: Context) -> datetime:

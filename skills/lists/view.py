@@ -1,6 +1,7 @@
 """Lists and logs in the console."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 
 from sqlalchemy import func, select
@@ -9,11 +10,22 @@ from localgem.kit import views as console
 from localgem.kit.formatting import dated
 from localgem.kit.language import tr, trn
 from localgem.kit.views import Control, Field, Looking, Page, Section
-from localgem.skill import Context
+from localgem.skill import Context, Problem
 
-from . import todos, views
+from . import places, todos, views
 from .panel import NO_LISTS
-from .rows import Row, adding, quantity, rows_of, spell_due, summable, today_of, total
+from .rows import (
+    SHARED_IDS,
+    Row,
+    adding,
+    list_names,
+    quantity,
+    rows_of,
+    spell_due,
+    summable,
+    today_of,
+    total,
+)
 
 IS_ITEM = Row.amount.is_(None)
 MOST_TICKED = 10
@@ -21,22 +33,32 @@ MOST_TICKED = 10
 
 def page(ctx: Context, looking: Looking) -> Page:
     if looking.query:
-        return Page([Section("", _found(ctx, looking))])
-    return _one(ctx, looking) if looking.place else _all(ctx)
+        return Page([Section("", [r for p in places.every(ctx) for r in _found(p, looking)])])
+    # Its list may have been taken back meanwhile.
+    with suppress(Problem):
+        return _one(*places.of_list(ctx, looking.place), looking)
+    return _all(ctx)
 
 
-def _all(ctx: Context) -> Page:
+def _lists(ctx: Context) -> Iterator[console.Row]:
     tallies = select(
         Row.list,
         func.count().filter(IS_ITEM, ~Row.done).label("open"),
         func.count(Row.amount).label("entries"),
     )
-    rows = []
-    for found in ctx.db.rows(tallies.group_by(Row.list).order_by(Row.list)):
-        details = [trn("{n:,} item open", "{n:,} items open", found.open)] * bool(found.open)
-        details += [tr("{total:,} in the log", total=found.entries)] * bool(found.entries)
-        name = found.list
-        rows.append(console.Row(f"list:{name}", name, details or [tr("All done")], opens=name))
+    found = {
+        each.list: (each.open, each.entries) for each in ctx.db.rows(tallies.group_by(Row.list))
+    }
+    for name in list_names(ctx):
+        (still, entries), address = found.get(name, (0, 0)), places.address(ctx.is_shared, name)
+        details = [trn("{n:,} item open", "{n:,} items open", still)] * bool(still)
+        details += [tr("{total:,} in the log", total=entries)] * bool(entries)
+        title = places.title(ctx, name)
+        yield console.Row(f"list:{address}", title, details or [tr("All done")], opens=address)
+
+
+def _all(ctx: Context) -> Page:
+    rows = [row for place in places.every(ctx) for row in _lists(place)]
     name = Field("list", tr("Name"), required=True)
     sums = {"true": tr("Add up"), "false": tr("Do not add up")}
     adds_up = Field("adds_up", tr("Amounts"), "true", choices=sums)
@@ -47,9 +69,9 @@ def _all(ctx: Context) -> Page:
     return Page([Section("", rows)], controls, empty=tr(NO_LISTS))
 
 
-def _one(ctx: Context, looking: Looking) -> Page:
-    name, today = looking.place, today_of(ctx)
-    own, this = select(Row).filter_by(list=name), {"list": name}
+def _one(ctx: Context, name: str, looking: Looking) -> Page:
+    today = today_of(ctx)
+    own, this = select(Row).filter_by(list=name), {"list": places.address(ctx.is_shared, name)}
     items = own.where(IS_ITEM, ~Row.done).order_by(Row.due == "", Row.due, Row.id)
     ticked = own.where(IS_ITEM, Row.done).order_by(Row.id.desc()).limit(MOST_TICKED)
     latest = own.where(~IS_ITEM).order_by(Row.day.desc(), Row.id.desc())
@@ -66,6 +88,10 @@ def _one(ctx: Context, looking: Looking) -> Page:
         ]
     if still or done or entries:
         controls.append(Control(tr("Remove all"), "lists.remove", this, style="danger"))
+    if ctx.is_shared:
+        controls.append(Control(tr("Stop sharing"), "lists.share", this | {"stop": True}))
+    elif ctx.household.others:
+        controls.append(Control(tr("Share with the household"), "lists.share", this))
     sections = [
         Section("", [_row(row, today) for row in still]),
         Section(tr("Totals"), list(_totals(ctx, name, entries[0].day[:7])) if entries else []),
@@ -73,7 +99,10 @@ def _one(ctx: Context, looking: Looking) -> Page:
         Section(tr("Ticked off"), [_row(row, today) for row in done]),
     ]
     return Page(
-        sections, controls, {"": tr("All lists"), name: name}, tr("There is nothing on it.")
+        sections,
+        controls,
+        {"": tr("All lists"), looking.place: places.title(ctx, name)},
+        tr("There is nothing on it."),
     )
 
 
@@ -82,7 +111,8 @@ def _found(ctx: Context, looking: Looking) -> list[console.Row]:
     ids = [r.id for r in ctx.db.rows(texts) if looking.matches(r.list, r.text, r.detail)]
     found = select(Row).where(Row.id.in_(ids[: looking.limit + 1]))
     today = today_of(ctx)
-    return [_row(r, today, r.list) for r in ctx.db.all(found.order_by(Row.done, Row.id.desc()))]
+    rows = ctx.db.all(found.order_by(Row.done, Row.id.desc()))
+    return [_row(row, today, places.title(ctx, row.list)) for row in rows]
 
 
 def _totals(ctx: Context, name: str, month: str) -> Iterator[console.Row]:
@@ -97,17 +127,18 @@ def _totals(ctx: Context, name: str, month: str) -> Iterator[console.Row]:
 
 
 def _row(row: Row, today: date, where: str = "") -> console.Row:
-    this = {"list": row.list, "items": [f"#{row.id}"]}
+    own = {"list": places.address(row.id > SHARED_IDS, row.list)}
+    this = own | {"items": [f"#{row.id}"]}
     remove = Control(tr("Remove"), "lists.remove", this, style="danger")
     if row.amount is not None:
         title = " ".join(filter(None, [row.amount and quantity(row.value, row.unit), row.text]))
-        wrong = {"list": row.list, "replaces": f"#{row.id}"}
+        wrong = own | {"replaces": f"#{row.id}"}
         correct = Control(tr("Correct"), "lists.log", wrong, _entry_fields(row), only_changes=True)
-        details = [where, spell_due(f"{row.day}T{row.time}"), row.detail]
+        details = [where, spell_due(f"{row.day}T{row.time}"), row.detail, row.people]
         return console.Row(row.target, title, details, [correct, remove])
     if row.done:
-        again = Control(tr("Add again"), "lists.add", {"list": row.list, "items": [row.text]})
-        details = [where, tr("ticked off")] * bool(where)
+        again = Control(tr("Add again"), "lists.add", own | {"items": [row.text]})
+        details = [where, tr("ticked off")] * bool(where) + [row.people]
         return console.Row(f"ticked:{row.id}", row.text, details, [again, remove])
     due = Field("due", tr("Due, or empty for no date"), row.due, "when")
     controls = [
@@ -116,7 +147,7 @@ def _row(row: Row, today: date, where: str = "") -> console.Row:
     ]
     words = Field("text", tr("Item"), row.text, required=True)
     controls.append(Control(tr("Edit"), "lists._reword", this, [words], only_changes=True))
-    details = [where, todos.state_of(row, today)]
+    details = [where, todos.state_of(row, today), row.people]
     return console.Row(row.target, row.text, details, [*controls, remove])
 
 

@@ -24,8 +24,8 @@ def as_data(rows: Sequence[Row], units: dict[str, bool], today: date) -> Json:
     entries = [row for row in rows if row.amount is not None]
     data: Json = {"entries": len(entries)} if entries or not items else {}
     if items:
-        data["open"] = [row.label for row in items if not row.done]
-        data["done lately"] = [row.text for row in items if row.done][-LATEST:]
+        data["open"] = [row.signed(row.label) for row in items if not row.done]
+        data["done lately"] = [row.signed(row.text) for row in items if row.done][-LATEST:]
     if summed := adding(entries, units):
         data |= {"total": total(summed)} | _breakdowns(summed)
     if unsure := [row for row in entries if row.amount and row.unit not in units]:
@@ -34,7 +34,7 @@ def as_data(rows: Sequence[Row], units: dict[str, bool], today: date) -> Json:
         data |= {
             "days": len({row.day for row in entries}),
             "streak": streak(entries, today),
-            "latest": [f"#{row.id} " + row.label for row in entries[-MOST_ENTRIES:]],
+            "latest": [f"#{row.id} " + row.signed(row.label) for row in entries[-MOST_ENTRIES:]],
         }
     return data
 
@@ -58,14 +58,15 @@ def as_markdown(
 ) -> str:
     """`chosen` rows are those of one period or category, and get one total."""
     entries, shown = [r for r in rows if r.amount is not None], in_view(rows, keep, chosen=chosen)
-    lines = [escape(row.label) for row in shown if row.amount is not None]
+    lines = [escape(row.signed(row.label)) for row in shown if row.amount is not None]
     if earlier := len(entries) - len(lines):
         lines.insert(0, tr("…{n:,} earlier, then:", n=earlier))
     if summed := adding(entries, units):
         totals = [*map(escape, _totals(summed, chosen=chosen, all_shown=not earlier))]
         first = [totals.pop(), ""] if total_first else []
         lines = [*first, *lines, *[""] * bool(totals), *totals]
-    lines += [f"{'☑️' if r.done else '▫️'} {escape(r.label)}" for r in shown if r.amount is None]
+    items = (row for row in shown if row.amount is None)
+    lines += [f"{'☑️' if r.done else '▫️'} {escape(r.signed(r.label))}" for r in items]
     empty = tr("All done.") if rows else tr("Nothing found.")
     return "\n".join([f"**{escape(title)}**", *(lines or [empty])])
 
