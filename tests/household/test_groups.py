@@ -241,7 +241,8 @@ async def test_no_password_is_asked_for_in_a_group(group):
 
 
 async def test_buttons_work_for_members_only_and_retrying_only_for_who_asked(family):
-    [receipt] = await family.ask_in_group("add milk", MILK, user=TOM)
+    sent = await family.ask_in_group("add milk", MILK, user=TOM)
+    [receipt] = [message for message in sent if message.chat_id == FAMILY]
     assert "Only people of the household" in await family.tap(receipt, "Undo", user=STRANGER)
     assert await family.tap(receipt, "Undo", user=OWNER) == "Undone."
 
@@ -362,7 +363,8 @@ async def test_once_removed_it_erases_the_talk_and_reminds_in_private(family, cl
 
 
 async def test_a_removed_member_is_a_stranger_there_and_their_work_ends(family):
-    [receipt] = await family.ask_in_group("add milk", MILK, user=TOM)
+    sent = await family.ask_in_group("add milk", MILK, user=TOM)
+    [receipt] = [message for message in sent if message.chat_id == FAMILY]
     family.gm.script(held("Never.", asyncio.Event()))
     family.tg.say(f"{MENTION} hi", user=TOM, group=FAMILY)
     await until(lambda: len(family.gm.requests) == 2)
