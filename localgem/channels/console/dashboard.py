@@ -17,9 +17,10 @@ from localgem.formatting import size
 from localgem.kit.views import ROWS_AT_A_TIME, Control, Looking
 from localgem.language import tr, tr_later
 from localgem.markup import escape
+from localgem.skill import Effect
 from localgem.skill.declarations import Handler
 from localgem.store.inbox import Incoming
-from localgem.store.tables import SUCCEEDED, Call, CallState, Json
+from localgem.store.tables import SUCCEEDED, Call, CallState, Json, Turn
 from localgem.tasks import invoke, until_one_ends
 
 # Nothing wakes the page for a change on the disk, or for the work of another process.
@@ -208,8 +209,18 @@ class Dashboard:
             if ended.state is CallState.INVALID:
                 raise Problem(tr("Something here isn't filled in right."))
             raise Problem(ended.result)
+        if ended.view:
+            self._show_answer(turn, ended, ended.view)
         is_silent = ended.state in SUCCEEDED and not self._console.messages(tray)
         return tr("There is nothing to show for that.") * is_silent
+
+    def _show_answer(self, turn: Turn, call: Call, answer: str) -> None:
+        """A change shows in its view and a chart is its own answer, but not what was looked up."""
+        app = self._console.app
+        effect = app.catalogue.action(call.skill, call.action, internal=True).effect
+        has_file = any(message["file"] for message in self._console.messages(turn.conversation))
+        if effect in (Effect.READ, Effect.FETCH) and not has_file:
+            app.gate.context(call.skill, turn=turn).say(answer, tainted=True)
 
     def _on_offer(self) -> dict[str, Control]:
         """As things are now, and a page further, since new rows push the old ones down."""
