@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -67,8 +68,15 @@ class Settings:
     def for_household(self, home: Path, member_id: int | None, zone: str) -> "Settings":
         """Those of a member, with the accounts in their own `.env`, or of the shared agent."""
         inherited = [pair for pair in self.values.items() if INHERITED.fullmatch(pair[0])]
-        saved = _read(home / ".env").items()
-        own = [p for p in saved if not (INHERITED.fullmatch(p[0]) or OWNERS_ONLY.fullmatch(p[0]))]
+        saved: dict[str, str | None] = {}
+        # Their accounts then count as not connected, and nobody else is held up.
+        with suppress(Problem):
+            saved = _read(home / ".env")
+        own = [
+            p
+            for p in saved.items()
+            if not (INHERITED.fullmatch(p[0]) or OWNERS_ONLY.fullmatch(p[0]))
+        ]
         given = [("LOCALGEM_TIMEZONE", zone), ("LOCALGEM_OWNER_ID", str(member_id or ""))]
         return Settings(home, home / ".env", _filled([*own, *inherited, *given]), self)
 

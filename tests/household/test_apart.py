@@ -71,6 +71,8 @@ async def test_a_damaged_or_unreadable_database_is_its_own_persons_trouble(bot):
     with closing(sqlite3.connect(home_of(bot, 503) / "localgem.db")) as db, db:
         db.execute("UPDATE schemas SET version = 99")
 
+    (home_of(bot, MIA) / ".env").write_bytes(b"\xff\xfe")
+
     starting = asyncio.create_task(bot.start())
     bot.tg.say("unread", user=503)
     assert await is_answered(bot, MIA, "mine")

@@ -62,6 +62,7 @@ class Members:
     async def run(self) -> None:
         """Keep what runs in step with the roster."""
         try:
+            await self._let_the_owner_go_first()
             while True:
                 try:
                     await self._follow_roster()
@@ -85,6 +86,12 @@ class Members:
         self._share()
         await self._owner.store(rest)
         await asyncio.gather(*(self._store_for(*pair) for pair in theirs.items()))
+
+    async def _let_the_owner_go_first(self) -> None:
+        """A member who writes meanwhile is started at once."""
+        with suppress(Exception):
+            await self._agents.transport.connection()
+        await asyncio.sleep(BREATH)
 
     async def _follow_roster(self) -> None:
         self._share()
@@ -132,6 +139,9 @@ class Members:
 
     async def _store_for(self, member_id: int, updates: list[Json]) -> None:
         """Only a full disk, which is everyone's, may leave the batch with Telegram."""
+        # They may have been removed while the owner's were stored.
+        if not (member := next((m for m in self._roster.members if m.id == member_id), None)):
+            return
         line = self._line(member_id)
         with self._tasks.entered():
             try:
@@ -141,10 +151,7 @@ class Members:
                     raise
                 logger.info("A member's messages must wait: %s", explain(error))
                 if line.rescue.set_aside(updates):
-                    language = next(
-                        m.language for m in self._roster.record.members if m.id == member_id
-                    )
-                    self._tasks.spawn(self._tell(member_id, language, KEPT))
+                    self._tasks.spawn(self._tell(member_id, member.language, KEPT))
 
     def _share(self) -> None:
         if self._sharing is None and self._roster.people:
@@ -174,7 +181,9 @@ class Members:
             if running := self._running.get(member.id):
                 running.cancel()
                 await asyncio.wait([running])
-                del self._running[member.id], self._lines[member.id]
+                del self._running[member.id]
+                # Or a store would wait for a start that never comes.
+                self._lines.pop(member.id).tried.set()
             with Language(member.language or ENGLISH).spoken():
                 while not await see_out(self._bot, self._roster, member):
                     await asyncio.sleep(RETRY)
