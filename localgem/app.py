@@ -33,7 +33,7 @@ from localgem.settings import ROSTER, Settings
 from localgem.skill import Context, Skill
 from localgem.store import backups
 from localgem.store.blobs import Blobs
-from localgem.store.database import CORE, DATABASE, Database
+from localgem.store.database import CORE, DATABASE, Compiled, Database
 from localgem.store.forgetting import Forgetting
 from localgem.store.inbox import Inbox
 from localgem.store.log import Log
@@ -72,7 +72,7 @@ class App:
             computer=settings.is_owners,
             shared=not (settings.is_owners or settings.owner_id),
         )
-        db = open_database(settings.home, skills)
+        db = open_database(settings.home, skills, self.agents.compiled)
         services = self.services = _services(settings, db, self.agents)
         self.tasks, self.channels = services.tasks, services.channels
         self.gate = Gate(services, skills)
@@ -154,7 +154,7 @@ class Agents:
         self._pool: Pool | None = None
         # The people who were handed something, or whose place in the household has changed.
         self.woken = Wakeups()
-        self.transport = Transport(owners)
+        self.transport, self.compiled = Transport(owners), Compiled()
         # By their folders.
         self.open: dict[Path, App] = {}
         self._kept_closed: set[Path] = set()
@@ -247,10 +247,10 @@ class Agents:
         return app.services.gemini.budget if (app := self.open.get(home)) else None
 
 
-def open_database(home: Path, skills: Discovered) -> Database:
+def open_database(home: Path, skills: Discovered, compiled: Compiled | None = None) -> Database:
     """With every table up to date."""
     backups.refuse_if_emptied(home)
-    db = Database(home / DATABASE)
+    db = Database(home / DATABASE, compiled)
     skills.update_tables(db)
     backups.mark_as_used(home)
     return db

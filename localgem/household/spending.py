@@ -1,10 +1,11 @@
 """One daily cap for the whole household. Only sums pass from one agent to another."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
@@ -16,6 +17,7 @@ from localgem.settings import Settings, find_zone
 from localgem.store import backups
 from localgem.store.database import CORE, Database
 from localgem.store.preferences import Preferences
+from localgem.store.tables import Charge
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ class Share(Budget):
     ) -> None:
         super().__init__(db, preferences, settings, lambda: pool)
         self._pool, self._member_id = pool, settings.owner_id
+        # Everyone's calls ask for this, and no other process changes it.
+        self._spent: dict[datetime, float] = {}
 
     @property
     def daily(self) -> float:
@@ -97,6 +101,23 @@ class Share(Budget):
     @property
     def midnight(self) -> datetime:
         return self._pool.terms.midnight
+
+    def spent_since(self, start: datetime) -> float:
+        # Held first, so that a thread's sum is dropped if a charge comes meanwhile.
+        known = self._spent
+        if start not in known:
+            known[start] = super().spent_since(start)
+        return known[start]
+
+    @contextmanager
+    def charging(self, purpose: str, model: str, **amounts: Any) -> Iterator[Charge]:
+        with super().charging(purpose, model, **amounts) as charge:
+            self._spent = {}
+            yield charge
+
+    def settle(self, charge: Charge, dollars: float, searches: int = 0) -> None:
+        super().settle(charge, dollars, searches)
+        self._spent = {}
 
     def left(self) -> float:
         terms = self._pool.terms

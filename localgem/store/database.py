@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 from sqlalchemy import (
     URL,
     Connection,
+    Dialect,
     Executable,
     Row,
     Select,
@@ -37,6 +38,7 @@ Record = TypeVar("Record", bound=DeclarativeBase)
 
 DATABASE = "localgem.db"
 CORE = "core"
+MOST_COMPILED = 750
 PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
 # The questions that SQLite puts to an authorizer about a table's rows, or its very existence.
 TABLE_USES = (
@@ -48,10 +50,29 @@ TABLE_USES = (
 )
 
 
+class Compiled(dict[Any, Any]):
+    """Compiled statements for several databases. Each would otherwise keep megabytes of its own.
+
+    SQLAlchemy's keys begin with the engine's dialect, and all of ours are alike.
+    """
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(self._for_all(key), default)
+
+    def __setitem__(self, key: Any, statement: Any) -> None:
+        if len(self) >= MOST_COMPILED:
+            self.clear()
+        super().__setitem__(self._for_all(key), statement)
+
+    @staticmethod
+    def _for_all(key: Any) -> Any:
+        return key[1:] if isinstance(key[0], Dialect) else key
+
+
 class Database:
     """Rows come back as plain snapshots; change them with `change`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, compiled: Compiled | None = None) -> None:
         self.path = path
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
@@ -62,6 +83,7 @@ class Database:
             isolation_level="AUTOCOMMIT",
             max_overflow=-1,
             hide_parameters=True,
+            execution_options={} if compiled is None else {"compiled_cache": compiled},
             json_serializer=partial(json.dumps, ensure_ascii=False),
         )
         event.listen(self.engine, "connect", self._configure)

@@ -5,8 +5,11 @@ import re
 import sqlite3
 from contextlib import closing
 
+from sqlalchemy import literal, select
+
 from localgem.channels.telegram import bot as wire
 from localgem.store import backups
+from localgem.store.database import Compiled, Database
 from tests.standins.gemini import held, say
 from tests.standins.server import until
 from tests.standins.telegram import OWNER
@@ -100,6 +103,14 @@ async def test_chats_take_turns_within_telegrams_limit_over_all_and_one_alone_ne
     for number in range(60):
         await pace.wait(number % 3)
     assert sum(wait < 1 for wait in waits) <= 30 and len(waits) == 60
+
+
+async def test_a_further_agent_compiles_no_statement_again(tmp_path):
+    compiled = Compiled()
+    for name in ("ann", "bob"):
+        with closing(Database(tmp_path / name, compiled)) as db:
+            assert db.first(select(literal(name))) == name
+    assert len(compiled) == 1
 
 
 async def test_a_household_of_one_loads_and_makes_nothing_for_it(world):
