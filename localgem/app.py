@@ -99,7 +99,8 @@ class App:
 
     def start(self, on_damage: Callable[[], None] | None = None) -> None:
         """Take up unfinished work, and begin the periodic work."""
-        for name in self.services.settings.unknown:
+        settings = self.services.settings
+        for name in settings.unknown if settings.is_owners else ():
             logger.warning("%s is not one of LocalGem's settings; see .env.example.", name)
         with self.tasks.entered():
             self.gate.close_orphans()

@@ -72,7 +72,7 @@ async def test_a_running_bot_is_updated_and_goes_back_from_a_broken_version(worl
     await world.launch(PYTHONPATH=str(clone))
     await world.exchange("/remind 20h stretch")
     await world.join(TOM)
-    await world.exchange("/remind 20h swim", user=TOM)
+    await world.exchange("/remind 2d swim", user=TOM)
     assert "up to date" in (await world.exchange("/update"))[0].text
 
     adding = {"localgem/store/migrations.py": MIGRATION.format("CREATE TABLE newer (id)")}

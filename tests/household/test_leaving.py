@@ -39,6 +39,10 @@ async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(b
     assert sent.chat_id == TOM and packed.read("workspace/diary.txt") == b"marzipan"
     assert b"marzipan" in packed.read("readable/memories.csv")
     assert holding(bot.home, "marzipan") == [] and not home_of(bot, TOM).exists()
+    assert bot.context("lists").in_shared() is not None
+
+    await bot.exchange(await bot.invite(), user=TOM)
+    assert "marzipan" not in (await does(bot, TOM, "memory", "search", query="word")).result
 
 
 async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):
@@ -55,6 +59,8 @@ async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):
     await join_with(bot, 503, "nougat")
     await bot.stop()
 
+    elsewhere = await bot.cli("--home", str(bot.folder / "new"), "restore", "saved.zip")
+    assert "Members restored: Tom, Mia." in elsewhere.out
     assert "Members restored: Mia." in (await bot.cli("restore", "saved.zip")).out
     await bot.start()
 
