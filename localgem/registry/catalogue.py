@@ -14,7 +14,7 @@ from localgem.language import english, joined, tr
 from localgem.registry import signatures
 from localgem.registry.discovery import Discovered
 from localgem.services import Services
-from localgem.skill import Action, Context, Result, Skill
+from localgem.skill import Action, Context, Result, Skill, Unavailable
 from localgem.store.tables import Json
 from localgem.tasks import invoke
 
@@ -76,7 +76,7 @@ class Catalogue:
         if skill := self.find(name):
             return skill
         if name in self.withheld:
-            raise Problem(owners_only())
+            raise Unavailable(owners_only())
         raise Problem(
             tr(
                 "There is no skill {name!r}. The skills are: {skills}.",
@@ -101,7 +101,7 @@ class Catalogue:
         if internal and name == COMMIT:
             return commit_action(skill)
         if f"{skill_name}.{name}" in self.withheld:
-            raise Problem(owners_only())
+            raise Unavailable(owners_only())
         if name not in skill.actions or (skill.actions[name].internal and not internal):
             known = " ".join(map(signatures.signature, skill.offered))
             raise Problem(

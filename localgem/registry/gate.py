@@ -216,6 +216,8 @@ class Gate:
             if not call.effect:
                 self._db.change(call, effect=action.effect)
             args = signatures.validate(action, params)
+        except Unavailable:
+            raise
         except Problem as error:
             raise Invalid(error) from error
         return await make_plan(self.context(call.skill, turn=turn, call=call), call, action, args)

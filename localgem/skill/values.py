@@ -175,7 +175,7 @@ class Fixable(Problem):
 
 
 class Unavailable(Problem):
-    """The skill that was called is turned off, or not connected."""
+    """The skill that was called is turned off, not connected, or only the owner's."""
 
 
 class NeedsTap(Problem):

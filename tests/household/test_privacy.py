@@ -153,7 +153,7 @@ async def test_no_action_shows_anyone_the_secrets_of_another(world, spy, nas, bo
 
     home = app_of(world, spy).services.settings.home
     tried = world.sql("SELECT skill || '.' || action, state, result FROM calls", home=home)
-    reached = {n for n, state, why in tried if state != "INVALID" or OWNERS_ONLY in why}
+    reached = {name for name, state, _ in tried if state != "INVALID"}
     expected = {f"{a.skill.name}.{a.name}" for a in actions if a.skill.name != "members"}
     assert expected - reached == set()
     seen = [str(r.body) for r in world.gm.requests[requests:]] + [why for *_, why in tried]
@@ -206,7 +206,8 @@ async def test_a_member_has_no_way_to_the_computer_and_is_told_why(world, nas):
         ("/settings budget 99", "Only the owner"),
     ]:
         assert why in (await world.exchange(command, user=TOM))[-1].text
-    assert asked == []
+    told = await world.exchange("Run it", call("system", "shell", command="true"), user=TOM)
+    assert OWNERS_ONLY in told[0].text and asked == []
 
 
 async def test_the_log_has_none_of_a_members_words(world):
