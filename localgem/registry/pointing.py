@@ -8,13 +8,14 @@ from math import inf
 from sqlalchemy import select
 
 from localgem.formatting import HOUR
+from localgem.language import english
 from localgem.markup import find_urls
 from localgem.registry.wording import Exposure, Message, words_of
 from localgem.services import Services
 from localgem.skill import Effect, Plan
 from localgem.store.tables import SUCCEEDED, Authority, Call, Item, Kind, Origin, Turn, now
 
-RECENT_TURNS = 50
+RECENT_TURNS, FEW_TURNS = 50, 5
 # A message this soon after a receipt or an arrival follows straight on it.
 STRAIGHT_ON = 3 * HOUR
 LAST_QUESTION = re.compile(r"(?:[^.!?\n。！？]|\.(?=\w))+[?？]\W*\Z")
@@ -34,6 +35,8 @@ class Pointing:
         if plan.urls and not self.gave(plan.urls, ""):
             return False
         if plan.all_but is not None and exposure is Exposure.EARLIER and self._ticks(plan):
+            return True
+        if exposure is Exposure.EARLIER and self._refers_back(plan):
             return True
         return bool(plan.targets or plan.words) and all(
             target in self._at_hand
@@ -59,9 +62,7 @@ class Pointing:
 
     @cached_property
     def message(self) -> Message:
-        return Message(
-            "\n".join(i.text for i in self._items if i.kind in OWN_WORDS and not i.tainted)
-        )
+        return own_words(self._items)
 
     def gave(self, urls: Sequence[str], task: str) -> bool:
         """Whether these very addresses and words are the owner's, and so cannot carry a leak."""
@@ -83,6 +84,23 @@ class Pointing:
         earlier = self._db.all(select(Item.text).where(Item.turn_id.in_(self._recent), known))
         kept = words_of("\n".join(plan.targets.values()))
         return self.message.holds(plan.words, kept, Message("\n".join(earlier)))
+
+    def _refers_back(self, plan: Plan) -> bool:
+        """As in "I don't need that reminder now", or "he weighs 15 now" after talk of the dog."""
+        if len(plan.targets) != 1 or not self._before:
+            return False
+        [(target, name)] = plan.targets.items()
+        if plan.extends:
+            return own_words(self._services.log.items(self._before[0].id)).names(
+                name, Exposure.EARLIER
+            )
+        if not any(map(self.message.has_phrase, [*plan.called, *english(plan.called)])):
+            return False
+        told = select(Call).where(Call.turn_id.in_(self._recent[:FEW_TURNS]), Call.receipt != "")
+        told = told.filter_by(skill=self._call.skill).where(Call.state.in_(SUCCEEDED))
+        calls = self._db.all(told.where(Call.at > now() - STRAIGHT_ON).order_by(Call.id))
+        last = [call for call in calls if call.turn_id == calls[-1].turn_id]
+        return {thing for call in last for thing in call.made or call.targets} == {target}
 
     def _ticks(self, plan: Plan) -> bool:
         """As in "got everything but the milk", or "got the first two" under the list."""
@@ -204,6 +222,10 @@ class Pointing:
         )
         # A fragment may be left out, but not added: a page's script can read it.
         return known | {_bare(address.partition("#")[0]) for address in known}
+
+
+def own_words(items: Sequence[Item]) -> Message:
+    return Message("\n".join(i.text for i in items if i.kind in OWN_WORDS and not i.tainted))
 
 
 def subjects(services: Services, turn_id: int) -> set[str]:

@@ -24,7 +24,7 @@ FRAMING = frozenset(["that", "please", "am", "m"])
 # The "t" is that of "isn't".
 DENIALS = frozenset(["not", "no", "never", "t"])
 AGREEMENT = re.compile(
-    "ye|yes|yeah|yep|yup|ya|ok|okay|sure|si|vale|dale|claro|ja|oui|sim|tak|evet|да|はい|是|好"
+    "ye|yes|yeah|yep|yup|ok|okay|sure|si|vale|dale|claro|ja|oui|sim|tak|evet|да|はい|是|好"
 )
 # A yes comes within this many words.
 OPENING = 3
@@ -50,6 +50,9 @@ class Message:
 
     def says(self, word: str) -> bool:
         return word in self._words or (word.isalpha() and any(_alike(word, w) for w in self._words))
+
+    def has_phrase(self, phrase: str) -> bool:
+        return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self._text))} "
 
     @property
     def agrees(self) -> bool:

@@ -68,6 +68,10 @@ class Plan:
     # dictated all of it, and said one word of each of the `cues`, such as "share" or "us|all".
     reveals: str = ""
     cues: Sequence[str] = ()
+    # How the owner may refer to the last thing of this skill's that they got a receipt for.
+    called: Sequence[str] = ()
+    # Whether it only adds `words` to its targets. The message before may then have named them.
+    extends: bool = False
 
 
 @dataclass(frozen=True)

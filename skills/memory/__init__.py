@@ -356,7 +356,7 @@ def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str
     if not said or len(own) > beliefs.LONGEST:
         return plan
     keep = partial(_believe, ctx, sort, own, old, always)
-    return replace(plan, verbatim=replace(plan, words=said, run=keep))
+    return replace(plan, verbatim=replace(plan, words=said, run=keep, extends=True))
 
 
 def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str = "") -> Result:

@@ -222,3 +222,33 @@ async def test_items_are_ticked_off_by_their_exceptions_or_under_their_list(bot)
     assert await asks("got everything except kaya", "remove", "milk", "eggs")
     assert await asks("thanks", "remove", "milk", look=True)
     assert await asks("all but kaya", "done", "milk", "eggs", look=True, forward_origin=FORWARDED)
+
+
+@pytest.mark.parametrize(
+    ("said", "between", "which", "asks"),
+    [
+        ("dont need that reminder now", 2, 2, False),
+        ("dont need that reminder now", 2, 1, True),
+        ("dont need that reminder now", 5, 2, True),
+        ("can you set a reminder", 2, 2, True),
+    ],
+)
+async def test_that_reminder_is_the_latest_one_for_a_few_messages(bot, said, between, which, asks):
+    for text in ("Bins", "RSVP"):
+        await bot.exchange(
+            text, last(call("scheduler", "remind", text=text, at="2099-01-01T10:00"))
+        )
+    for _ in range(between):
+        await bot.exchange("hi")
+    await bot.exchange(said, last(call("scheduler", "cancel", id=which)))
+    assert bool(bot.cards) == asks
+
+
+@pytest.mark.parametrize(("before", "asks"), [("is Trufa too fat?", False), ("hi", True)])
+async def test_a_fact_that_was_just_talked_of_takes_the_owners_own_sentence(bot, before, asks):
+    fact = await bot.run("memory", "remember", text="My dog is Trufa, 14 kilos")
+    await bot.exchange(before, "A little.")
+    change = call("memory", "remember", text="My dog is Trufa, 15.5 kilos", replaces=fact["id"])
+    [sent] = await bot.exchange("she is 15 and a half kg now", last(change))
+    assert bool(bot.cards) == asks
+    assert ("14 kilos → she is 15 and a half kg now" in sent.text) != asks

@@ -6,6 +6,8 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from pptx import Presentation
+from pptx.chart.data import CategoryChartData, XyChartData
+from pptx.enum.chart import XL_CHART_TYPE
 
 from localgem.errors import Problem
 from localgem.kit.text import decode, read_text
@@ -96,6 +98,22 @@ async def test_slides_are_numbered_and_keep_their_notes(desk):
     slide.notes_slide.notes_text_frame.text = "Pause here"
     text = await desk.do("read", path=desk.put("a.pptx", saved(deck)), pages="2")
     assert text == "--- Slide 2 ---\nIn a group\n\n# Two\n\nSpeaker notes: Pause here"
+
+
+async def test_a_slide_reads_in_its_layouts_order_with_every_point_of_its_charts(desk):
+    deck, bars, dots = Presentation(), CategoryChartData(), XyChartData()
+    slide = deck.slides.add_slide(deck.slide_layouts[1])
+    slide.shapes.title.text, slide.placeholders[1].text = "Sales", "Up"
+    slide.shapes.title.element.addprevious(slide.placeholders[1].element)
+    bars.categories = ["May", "June", "July"]
+    bars.add_series("Tea", (1, None, 2.5))
+    dots.add_series("Fit").add_data_point(3, 4)
+    slide.shapes.add_chart(XL_CHART_TYPE.COLUMN_CLUSTERED, 0, 5_000_000, 9, 9, bars)
+    slide.shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, 0, 6_000_000, 9, 9, dots)
+    text = await desk.do("read", path=desk.put("a.pptx", saved(deck)))
+    assert "# Sales\n\nUp\n\nChart" in text
+    assert "| May | 1 |\n| June |  |\n| July | 2.5 |" in text
+    assert text.endswith("| 3 | 4 |")
 
 
 async def test_a_web_page_keeps_its_tables_and_drops_its_scripts(desk):
