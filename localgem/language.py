@@ -4,7 +4,9 @@ A translated text remembers its English, since that is what the model is told.
 """
 
 import gettext
+import re
 import string
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,14 +16,14 @@ from pathlib import Path
 from typing import Any, SupportsIndex
 
 ENGLISH = "en"
-# Each language's name for the model, and for those who speak it.
+# Each language's name in each of them, in the same order.
 LANGUAGES = {
-    "en": ("English", "English"),
-    "es": ("Spanish", "Español"),
-    "de": ("German", "Deutsch"),
-    "fr": ("French", "Français"),
-    "pt": ("Portuguese", "Português"),
-    "ru": ("Russian", "Русский"),
+    "en": ("English", "inglés", "Englisch", "anglais", "inglês", "английский"),
+    "es": ("Spanish", "español", "Spanisch", "espagnol", "espanhol", "испанский"),
+    "de": ("German", "alemán", "Deutsch", "allemand", "alemão", "немецкий"),
+    "fr": ("French", "francés", "Französisch", "français", "francês", "французский"),
+    "pt": ("Portuguese", "portugués", "Portugiesisch", "portugais", "português", "португальский"),
+    "ru": ("Russian", "ruso", "Russisch", "russe", "russo", "русский"),
 }
 CATALOGUES, DOMAIN = Path(__file__).with_name("locale"), "localgem"
 
@@ -74,11 +76,13 @@ def current_name() -> str:
     return LANGUAGES[current()][0]
 
 
+def own_name(code: str) -> str:
+    return LANGUAGES[code][list(LANGUAGES).index(code)].capitalize()
+
+
 def code_of(name: str) -> str:
-    """For a name such as Spanish or Español, or a tag such as pt-BR. Empty if there is none."""
-    wanted = name.strip().casefold().replace("_", "-").partition("-")[0]
-    known = ((code, map(str.casefold, (code, *names))) for code, names in LANGUAGES.items())
-    return next((code for code, names in known if wanted in names), "")
+    """For a name such as Spanish or espanol, or a tag such as pt-BR. Empty if there is none."""
+    return _codes().get(_plain(re.split("[-_]", name.strip())[0]), "")
 
 
 def tr(text: str, /, **values: Any) -> str:
@@ -150,6 +154,15 @@ def number(value: float | Decimal, form: str = ",") -> str:
 @cache
 def catalogue(code: str) -> gettext.NullTranslations:
     return gettext.translation(DOMAIN, CATALOGUES, [code], fallback=True)
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFD", name.casefold())))
+
+
+@cache
+def _codes() -> dict[str, str]:
+    return {_plain(name): code for code, names in LANGUAGES.items() for name in (code, *names)}
 
 
 @cache

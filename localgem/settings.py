@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from dotenv import dotenv_values, set_key
 
 from localgem.errors import Problem
+from localgem.language import LANGUAGES, code_of
 
 PACKAGE = Path(__file__).resolve().parent
 CHECKOUT = PACKAGE.parent if (PACKAGE / "bundled.py").exists() else None
@@ -62,6 +63,8 @@ class Settings:
         if "LOCALGEM_HOME" in environment and chosen:
             home = Path(chosen).expanduser()
         settings = cls(home.resolve(), env_file, values)
+        if (language := settings.get("LOCALGEM_LANGUAGE")) and not code_of(language):
+            raise Problem(f"LOCALGEM_LANGUAGE is {language!r}. Give one of {', '.join(LANGUAGES)}.")
         _ = settings.owner_id, settings.daily_budget, settings.zone
         return settings
 

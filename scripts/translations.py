@@ -23,7 +23,6 @@ from localgem.language import CATALOGUES, DOMAIN, ENGLISH, LANGUAGES
 
 ROOT = Path(__file__).resolve().parent.parent
 TRANSLATED = [code for code in LANGUAGES if code != ENGLISH]
-HEADER = "# LocalGem in {}. A model made these translations; corrections are welcome."
 # The positions and keywords of the arguments that are messages. The core translates those of
 # a skill's declarations when it shows them.
 MESSAGES: dict[str, tuple[int | str, ...]] = {
@@ -162,8 +161,6 @@ def path_of(code: str) -> Path:
 
 
 def load(code: str) -> Catalog:
-    if not path_of(code).exists():
-        return Catalog(code, header_comment=HEADER.format(LANGUAGES[code][0]), fuzzy=False)
     with path_of(code).open("rb") as file:
         return read_po(file, code)
 
@@ -174,7 +171,6 @@ def compiled(catalogue: Catalog) -> bytes:
 
 
 def save(code: str, catalogue: Catalog) -> None:
-    path_of(code).parent.mkdir(parents=True, exist_ok=True)
     for message in filter(lambda each: each.id, catalogue):
         message.flags.clear()
     with path_of(code).open("wb") as file:

@@ -6,8 +6,8 @@ from datetime import date, datetime, time, timedelta
 
 from sqlalchemy import select
 
-from localgem.agent import permission_actions, prompts
-from localgem.agent.commands import connecting, oversight, spending, upkeep
+from localgem.agent import permission_actions
+from localgem.agent.commands import connecting, language, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated
 from localgem.household import chat_of, speaker_of
@@ -16,7 +16,7 @@ from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
 from localgem.services import Services
-from localgem.skill import LANGUAGE, Context, Effect, Plan, Problem, Result, Skill
+from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 from localgem.store.tables import SUCCEEDED, Call, Item, Turn
 
 NAME = "chat"
@@ -122,11 +122,16 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         """Update LocalGem to its newest version, and restart it."""
         return await upkeep.plan_update(ctx)
 
-    @skill.prompt
-    def language(ctx: Context) -> str:
-        chosen = ctx.preferences.get(LANGUAGE) or ctx.household.speakers_language
-        return prompts.IN_LANGUAGE.format(chosen) if chosen else ""
+    @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
+    def set_language(ctx: Context, name: str) -> Plan:
+        """Use this language from now on, on buttons and receipts too. "auto" ends that."""
+        return language.plan(ctx, services, name, restore_language)
 
+    @skill.undo
+    def restore_language(ctx: Context, name: str | None) -> None:
+        language.choose(services, name)
+
+    skill.prompt(language.for_model)
     return skill
 
 

@@ -82,6 +82,7 @@ accounts, settings or computer, a skill not listed, or a password, call only cha
 MOVED = "[Moved to their private chat, and answered there.]"
 
 IN_LANGUAGE = "Always answer in this language, whichever the owner writes in: {}."
+USUAL_LANGUAGE = "The owner's usual language is {}."
 SHOWN = "[The owner was shown the outcome.]"
 
 NO_SPEECH = "[no speech]"

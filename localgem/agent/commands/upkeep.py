@@ -3,15 +3,15 @@
 import re
 from contextlib import suppress
 
+from localgem.agent.commands import language
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
-from localgem.language import tr, tr_later
+from localgem.language import LANGUAGES, own_name, tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
 from localgem.settings import find_zone
 from localgem.skill import (
-    LANGUAGE,
     QUIET_HOURS,
     USUAL_QUIET_HOURS,
     Button,
@@ -26,7 +26,6 @@ from localgem.skill import (
 )
 from localgem.tasks import invoke
 
-AS_WRITTEN = "auto"
 # Each setting's label, its question, and some answers to tap.
 SETTINGS = {
     "budget": (
@@ -42,7 +41,7 @@ SETTINGS = {
     "language": (
         tr_later("Language"),
         tr_later("Which language shall I answer in? Auto follows yours."),
-        (tr_later("Auto"),),
+        (tr_later("Auto"), *map(own_name, LANGUAGES)),
     ),
     "quiet": (
         tr_later("Quiet hours"),
@@ -53,7 +52,6 @@ SETTINGS = {
 CHANGE = re.compile(r"(?:daily |time ?)?(budget|zone|language|quiet)(?: hours)?\b[ :=]*(.*)", re.I)
 # A comma is no decimal point before three digits, where it could be either.
 AMOUNT = re.compile(r"\$? ?(\d{1,4}|\d{0,4}[.,]\d\d?) ?(?:\$|usd|dollars?)?", re.I)
-LANGUAGE_NAME = re.compile(r"[^\s\d.:;!?<>\[\]/]{2,20}(?: [^\s\d.:;!?<>\[\]/]{1,20})?")
 
 
 def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
@@ -104,12 +102,8 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         elif name == "budget":
             ctx.gemini.budget.choose(amount_in(value))
             turns.resume_held()
-        elif LANGUAGE_NAME.fullmatch(value):
-            ctx.preferences.set(LANGUAGE, None if value.lower() == AS_WRITTEN else value)
         else:
-            raise Problem(
-                tr("Name a language, such as Spanish, or say {as_written}.", as_written=AS_WRITTEN)
-            )
+            language.choose(services, language.checked(value))
         ctx.say(tr("Saved. {setting}", setting=_current(ctx)[name]))
 
     @core.command("update", "Update me to the newest version", computer=True)
@@ -128,7 +122,7 @@ def _current(ctx: Context) -> dict[str, str]:
     values = {
         "budget": tr("{amount} a day", amount=dollars(ctx.gemini.budget.daily)),
         "zone": tr("{zone}, where it is {time}", zone=ctx.zone, time=moment(now(), ctx.zone)),
-        "language": ctx.preferences.get(LANGUAGE, tr("whichever you write in")),
+        "language": language.shown(ctx),
         "quiet": ctx.preferences.get(QUIET_HOURS, USUAL_QUIET_HOURS),
     }
     return {name: f"**{tr(SETTINGS[name][0])}:** {escape(value)}" for name, value in values.items()}
