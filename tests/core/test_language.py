@@ -1,0 +1,119 @@
+"""Each person reads their own language, and the model reads English."""
+
+import re
+import runpy
+from datetime import date
+
+import pytest
+from babel.messages.catalog import Message
+
+from localgem.formatting import count, dated, dollars, size
+from localgem.language import LANGUAGES, Language, english, own_name
+from localgem.settings import CHECKOUT, Problem, Settings
+from tests.standins.gemini import call, last
+from tests.standins.telegram_messages import OWNER, user_of
+from tests.world import TOM
+
+SCRIPT = runpy.run_path(CHECKOUT / "scripts/translations.py")
+
+
+def add(item):
+    return last(call("lists", "add", list="casa", items=[item]))
+
+
+def speaking(tag, user=OWNER):
+    return {"from": user_of(user) | {"language_code": tag}, "user": user}
+
+
+def test_every_message_is_marked_translated_and_compiled():
+    assert SCRIPT["check"]() == [], "See Translations in CONTRIBUTING.md"
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "fault"),
+    [
+        ("Moved {name}", "Movido {name}", ""),
+        ("Moved {name}", "", "missing"),
+        ("Moved {name}", "Movido {nombre}", "has other {places}"),
+        ("Moved {name}", "Movido {name", "has other {places}"),
+        ("Moved", "Movido {name}", "has other {places}"),
+        ("Send /stop now", "Envía /parar ya", "has other marks"),
+        ("**Plan**", "**Plan*", "has other marks"),
+        (("{n} file", "{n} files"), ("{n} archivo",), "missing"),
+        (("{n} file", "{n} files"), ("{n} archivo", "archivos"), "has other {places}"),
+    ],
+)
+def test_a_mismatched_translation_is_found(source, translation, fault):
+    assert SCRIPT["faults"](Message(source), Message(source, translation), 2) == fault
+
+
+def test_dates_numbers_and_plurals_follow_the_language_and_keep_their_english():
+    with Language("de").spoken():
+        written = [dated(date(2027, 3, 5)), size(1500), dollars(0.5)]
+    assert written == ["Fr., 5. März 2027", "1,5 kB", "0,50 $"]
+    assert english(written) == ["Fri 5 Mar 2027", "1.5 kB", "$0.50"]
+    with Language("ru").spoken():
+        assert [count(n, "file") for n in (21, 3, 11)] == ["21 файл", "3 файла", "11 файлов"]
+
+
+async def test_what_is_asked_for_outranks_the_setting_which_outranks_telegram(world):
+    async def undo_label(**fields):
+        [receipt] = await world.exchange("pan", add(f"pan {len(world.gm.requests)}"), **fields)
+        return receipt.labels[0]
+
+    await world.start()
+    assert await undo_label(**speaking("it")) == "Undo"
+    assert await undo_label(**speaking("pt-br")) == "Desfazer"
+    await world.restart(LOCALGEM_LANGUAGE="es")
+    assert await undo_label(**speaking("pt-br")) == "Deshacer"
+    await world.taint()
+    asking = last(call("chat", "set_language", name="German"))
+    [receipt] = await world.exchange("háblame en aleman", asking)
+    assert receipt.text == "✅ Sprache: Deutsch"
+    await world.tap(receipt, receipt.labels[0])
+    assert await undo_label() == "Deshacer"
+    await world.exchange("hola")
+    await world.exchange("gracias", asking)
+    assert len(world.cards) == 1
+
+
+def test_a_language_with_no_catalogue_is_refused_at_the_start(tmp_path):
+    with pytest.raises(Problem, match="one of en, es"):
+        Settings.load({"LOCALGEM_HOME": str(tmp_path), "LOCALGEM_LANGUAGE": "tlh"})
+
+
+async def test_two_people_are_served_in_their_own_languages_at_once(bot, clock):
+    await bot.join(TOM)
+    remind = last(call("scheduler", "remind", text="pan", at="2099-01-05T10:00"))
+    [his] = await bot.exchange("pan", remind, **speaking("ru", TOM))
+    [own] = await bot.exchange("pan", remind)
+    assert "янв" in his.text and "Jan" in own.text
+
+
+async def test_the_model_is_told_of_an_error_in_english(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    sent = await world.exchange("deshaz eso", call("chat", "undo"), "No hay nada. [did nothing]")
+    assert "There is nothing like that to undo." in world.last_result
+    assert not any("nothing" in message.text for message in sent)
+
+
+@pytest.mark.parametrize("code", SCRIPT["TRANSLATED"])
+async def test_no_command_or_everyday_job_shows_english(bot, code):
+    await bot.exchange(f"/settings language {own_name(code)}")
+    sent = []
+    for job in (
+        add("pan"),
+        last(call("lists", "log", list="euro", text="pan", amount=1234.5)),
+        last(call("scheduler", "remind", text="pan", at="2099-01-05T10:00", repeat="FREQ=WEEKLY")),
+        last(call("calendar", "create", title="pan", start="2099-01-05T10:00")),
+        last(call("memory", "remember", text="pan")),
+        last(call("files", "write", path="a.txt", text="pan")),
+        last(call("files", "delete", path="a.txt")),
+    ):
+        sent += await bot.exchange("pan", job)
+    sent += await bot.tap(bot.cards[-1], bot.cards[-1].labels[0])
+    for name in sorted(bot.app.controls.commands.keys() - {"brief", "update", "model"}):
+        sent += await bot.exchange(f"/{name}")
+    shown = "\n".join(text for message in sent for text in (message.text, *message.labels))
+    grammar = r"(?<![\w/])(?:the|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
+    assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]
