@@ -405,4 +405,6 @@ def _additions(ctx: Context, timing: series.Timing) -> int:
 
 def _altering(deed: str, schedule: Schedule, run: Callable[[], Result]) -> Plan:
     title = wording.title(deed, schedule)
-    return Plan(title, run=run, targets={schedule.target: schedule.text}, state=schedule.version)
+    called = [tr("that reminder"), tr("this reminder")] * (schedule.kind == "reminder")
+    targets = {schedule.target: schedule.text}
+    return Plan(title, run=run, targets=targets, state=schedule.version, called=called)
