@@ -19,7 +19,7 @@ from tests.accounts.conftest import box, dovecot  # noqa: F401
 from tests.accounts.servers import mail
 from tests.scheduler.site import Site, rss
 from tests.standins.gemini import call
-from tests.world import HOME_CHAT
+from tests.world import HOME_CHAT, TOM
 
 from . import showroom
 
@@ -127,6 +127,8 @@ async def test_every_change_to_what_is_kept_is_offered_by_a_view(box, desk, worl
     routine = "(1, '', 'Pay the rent', '', 0, '[]', '[]', 'Rent')"
     world.app.services.db.run(text(f"INSERT INTO browser_errands VALUES {routine}"))
     await world.run("memory", "lesson", text="Answer briefly")
+    await world.join(TOM)
+    await world.run("lists", "share", list="shopping")
     controls = [*everything_offered(desk.console)]
     await world.run("skills", "enable", name="recipes")
 
