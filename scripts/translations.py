@@ -99,7 +99,8 @@ def messages(name: str, call: ast.Call) -> list[Id]:
 
 
 def names(tree: ast.AST) -> Iterator[str]:
-    """Of skills and actions, as `titled` and `action_title` look them up."""
+    """Of skills and actions, as `titled` and `action_title` look them up, and of the parameters
+    that a card lists."""
     actions = []
     for name, call in calls(tree):
         if name == "Skill" and call.args and (skill := literal(call.args[0])):
@@ -109,7 +110,10 @@ def names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             marks = (found for mark in node.decorator_list for found in calls(mark))
-            actions += [(call, node.name) for name, call in marks if name == "action"]
+            declared = [(call, node.name) for name, call in marks if name == "action"]
+            parameters = node.args.args[1:] + node.args.kwonlyargs if declared else []
+            yield from (parameter.arg.replace("_", " ") for parameter in parameters)
+            actions += declared
     for call, function in actions:
         given = [*map(literal, arguments(call, ("name",))), function][0]
         yield from filter(None, [given.replace("_", " ")])

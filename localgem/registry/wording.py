@@ -52,7 +52,7 @@ class Message:
         return word in self._words or (word.isalpha() and any(_alike(word, w) for w in self._words))
 
     def has_phrase(self, phrase: str) -> bool:
-        return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self._text))} "
+        return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self.text))} "
 
     @property
     def agrees(self) -> bool:

@@ -40,6 +40,7 @@ from . import (
     recall,
     scope,
     searching,
+    sentences,
 )
 from .tables import ASKED, OWNER_NAME, SCHEMA, Memory, Sort
 from .terms import key_terms
@@ -79,9 +80,9 @@ NOTE_LABELS = {
 }
 # By their `always`: how each is kept, and what the owner knows it as.
 STYLES = {
-    OWNER_NAME: (Sort.FACT, profile.CALLED, tr_later("your name")),
-    "name": (Sort.LESSON, "Your name is {}.", tr_later("my name")),
-    "tone": (Sort.LESSON, "Your tone: {}", tr_later("my tone")),
+    OWNER_NAME: (Sort.FACT, sentences.CALLED, tr_later("your name")),
+    "name": (Sort.LESSON, sentences.OWN_NAME, tr_later("my name")),
+    "tone": (Sort.LESSON, sentences.TONE, tr_later("my tone")),
 }
 MOVED = "If the owner has moved, call set_place too, so that the town and time zone are right."
 
@@ -215,7 +216,7 @@ def set_place(ctx: Context, town: str, timezone: str) -> Plan:
         with ctx.db.transaction():
             before = place.snapshot(ctx)
             old = ctx.db.all(beliefs.CURRENT.filter_by(id=ctx.state.get(place.FACT, 0)))
-            saved = _believe(ctx, Sort.FACT, place.sentence(town), old)
+            saved = _believe(ctx, Sort.FACT, sentences.TOWN.format(value=town), old)
             ctx.state.set(place.FACT, int(saved.data["id"][1:]))
             place.restore(ctx, {"place": town, "zone": zone})
             profile.changed(ctx, ())
@@ -254,7 +255,7 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
             for kind, value in given.items():
                 same = beliefs.CURRENT.where(Memory.details["always"].as_string() == kind)
                 sort, wording, _ = STYLES[kind]
-                saved = _believe(ctx, sort, wording.format(value), ctx.db.all(same), kind)
+                saved = _believe(ctx, sort, wording.format(value=value), ctx.db.all(same), kind)
                 assert saved.undo is not None
                 added.append(saved.undo.args["id"])
                 restore += saved.undo.args["restore"]
@@ -345,7 +346,7 @@ def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str
     text, old = beliefs.checked(text), [beliefs.current(ctx, replaces)] if replaces else []
     plan = Plan(
         tr("Remember this"),
-        details={tr("text"): text} | ({tr("in place of"): old[0].text} if old else {}),
+        details={tr("text"): text} | ({tr("in place of"): old[0].shown} if old else {}),
         targets={f"memory:{each.id}": each.text.removeprefix("The owner") for each in old},
         words=text,
         run=partial(_believe, ctx, sort, text, old, always),
@@ -377,7 +378,7 @@ def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str
         args |= {"preferences": before, "after": after}
     town = key_terms(before["place"] or "")
     left = any(town <= key_terms(each.text) for each in old) and not town <= key_terms(text)
-    outdated = (each.text for each in old if each.text not in belief.text)
+    outdated = (each.shown for each in old if each.text not in belief.text)
     instead = "".join(tr(" (in place of: {text})", text=text) for text in outdated)
     return Result(
         {"id": f"#{belief.id}"},

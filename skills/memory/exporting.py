@@ -45,7 +45,7 @@ def origin(ctx: Context, memory: Memory, when: str = "") -> list[str]:
     labels = {"summary": tr("Summary"), "source": tr("Source"), "url": "URL", "tags": tr("Tags")}
     lines += [f"{label}: {details[name]}" for name, label in labels.items() if details.get(name)]
     lines += [
-        tr("Earlier, {day}: {text}", day=day(ctx, old.at), text=old.text)
+        tr("Earlier, {day}: {text}", day=day(ctx, old.at), text=old.shown)
         for old in beliefs.history(ctx, memory)
     ]
     return lines
@@ -64,7 +64,7 @@ def markdown(ctx: Context) -> str:
                 content = "\n".join(f"> {line}" for line in memory.text.splitlines())
                 blocks += [f"### {escape(memory.details['title'])}", _list(about, ""), content]
             else:
-                blocks.append(f"- {escape(memory.text)}\n{_list(about, '  ')}")
+                blocks.append(f"- {escape(memory.shown)}\n{_list(about, '  ')}")
     return "\n\n".join(blocks) + "\n"
 
 

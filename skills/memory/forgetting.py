@@ -36,7 +36,7 @@ class Several(Problem):
 
 
 def label(memory: Memory) -> str:
-    return str(memory.details.get("title") or memory.text)
+    return str(memory.details.get("title") or memory.shown)
 
 
 def prepare(ctx: Context, query: str, every: bool = False) -> "Forgetting":

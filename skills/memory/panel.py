@@ -15,6 +15,7 @@ from localgem.skill import Button, Context, Problem, Skill
 from . import beliefs, exporting, forgetting, index, searching
 from .exporting import HEADINGS
 from .forgetting import Several
+from .sentences import translated
 from .tables import BELIEFS, CORRECTED, Memory, Sort
 
 PAGE = 8
@@ -83,7 +84,7 @@ def inspect(ctx: Context, memory_id: str) -> None:
     ]
     if memory.sort in BELIEFS and memory.replaced_by is None:
         buttons.insert(0, Button(tr("Correct"), "memory.correct", (memory_id,)))
-    body = "\n".join(map(escape, memory.text[:3000].splitlines()))
+    body = "\n".join(map(escape, memory.shown[:3000].splitlines()))
     more = "…" if memory.text[3000:] else ""
     _show(ctx, f"**{title}**\n{body}{more}\n\n{about}", buttons, tainted=memory.tainted)
 
@@ -94,7 +95,7 @@ def correct(ctx: Context, belief_id: str) -> None:
     start = f"`/memory #{belief.id} `"
     how = tr("Tap to copy {command} and send it with the right wording after it.", command=start)
     back = Button(tr("Back"), "memory.inspect", (belief_id,))
-    _show(ctx, f"{escape(belief.text)}\n\n{how}", [back], tainted=belief.tainted)
+    _show(ctx, f"{escape(belief.shown)}\n\n{how}", [back], tainted=belief.tainted)
 
 
 def offer(ctx: Context, query: str, every: bool = False) -> None:
@@ -180,7 +181,7 @@ def _list(
     ctx: Context, heading: str, rows: Sequence[Any], buttons: list[Button], footer: str = ""
 ) -> None:
     lines = [
-        f"{n}. {escape(shorten(row.details.get('title') or row.text, 160))} "
+        f"{n}. {escape(shorten(row.details.get('title') or translated(row.text), 160))} "
         f"_({escape(shorten(exporting.speaker(row), 30) or tr(row.sort.noun))}, "
         f"{searching.day(ctx, row.at)})_"
         for n, row in enumerate(rows, 1)

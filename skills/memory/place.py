@@ -7,15 +7,12 @@ from sqlalchemy import select
 
 from localgem.skill import Context, Json
 
+from .sentences import TOWN
 from .tables import Memory, Sort
 from .terms import key_terms
 
 # The id of that fact.
 FACT = "place"
-
-
-def sentence(town: str) -> str:
-    return f"The owner lives or stays in {town}."
 
 
 def snapshot(ctx: Context) -> Json:
@@ -32,7 +29,7 @@ def restore(ctx: Context, values: Json) -> None:
 def restatements(ctx: Context, memory: Memory) -> list[Memory]:
     """If this fact says only where the owner lives: every current fact that says just that."""
     town = ctx.preferences.get("place", "")
-    least, most = key_terms(town), key_terms(sentence(town))
+    least, most = key_terms(town), key_terms(TOWN.format(value=town))
 
     def says_it(fact: Memory) -> bool:
         return fact.id == ctx.state.get(FACT) or least < key_terms(fact.text) <= most

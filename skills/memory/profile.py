@@ -14,6 +14,7 @@ from localgem.skill import Context, now
 
 from . import index, place
 from .recall import Fact, fitting, known_facts, line
+from .sentences import CALLED, value_in
 from .tables import NOTICED, OWNER_NAME, Memory, Sort
 from .topics import importance
 
@@ -22,7 +23,6 @@ PROFILE, LESSONS, EPISODES = 1300, 350, 480
 LONG_PAUSE = 30 * MINUTE
 # Lookups and the brief have no history, so theirs never waits.
 SHARED, SHARED_NAME = "profile", "owner name"
-CALLED = "The owner is called {}."
 # The last is the history's edition, while a change waits.
 IN_PROMPT, CHATS, WAITING = "profile in prompt", "recent chats", "profile waits"
 NEWEST_EPISODES = (
@@ -96,8 +96,8 @@ def _share(ctx: Context) -> str:
     lessons = section("Preferences:", Sort.LESSON, LESSONS)
     room = PROFILE - sum(len(each.encode()) + 1 for each in lessons)
     about = section("About the owner (in part):", Sort.FACT, room)
-    names = (re.fullmatch(CALLED.format("(.+)"), f.text) for f in facts if f.always == OWNER_NAME)
-    ctx.preferences.set(SHARED_NAME, next((name[1] for name in names if name), None))
+    names = (value_in(f.text, CALLED) for f in facts if f.always == OWNER_NAME)
+    ctx.preferences.set(SHARED_NAME, next(filter(None, names), None))
     ctx.preferences.set(SHARED, text := "\n".join(about + lessons))
     return text
 

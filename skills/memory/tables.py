@@ -9,6 +9,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from localgem.kit.language import tr, tr_later
 from localgem.skill import Json, Schema, now
 
+from .sentences import translated
+
 if TYPE_CHECKING:
     from alembic.operations import Operations
 
@@ -88,6 +90,10 @@ class Memory(Table):
     # A fact's `how`, `quote`, `always` and `cues`; a note's title and tags; an import's `id`.
     details: Mapped[Json] = mapped_column(JSON, default=dict)
     replaced_by: Mapped[int | None] = mapped_column(index=True)
+
+    @property
+    def shown(self) -> str:
+        return translated(self.text)
 
 
 class Vector(Table):

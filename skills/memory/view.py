@@ -12,6 +12,7 @@ from localgem.skill import Context
 
 from . import exporting
 from .exporting import HEADINGS
+from .sentences import translated
 from .tables import BELIEFS, Memory, Sort
 
 PLACES = {"": Sort.FACT, "preferences": Sort.LESSON, "notes": Sort.NOTE, "chats": Sort.EPISODE}
@@ -57,7 +58,8 @@ def page(ctx: Context, looking: Looking) -> Page:
 def _found(ctx: Context, looking: Looking) -> list[Memory]:
     title = func.coalesce(Memory.details["title"].as_string(), "").label("title")
     kept = ctx.db.rows(select(Memory.id, Memory.text, title).where(*CURRENT).order_by(*NEWEST))
-    ids = [row.id for row in kept if looking.matches(row.title, row.text)][: looking.limit + 1]
+    found = [row.id for row in kept if looking.matches(row.title, translated(row.text))]
+    ids = found[: looking.limit + 1]
     return ctx.db.all(select(Memory).where(Memory.id.in_(ids)).order_by(*NEWEST))
 
 
@@ -94,7 +96,7 @@ def _about_you(ctx: Context, sort: Sort) -> list[Control]:
 def _row(ctx: Context, memory: Memory, *, named: bool = False) -> Row:
     controls = [Control(tr("Forget"), "memory.forget", {"query": f"#{memory.id}"}, style="danger")]
     if memory.sort in BELIEFS and memory.replaced_by is None:
-        wording = Field("text", tr("The right wording"), memory.text, "long", required=True)
+        wording = Field("text", tr("The right wording"), memory.shown, "long", required=True)
         old = {"replaces": f"#{memory.id}"}
         controls.insert(0, Control(tr("Correct"), ACTIONS[memory.sort], old, [wording], True))
     when = dated(datetime.fromtimestamp(memory.at, ctx.zone), "yMMMd")
@@ -102,7 +104,7 @@ def _row(ctx: Context, memory: Memory, *, named: bool = False) -> Row:
     is_note = memory.sort is Sort.NOTE
     return Row(
         f"memory:{memory.id}",
-        memory.details["title"] if is_note else memory.text,
+        memory.details["title"] if is_note else memory.shown,
         [tr(HEADINGS[memory.sort]) * named, about[0]],
         controls,
         text=shorten(memory.text, LONGEST_SHOWN) * is_note,

@@ -107,13 +107,16 @@ async def test_no_command_or_everyday_job_shows_english(bot, code):
         last(call("scheduler", "remind", text="pan", at="2099-01-05T10:00", repeat="FREQ=WEEKLY")),
         last(call("calendar", "create", title="pan", start="2099-01-05T10:00")),
         last(call("memory", "remember", text="pan")),
+        last(call("memory", "set_place", town="pan", timezone="UTC")),
         last(call("files", "write", path="a.txt", text="pan")),
         last(call("files", "delete", path="a.txt")),
     ):
         sent += await bot.exchange("pan", job)
     sent += await bot.tap(bot.cards[-1], bot.cards[-1].labels[0])
+    [menu] = await bot.exchange("/memory")
+    sent += await bot.tap(menu, menu.labels[0])
     for name in sorted(bot.app.controls.commands.keys() - {"brief", "update", "model"}):
         sent += await bot.exchange(f"/{name}")
     shown = "\n".join(text for message in sent for text in (message.text, *message.labels))
-    grammar = r"(?<![\w/])(?:the|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
+    grammar = r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
     assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]

@@ -246,7 +246,7 @@ async def test_that_reminder_is_the_latest_one_for_a_few_messages(bot, said, bet
 
 @pytest.mark.parametrize(("before", "asks"), [("is Trufa too fat?", False), ("hi", True)])
 async def test_a_fact_that_was_just_talked_of_takes_the_owners_own_sentence(bot, before, asks):
-    fact = await bot.run("memory", "remember", text="My dog is Trufa, 14 kilos")
+    _, fact = await bot.run("memory", "remember", text="My dog is Trufa, 14 kilos")
     await bot.exchange(before, "A little.")
     change = call("memory", "remember", text="My dog is Trufa, 15.5 kilos", replaces=fact["id"])
     [sent] = await bot.exchange("she is 15 and a half kg now", last(change))

@@ -15,6 +15,7 @@ from localgem.errors import Problem
 from localgem.formatting import shorten
 from localgem.gemini.live import LiveSession, ToolCall
 from localgem.host.media import as_jpeg
+from localgem.language import english, tr
 from localgem.skill import Effect
 from localgem.store.tables import (
     OPEN_CALLS,
@@ -272,5 +273,7 @@ class Exchanges:
         if said := self._words(turn, Kind.MODEL):
             calls = [*exchange.inherited, *self._log.calls(turn.id)]
             for correction in claims.corrections(services, self._gate.catalogue, turn, said, calls):
-                services.outbox.post(LIVE, text := f"⚠️ {correction}", turn_id=turn.id)
-                self._log.append(turn, Kind.NOTE, text, tainted=False, label="LocalGem added")
+                services.outbox.post(LIVE, text := "⚠️ " + tr(correction), turn_id=turn.id)
+                self._log.append(
+                    turn, Kind.NOTE, english(text), tainted=False, label="LocalGem added"
+                )
