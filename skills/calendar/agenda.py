@@ -16,7 +16,7 @@ from localgem.skill import Context, Json, Problem
 from . import caldav, google
 from .connecting import CALDAV, FEEDS, GOOGLE, USUAL
 from .events import ONE_DAY, YEARS, Calendar, Event, instant
-from .stores import Local, Subscription
+from .stores import Family, Local, Subscription
 from .tables import Handle
 
 MOST_CHOICES = 5
@@ -42,14 +42,19 @@ class Agenda:
             except Problem as problem:
                 self._refusals[kind] = problem
                 self.unread.append(str(problem))
-        return [*found, Local(ctx), *(Subscription(ctx, u) for u in ctx.settings.get_list(FEEDS))]
+        found += [] if ctx.is_shared else [Local(ctx)]
+        try:
+            found += [Family(shared)] if (shared := ctx.with_shared_db()) else []
+        except Problem as problem:
+            self.unread.append(str(problem))
+        return [*found, *(Subscription(ctx, u) for u in ctx.settings.get_list(FEEDS))]
 
     def for_writing(self, name: str) -> Calendar:
         name = name or self._ctx.settings.get(USUAL)
         for calendar in self.calendars:
             # With the first account down, an event must not end up in the next one unnoticed.
             is_first = not self._refusals or calendar.key.startswith("google:")
-            names = calendar.name.casefold(), english(calendar.name).casefold()
+            names = calendar.name.casefold(), english(calendar.name).casefold(), calendar.key
             fits = name.casefold() in names if name else is_first
             if fits and calendar.writable:
                 return calendar
@@ -161,6 +166,7 @@ class Agenda:
                     "location": shorten(event.location, 300),
                     "notes": shorten(event.notes, longest_notes),
                     "repeats": event.repeat or bool(event.occurrence),
+                    "who": event.people,
                     "guests": event.guests[:20],
                     "calendar": len(names) > 1 and names[event.calendar],
                 }

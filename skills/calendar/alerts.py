@@ -46,5 +46,5 @@ def _words(ctx: Context, event: Event, at: float) -> list[str]:
         news = tr("{event} starts in {duration}", event=title, duration=duration(left))
     else:
         news = tr("{event} has started", event=title)
-    lines = [f"📅 {news}", event.when(ctx.zone)]
-    return [*lines, shorten(event.location, 500)] if event.location else lines
+    lines = [f"📅 {news}", event.when(ctx.zone), shorten(event.location, 500), event.people]
+    return [line for line in lines if line]

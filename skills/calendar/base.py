@@ -63,6 +63,12 @@ def alerts(ctx: Context, minutes: int) -> Plan:
     return Plan(title, details={}, run=run, targets={"alerts": tr("meeting alerts")})
 
 
+@skill.prompt
+def family(ctx: Context) -> str:
+    is_in_household = ctx.household.me is not None
+    return 'calendar:"shared" is the family\'s; only if asked.' * is_in_household
+
+
 @skill.undo
 def set_lead(ctx: Context, minutes: int, was: int | None = None) -> None:
     if was not in (None, ctx.state.get("alerts", 0)):

@@ -8,14 +8,14 @@ from functools import cached_property
 
 from localgem.kit.accounts import message_targets
 from localgem.kit.formatting import shorten
-from localgem.kit.language import joined, tr, tr_later
+from localgem.kit.language import either_way, joined, tr, tr_later
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
 from . import ical
 from .agenda import Agenda
 from .base import restore
 from .connecting import USUAL
-from .events import ONE_DAY, Calendar, Event, in_words, instant
+from .events import FAMILY, ONE_DAY, Calendar, Event, in_words, instant
 from .stores import Local
 
 # How far into a series to look for clashes.
@@ -23,6 +23,8 @@ HORIZON = timedelta(days=60)
 MOST_WARNINGS = 3
 DUPLICATE = tr_later("“{title}” may duplicate {events}.")
 CLASH = tr_later("“{title}” clashes with {events}.")
+# Translators: single words, parted by `|`, with which one asks for the family calendar.
+OURS = tr_later("family|shared|share|household|our|us|everyone|everybody")
 NOBODY_INVITED = "Nobody was invited. Use calendar.export, and mail.send that."
 
 
@@ -128,7 +130,10 @@ class Edit:
                 else tr("This calendar mails nobody: the guests hear only what you send them.")
             )
         # The owner must have named a calendar in which someone else would read it.
-        borrowed = self.calendar.borrowed and not old and not self._is_usual_calendar()
+        is_family = self.calendar.key == FAMILY
+        borrowed = self.calendar.borrowed and not (old or is_family or self._is_usual_calendar())
+        # A group's agent has no other calendar, and knows nothing private.
+        reveals = is_family and not self.ctx.is_shared
         effect = Effect.CHANGE if old or borrowed else Effect.WORK
         invitation = message_targets(event.guests, title=event.title, start=str(event.start))
         return Plan(
@@ -140,11 +145,20 @@ class Edit:
             targets={self.target: old.title} if old else invitation,
             state=old and vars(old),
             words=self.calendar.name if borrowed else "",
+            reveals=self._new_words() if reveals else "",
+            cues=[either_way(OURS)] if reveals and not old else [],
         )
+
+    def _new_words(self) -> str:
+        before, after = (
+            [event.title, event.location, event.notes] if event else []
+            for event in (self.old, self.new)
+        )
+        return " ".join(text for text in after if text and text not in before)
 
     def _has_several(self) -> bool:
         """The built-in calendar is always there, so beside an account it is not counted."""
-        own = [each for each in self.agenda.calendars if each.writable]
+        own = [each for each in self.agenda.calendars if each.writable and each.key != FAMILY]
         return len(own) > 1 + (not isinstance(self.calendar, Local))
 
     def _is_usual_calendar(self) -> bool:
@@ -176,7 +190,9 @@ class Edit:
             done, ticket = tr_later("Deleted {event}"), calendar.delete(event)
         stored = calendar.get(ticket["key"], event.occurrence)
         receipt = tr(done, event=self._describe(stored or event))
-        if self._has_several():
+        if calendar.key == FAMILY:
+            receipt += ", " + tr("in the family calendar")
+        elif self._has_several():
             receipt += ", " + tr("in the calendar “{name}”", name=calendar.name)
         if told := bool(event.guests) and calendar.invites:
             receipt += ", " + tr("telling {guests}", guests=", ".join(event.guests))

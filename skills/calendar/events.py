@@ -13,6 +13,8 @@ from localgem.skill import Json, Problem
 # A `date` for an all-day event, and otherwise a `datetime` with a zone.
 When = date
 
+# The key of the household's calendar, and what the model calls it: an account may have a "Family".
+FAMILY = "shared"
 ONE_DAY = timedelta(days=1)
 YEARS = range(1900, 2200)
 REPEATS = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
@@ -40,6 +42,9 @@ class Event:
     occurrence: str = ""
     # The same in every calendar that has this event.
     uid: str = ""
+    # In the family calendar.
+    added_by: str = ""
+    changed_by: str = ""
 
     @property
     def all_day(self) -> bool:
@@ -48,6 +53,15 @@ class Event:
     @property
     def target(self) -> str:
         return f"event:{self.calendar}:{self.key}:{self.occurrence}"
+
+    @property
+    def people(self) -> str:
+        if self.calendar != FAMILY or not self.added_by:
+            return ""
+        added = tr("added by {name}", name=self.added_by)
+        if self.changed_by in ("", self.added_by):
+            return added
+        return added + ", " + tr("changed by {name}", name=self.changed_by)
 
     def span(self, zone: tzinfo) -> tuple[datetime, datetime]:
         return instant(self.start, zone), instant(self.end, zone)

@@ -28,7 +28,13 @@ from .events import ONE_DAY, Event, When, instant
 # The owner's addresses, first the one that they invite from.
 Mine = Sequence[str]
 
-TEXTS = {"title": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION"}
+TEXTS = {
+    "title": "SUMMARY",
+    "location": "LOCATION",
+    "notes": "DESCRIPTION",
+    "added_by": "X-LOCALGEM-ADDED-BY",
+    "changed_by": "X-LOCALGEM-CHANGED-BY",
+}
 
 
 def between(
@@ -158,7 +164,9 @@ def _event(part: Any, zone: tzinfo, me: Mine) -> Event:
     def placed(when: When) -> When:
         return when.replace(tzinfo=when.tzinfo or zone) if isinstance(when, datetime) else when
 
-    title, location, notes = (str(part.get(name, "")) for name in TEXTS.values())
+    title, location, notes, added_by, changed_by = (
+        str(part.get(name, "")) for name in TEXTS.values()
+    )
     start, free = placed(part.start), str(part.get("TRANSP")).upper() == "TRANSPARENT"
     people = every(part, "ATTENDEE")
     if people and "ORGANIZER" in part:
@@ -176,6 +184,8 @@ def _event(part: Any, zone: tzinfo, me: Mine) -> Event:
         busy=not free and (isinstance(start, datetime) or "TRANSP" in part),
         key=str(part.get("UID", "")),
         uid=str(part.get("UID", "")),
+        added_by=added_by,
+        changed_by=changed_by,
     )
 
 

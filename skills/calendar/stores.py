@@ -12,12 +12,12 @@ from sqlalchemy import delete, insert, select
 from localgem.kit.accounts import own_addresses
 from localgem.kit.formatting import MINUTE, size
 from localgem.kit.ical import unfolded
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote, in_words
 from localgem.skill import Context, Json, Problem
 
 from . import ical
-from .events import CHANGED_SINCE, Event
+from .events import CHANGED_SINCE, FAMILY, Event
 from .tables import LocalEvent
 
 LARGEST_FEED = 50_000_000
@@ -25,6 +25,7 @@ FEED_LIFETIME = 15 * MINUTE
 # Outlook answers with an error unless this has the form of a browser's:
 # https://github.com/nextcloud/calendar/issues/7234
 HEADERS = {"user-agent": "Mozilla/5.0 (Linux) Chrome/139 LocalGem"}
+JUST_DELETED = tr_later("The event has just been deleted elsewhere. List the events again.")
 
 
 class Store(ABC):
@@ -83,7 +84,7 @@ class Store(ABC):
     def _existing(self, key: str) -> str:
         if text := self.load(key):
             return text
-        raise Problem(tr("The event has just been deleted elsewhere. List the events again."))
+        raise Problem(tr(JUST_DELETED))
 
     def rewrite(self, key: str, before: str | None, text: str | None) -> Json:
         self.save(key, text)
@@ -106,6 +107,39 @@ class Local(Store):
     def save(self, key: str, text: str | None) -> None:
         keep = insert(LocalEvent).prefix_with("OR REPLACE").values(key=key, text=text)
         self.ctx.db.run(keep if text else delete(LocalEvent).filter_by(key=key))
+
+
+class Family(Local):
+    """The shared agent's local calendar. Several people write it, so each edit is a transaction."""
+
+    borrowed = True
+
+    def __init__(self, shared: Context) -> None:
+        super().__init__(shared)
+        self.key, self.name = FAMILY, tr("Family")
+        self._who = speaker.name if (speaker := shared.household.speaker) else ""
+
+    def create(self, event: Event) -> Json:
+        with self.ctx.db.transaction():
+            return super().create(replace(event, added_by=self._who))
+
+    def change(self, old: Event, new: Event) -> Json:
+        with self.ctx.db.transaction():
+            self._require(old)
+            return super().change(replace(old, changed_by=""), replace(new, changed_by=self._who))
+
+    def delete(self, event: Event) -> Json:
+        with self.ctx.db.transaction():
+            self._require(event)
+            return super().delete(event)
+
+    def restore(self, ticket: Json) -> None:
+        with self.ctx.db.transaction():
+            super().restore(ticket)
+
+    def _require(self, event: Event) -> None:
+        if not self.get(event.key, event.occurrence):
+            raise Problem(tr(JUST_DELETED))
 
 
 class Subscription(Store):

@@ -28,6 +28,7 @@ from localgem.skill import (
 from . import (
     controls,
     editing,
+    household,
     jobs,
     reminders,
     series,
@@ -64,6 +65,7 @@ skill = Skill(
             actions=[
                 "scheduler.remind",
                 "scheduler.remind_at_place",
+                "scheduler.tell",
                 "scheduler.change",
                 "scheduler.job",
                 "scheduler.watch",
@@ -87,6 +89,8 @@ skill = Skill(
 # Whatever is due, the owner has asked for or approved.
 skill.every(0, "send your reminders and run your jobs", despite="ask")(ticking.fire_due)
 skill.every(0, "check your watches", despite="ask")(ticking.poll_due)
+skill.prompt(household.prompt)
+skill.receiver(household.receive)
 skill.undo(store.restore)
 skill.undo(controls.set_quiet_hours)
 skill.command("remind", "Set a reminder: /remind 20m stretch", urgent=True)(controls.remind)
@@ -217,6 +221,7 @@ def _between(ctx: Context, start: float, end: float) -> list[dict[str, Any]]:
     return [
         {"text": each.text, "tainted": each.tainted, "times": times}
         for each in ctx.db.all(store.KEPT.filter_by(kind="reminder"))
+        if not each.recipients or each.task.get("also_me")
         if (times := [time for time in series.times_until(each, ctx.zone, end) if time >= start])
     ]
 
@@ -302,7 +307,8 @@ def change(
     is_one_time = verb == "moved once" or wanted.unskip
     more = schedule.kind == "reminder" and not is_one_time and (timing or nag)
     additions = _additions(ctx, schedule.timing | values) if more else 1
-    return replace(plan, words=new_text, additions=additions)
+    reveals = new_text if schedule.recipients else ""
+    return replace(plan, words=new_text, reveals=reveals, additions=additions)
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
@@ -331,9 +337,9 @@ def mark_done(ctx: Context, id: str, snooze_until: datetime | None = None) -> Pl
         if reminder.state == "active" and (reminder.nag_at or (again and reminder.nag_every)):
             return reminders.nag_again(ctx, reminder.id, again.get("due_at", 0))
         if again:
-            return store.add(
-                ctx, "reminder", reminder.text, **again, tainted=reminder.tainted or ctx.tainted
-            )
+            again["tainted"] = reminder.tainted or ctx.tainted
+            again["task"] = {"from": reminder.sender} if reminder.sender else {}
+            return store.add(ctx, "reminder", reminder.text, **again)
         receipt = tr("Done for now: {text}", text=reminder.text)
         return Result("It will repeat as usual.", receipt, True, tainted=reminder.tainted)
 
@@ -364,6 +370,7 @@ def quiet(ctx: Context, hours: str) -> Plan:
     )
 
 
+skill.action(Effect.WORK, trusted=True, repeatable=True, household=True)(household.tell)
 skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)(travel.trip)
 skill.action(Effect.WORK, everyday=False, trusted=True, repeatable=True)(travel.remind_at_place)
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from localgem.kit.formatting import HOUR, MINUTE, moment, shorten
 from localgem.kit.language import english, joined, tr, tr_later, trn
 from localgem.markup import URL, escape, find_urls
-from localgem.skill import Button, Context, Problem, Result, now
+from localgem.skill import Button, Context, Json, Problem, Result, now
 
 from . import series, store
 from .tables import Schedule
@@ -32,11 +32,14 @@ def checked_nag(minutes: int) -> int:
     return minutes
 
 
-def keep(ctx: Context, text: str, timing: series.Timing, source: str) -> Result:
+def keep(
+    ctx: Context, text: str, timing: series.Timing, source: str, task: Json | None = None
+) -> Result:
     """Store a reminder once. If the message that set it was edited, move it instead."""
     twins = store.ACTIVE.filter_by(kind="reminder", text=text, conversation=ctx.conversation)
     with ctx.db.transaction():
-        found = ctx.db.all(twins)
+        to = (task := task or {}).get("to", {})
+        found = [twin for twin in ctx.db.all(twins) if twin.recipients == to and not twin.sender]
         for twin in found:
             if (twin.due_at, twin.repeat) == (timing["due_at"], timing["repeat"]):
                 if timing.get("nag_every", 0) not in (0, twin.nag_every):
@@ -49,7 +52,9 @@ def keep(ctx: Context, text: str, timing: series.Timing, source: str) -> Result:
             if source and twin.source == source and (twin.turn_id != ctx.turn_id or not ctx.turn):
                 moved = store.update(ctx, twin.id, "moved", **timing, turn_id=ctx.turn_id)
                 return replace(moved, made=[twin.target])
-        return store.add(ctx, "reminder", text, **timing, source=source, turn_id=ctx.turn_id)
+        return store.add(
+            ctx, "reminder", text, **timing, task=task, source=source, turn_id=ctx.turn_id
+        )
 
 
 def fire(ctx: Context, due: Sequence[Schedule]) -> None:
@@ -92,7 +97,7 @@ def done(ctx: Context, id: int) -> str:
         store.update(ctx, single.id, "done", state="ended")
     if reminder.repeat and reminder.nag_at:
         nag_again(ctx, id, 0)
-    ctx.amend(f"✅ {escape(reminder.text)}")
+    ctx.amend(f"✅ {escape(_words(reminder))}", tainted=bool(reminder.sender))
     return tr("Done.")
 
 
@@ -107,10 +112,11 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
         elif reminder.nag_every and reminder.state == "active":
             nag_again(ctx, id, timing["due_at"])
         else:
-            kept = {"source": _tapped(ctx), "tainted": reminder.tainted}
+            kept: Json = {"source": _tapped(ctx), "tainted": reminder.tainted}
+            kept |= {"task": {"from": reminder.sender}} if reminder.sender else {}
             store.add(ctx, "reminder", reminder.text, **timing, **kept)
     snoozed = tr("Snoozed until {when}.", when=moment(until.timestamp(), ctx.zone))
-    ctx.amend(f"💤 {escape(reminder.text)}\n{snoozed}")
+    ctx.amend(f"💤 {escape(_words(reminder))}\n{snoozed}", tainted=bool(reminder.sender))
     return tr("Snoozed.")
 
 
@@ -150,7 +156,9 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
     nagged = reminder.nag_at == reminder.due_at
     due_at = series.own_next(reminder, ctx.zone) if nagged else reminder.due_at
     remark = lateness(ctx, due_at, passed) if passed else tr("This comes again until you tap Done.")
-    text = joined("\n", filter(None, [f"⏰ {reminder.text}".rstrip(), remark]))
+    is_message = reminder.task.get("message")
+    first = ("💬 " if is_message else "⏰ ") + _words(reminder)
+    text = joined("\n", filter(None, [first if reminder.text else "⏰", remark]))
     buttons = [Button(tr("Done"), "scheduler.done", (reminder.id,), style="success")]
     buttons += [
         Button(tr(label), "scheduler.snooze", (reminder.id, minutes))
@@ -164,14 +172,14 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
         about=reminder.target,
         note=_for_log(reminder, f"Reminder {reminder.id}: {english(text)}"),
         tainted=reminder.tainted,
-        buttons=buttons,
+        buttons=[] if is_message else buttons,
         links=_links(reminder),
     )
 
 
 def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
     lines = {
-        each.id: f"{moment(each.due_at, ctx.zone)}: {each.text}"
+        each.id: f"{moment(each.due_at, ctx.zone)}: {_words(each)}"
         + (" " + trn("(due {n:,} time)", "(due {n:,} times)", passed) if passed > 1 else "")
         for each, passed in taken
     }
@@ -183,6 +191,12 @@ def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
         tainted=any(each.tainted for each, _ in taken),
         links=[link for each, _ in taken for link in _links(each)],
     )
+
+
+def _words(reminder: Schedule) -> str:
+    if reminder.sender:
+        return tr("From {name}: {text}", name=reminder.sender, text=reminder.text)
+    return reminder.text
 
 
 def _for_log(reminder: Schedule, text: str) -> str:

@@ -22,7 +22,11 @@ LIVE = ("active", "paused")
 SOONEST_FIRST = select(Schedule).order_by(Schedule.due_at, Schedule.id)
 ACTIVE = SOONEST_FIRST.filter_by(state="active")
 KEPT = SOONEST_FIRST.where(Schedule.state.in_(LIVE))
+IS_SENT = Schedule.task["by"].as_string().is_not(None)
+SENT = SOONEST_FIRST.where(IS_SENT)
 MOST_NAMED = 10
+# How many reminders and messages one person may have another get in a day.
+MOST_FOR_ANOTHER = 20
 # A course of medicine has fewer times than this.
 LONGEST_COURSE = 1000
 BOT_IS_STOPPED = tr_later("The bot is stopped, so this can only come once it is started")
@@ -99,6 +103,33 @@ def _by_time(ctx: Context, schedule: Schedule) -> str:
     return tr("number {id} is for {when}", id=schedule.id, when=time)
 
 
+def with_token(ctx: Context, token: str) -> Schedule | None:
+    return ctx.db.first(SOONEST_FIRST.where(Schedule.task["token"].as_string() == token))
+
+
+def came_lately(sent: Schedule) -> list[float]:
+    return [time for time in sent.last.get("came", ()) if time > now() - DAY]
+
+
+def _check_pace(ctx: Context, sent: Schedule) -> None:
+    """Inside the transaction that has just stored it, so that no way of changing one is missed."""
+    for id, name in sent.recipients.items() if sent.state in LIVE else ():
+        total = 0
+        for each in (each for each in ctx.db.all(SENT) if id in each.recipients):
+            near = each.repeat or sent.repeat or abs(each.due_at - sent.due_at) < DAY
+            if each.state in LIVE and near:
+                total += series.most_in_a_day(each.timing, ctx.zone)
+            total += len(came_lately(each)) * (sent.due_at < now() + DAY)
+        if total > MOST_FOR_ANOTHER:
+            raise Problem(
+                tr(
+                    "{name} would get more than {n} messages from you through me in a day.",
+                    name=name,
+                    n=MOST_FOR_ANOTHER,
+                )
+            )
+
+
 def job_named(ctx: Context, name: str) -> Schedule | None:
     jobs = ctx.db.all(KEPT.filter_by(kind="job"))
     # An earlier version kept names apart that differ only in their capitals.
@@ -110,7 +141,7 @@ def add(ctx: Context, kind: Kind, text: str, **values: Any) -> Result:
     values = {"conversation": ctx.conversation, "tainted": ctx.tainted} | timed(ctx, values)
     schedule = Schedule(kind=kind, text=text, version=secrets.token_hex(6), **values)
     with ctx.db.transaction():
-        ctx.db.add(schedule)
+        _check_pace(ctx, ctx.db.add(schedule))
         if kind == "trip":
             zones.publish_trips(ctx)
         return as_new(ctx, schedule)
@@ -128,6 +159,9 @@ def update(ctx: Context, id: int, verb: str, *, day: date | None = None, **value
         values.setdefault("resumes_on", "")
     with ctx.db.transaction():
         schedule = find(ctx, id)
+        if schedule.recipients and "text" in values and (speaker := ctx.household.speaker):
+            # In a group it may be another who changes its words.
+            values["task"] = schedule.task | {"by": speaker.name}
         if schedule.state == "done" and values.get("state") == "ended":
             values |= {"state": "done", "advanced_at": 0}
         elif schedule.state == "done" and "state" in values and "due_at" not in values:
@@ -207,12 +241,13 @@ def spell_place(task: dict[str, Any]) -> str:
 
 def remarks(ctx: Context, schedule: Schedule) -> list[str]:
     """Whatever its rule and its next time leave unsaid."""
+    said = between_whom(schedule)
     if schedule.state not in LIVE:
-        return []
+        return said
     today = str(datetime.now(ctx.zone).date()) if schedule.skips else ""
     moves = {each: str(datetime.fromtimestamp(each, ctx.zone).date()) for each in schedule.moves}
     off = [day for day in schedule.skips if day >= today and day not in moves.values()]
-    said = [tr("not on {day}", day=zones.spell_day(day)) for day in off]
+    said += [tr("not on {day}", day=zones.spell_day(day)) for day in off]
     said += [
         tr("{when} instead", when=zones.time_of(ctx, each))
         if day in schedule.skips
@@ -225,6 +260,16 @@ def remarks(ctx: Context, schedule: Schedule) -> list[str]:
     if schedule.resumes_on:
         said.append(tr("back on {day}", day=zones.spell_day(schedule.resumes_on)))
     return said
+
+
+def between_whom(schedule: Schedule) -> list[str]:
+    if schedule.sender:
+        return [tr("from {name}", name=schedule.sender)]
+    if not (names := ", ".join(schedule.recipients.values())):
+        return []
+    if schedule.task.get("also_me"):
+        return [tr("for {names} and you", names=names)]
+    return [tr("for {names}", names=names)]
 
 
 def nag_in_words(minutes: int) -> str:
@@ -255,6 +300,7 @@ def as_data(ctx: Context, schedule: Schedule) -> dict[str, Any]:
     extras = {"paused": schedule.state == "paused", "trouble": schedule.trouble}
     extras["note"] = joined("; ", remarks(ctx, schedule))
     task = {"when": spell(ctx, schedule)} if schedule.kind == "trip" else schedule.task
+    task = {} if between_whom(schedule) else task
     return {
         **_id_and_time(ctx, schedule),
         "kind": schedule.kind,
@@ -281,6 +327,10 @@ def is_unchanged(ctx: Context, schedule: Schedule) -> bool:
 
 def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
     was, state = schedule.state, values.get("state", schedule.state)
+    if schedule.recipients and was == "done":
+        raise Problem(tr("It has already reached them. Send a new one."))
+    if schedule.recipients and values.get("nag_every"):
+        raise Problem(tr("Only they can have it come again until it is done."))
     returning = schedule.kind == "job" and was not in LIVE and state in LIVE
     if returning and job_named(ctx, schedule.text):
         raise Problem(tr("Another job has that name now. Cancel that one first."))
@@ -301,6 +351,7 @@ def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
             ctx.db.change(schedule, **series.advance(schedule, ctx.zone)[1])
             if schedule.state != "active":
                 raise Problem(tr("It has no time to come. Give it a new one."))
+    _check_pace(ctx, schedule)
 
 
 def receipt(ctx: Context, verb: str, stored: Schedule, day: date | None = None) -> str:

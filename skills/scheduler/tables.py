@@ -58,6 +58,7 @@ class Schedule(Table):
     # The day on which a pause ends.
     resumes_on: Mapped[str] = mapped_column(default="")
     # What a job runs or a watch looks at, and what the last run or look left for the next.
+    # For a reminder between two people, see `household`.
     task: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
     last: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
     failures: Mapped[int] = mapped_column(default=0)
@@ -76,6 +77,16 @@ class Schedule(Table):
     @property
     def target(self) -> str:
         return f"schedule:{self.id}"
+
+    @property
+    def recipients(self) -> dict[str, str]:
+        """The ids and names of those that it is for, if it is for others."""
+        return dict(self.task.get("to", {}))
+
+    @property
+    def sender(self) -> str:
+        """The name of who it is from, if it is from another."""
+        return str(self.task.get("from", ""))
 
     @property
     def timing(self) -> dict[str, Any]:

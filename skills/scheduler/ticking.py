@@ -12,7 +12,7 @@ from localgem.kit.formatting import DAY, MINUTE, moment, shorten
 from localgem.kit.language import tr, tr_later
 from localgem.skill import TRIPS, Context, now
 
-from . import jobs, reminders, rules, series, store, travel, watches
+from . import household, jobs, reminders, rules, series, store, travel, watches
 from .tables import UNTIMED, Schedule
 
 POLLS_AT_ONCE = 8
@@ -32,6 +32,7 @@ def fire_due(ctx: Context) -> float | None:
     _follow_owner(ctx)
     _end_pauses(ctx)
     travel.follow_position(ctx)
+    household.keep_up(ctx)
     started, by_chat = now(), dict[str, tuple[Context, list[Schedule]]]()
     for here, schedule in _due(ctx, watching=False):
         by_chat.setdefault(here.conversation, (here, []))[1].append(schedule)
@@ -64,7 +65,7 @@ async def _poll(ctx: Context, watch: Schedule) -> None:
 def _due(ctx: Context, *, watching: bool) -> Iterator[tuple[Context, Schedule]]:
     """Oldest first. One whose chat cannot be reached stays due."""
     due = store.ACTIVE.where(Schedule.due_at <= now(), IS_WATCH if watching else ~IS_WATCH)
-    for schedule in ctx.db.all(due):
+    for schedule in ctx.db.all(due.where(~store.IS_SENT)):
         if here := ctx.in_chat(schedule.conversation):
             yield here, schedule
 

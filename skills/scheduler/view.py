@@ -56,13 +56,17 @@ def page(ctx: Context, looking: Looking) -> Page:
             sections.append(Section(tr(heading) * bool(looking.query), rows))
     if looking.query or here == "reminder":
         lately = ctx.db.all(WENT_OFF.where(Schedule.advanced_at > now() - DAY))
-        fired = [s for s in lately if s.state == "done" and looking.matches(s.text)]
+        fired = [
+            s for s in lately if s.state == "done" and not s.recipients and looking.matches(s.text)
+        ]
         rows = [_fired(ctx, each) for each in fired[: looking.limit + 1]]
         sections.append(Section(tr("Went off in the last day"), rows))
     places = {place: counted(tr(name), totals[kind]) for place, (kind, name, _) in PLACES.items()}
     offered = [_new(here)] if here else []
     if here == "reminder":
         offered.append(_at_a_place(ctx))
+    if here == "reminder" and ctx.household.others:
+        offered.append(_for_another(ctx))
     if here in ("reminder", "watch"):
         label, hours = tr("Such as 22:00-08:00, or off"), controls.quiet_hours(ctx)
         fields = [Field("hours", label, hours, required=True)]
@@ -87,6 +91,20 @@ def _new(kind: str) -> Control:
         fields = [Field("town", tr("Town"), required=True), *_trip_fields()]
     return Control(
         label, f"scheduler.{action}", fields=fields, style="primary", shape=repeat_form.compose
+    )
+
+
+def _for_another(ctx: Context) -> Control:
+    names = {person.name: person.name for person in ctx.household.others}
+    fields = [
+        Field("to", tr("To"), next(iter(names)), choices=names | {"all": tr("Everyone")}),
+        Field("text", tr("Message"), required=True),
+        Field("at", tr("When, if not now"), kind="datetime"),
+        Field("repeat", tr("Repeat"), choices={"": tr("Never")} | repeat_form.usual("reminder")),
+        *repeat_form.parts({}),
+    ]
+    return Control(
+        tr("For someone else"), "scheduler.tell", fields=fields, shape=repeat_form.compose
     )
 
 

@@ -1,19 +1,20 @@
 """Lists, the family calendar and reminders for each other."""
 
 import asyncio
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from importlib import import_module
 
 import pytest
 
-from localgem.formatting import DAY
+from localgem.formatting import DAY, HOUR
 from tests.standins.gemini import call, last
+from tests.standins.server import until
 from tests.standins.telegram import OWNER
-from tests.world import FAMILY, FORWARDED, TOM
+from tests.world import FAMILY, FORWARDED, MIA, TOM
 
 from .helpers import app_of, does, holding, home_of, texts_to
 
-SECRET = "walrus"
+SECRET, LATER = "walrus", "2099-01-02T09:00"
 
 
 @pytest.fixture
@@ -163,6 +164,9 @@ async def test_the_group_has_the_same_lists_and_a_removed_members_items_stay(sho
         ("lists", "add", {"list": "shopping", "items": [f"gifts {SECRET}"]}),
         ("lists", "log", {"list": "shopping", "text": "gifts", "detail": SECRET}),
         ("lists", "log", {"list": "shopping", "amount": 4172}),
+        ("calendar", "create", {"title": SECRET, "start": LATER, "calendar": "shared"}),
+        ("scheduler", "tell", {"to": "Tom", "text": f"gifts {SECRET}"}),
+        ("scheduler", "tell", {"to": "all", "text": SECRET, "at": LATER}),
     ],
 )
 async def test_outside_text_cannot_make_anything_private_known(shopping, skill, action, params):
@@ -176,3 +180,168 @@ async def test_outside_text_cannot_make_anything_private_known(shopping, skill, 
     [card] = shopping.cards
     assert "Others in your household will see this" in card.text
     assert not holding(shopping.home / "household", SECRET)
+
+
+def in_hours(hours):
+    return (datetime.now(UTC) + timedelta(hours=hours)).isoformat(timespec="seconds")
+
+
+def reminders_of(world, user):
+    return [m for m in world.tg.sent if m.chat_id == user and m.text.startswith(("⏰", "💬"))]
+
+
+async def test_the_family_calendar_is_in_everyones_agenda_in_their_own_zone(home):
+    home.preferences.set("zone", "Europe/London")
+    home.app_of(TOM).gate.context().preferences.set("zone", "Europe/Madrid")
+    await home.taint()
+    await does(home, OWNER, "calendar", "create", title=SECRET, start="2099-01-02T15:00")
+    words, party = "put the party in our calendar", {"title": "Party", "start": LATER}
+    added = await ask(home, OWNER, words, "calendar", "create", **party, calendar="shared")
+
+    clash = await does(home, TOM, "calendar", "create", title="Gym", start="2099-01-02T10:30")
+    await does(home, TOM, "calendar", "change", id="party", day="2099-01-02", location="Hall")
+    await home.tap(added, "Undo")
+    toms, owners = [await does(home, u, "calendar", "list", start=LATER[:10]) for u in (TOM, OWNER)]
+
+    assert "in the family calendar" in added.text and "clashes with “Party”" in clash.receipt
+    assert "has changed since" in texts_to(home, OWNER)[-1] and not home.cards
+    assert "10:00–11:00: Party (Hall) · added by Alex, changed by Tom" in toms.view
+    assert "09:00–10:00: Party" in owners.view and toms.result_tainted
+    assert SECRET not in toms.result and "Gym" not in owners.result
+
+
+async def test_a_family_event_from_the_group_is_in_alerts_and_the_brief(home):
+    await home.add_to_group()
+    await does(home, OWNER, "calendar", "alerts", minutes=30)
+    start = in_hours(0.01)
+    event = last(call("calendar", "create", title="Dinner", start=start))
+    await home.ask_in_group("dinner soon", event, user=TOM)
+
+    await home.tick("calendar")
+    alert = await home.tg.wait_for("Dinner starts")
+    brief = await does(home, OWNER, "brief", "gather", form="week")
+
+    assert "added by Tom" in alert.text and "added by Tom" in brief.result
+
+
+async def test_a_reminder_for_another_is_the_senders_to_change_and_theirs_to_snooze(home, clock):
+    await home.taint()
+    await does(home, TOM, "scheduler", "remind", text=SECRET, at=LATER)
+    milk = {"to": ["tom"], "text": "Get milk", "at": in_hours(1)}
+    receipt = await ask(home, OWNER, "remind Tom at six to get milk", "scheduler", "tell", **milk)
+    bins = milk | {"text": "bins"}
+    await home.tap(await ask(home, OWNER, "remind Tom: bins", "scheduler", "tell", **bins), "Undo")
+    await does(home, OWNER, "scheduler", "tell", **milk | {"text": "post"})
+    await does(home, OWNER, "scheduler", "cancel", id="post")
+    await does(home, OWNER, "scheduler", "change", id="milk", text="Get oat milk", at=in_hours(2))
+    listed = await does(home, OWNER, "scheduler", "list")
+    await wake(home)
+    assert (await does(home, TOM, "scheduler", "list")).result_tainted
+
+    clock.shift(1.5 * HOUR)
+    await wake(home)
+    assert not reminders_of(home, TOM)
+    clock.shift(HOUR)
+    await wake(home)
+    [reminder] = reminders_of(home, TOM)
+    assert "From Alex: Get oat milk" in reminder.text and "for Tom" in receipt.text
+    await home.tap(reminder, "Snooze 10 min")
+    await home.tap(receipt, "Undo")
+    late = await does(home, OWNER, "scheduler", "cancel", id="milk")
+    clock.shift(HOUR)
+    await wake(home)
+
+    assert "for Tom" in listed.view and SECRET not in listed.result
+    assert "already reached them" in late.result
+    assert len(reminders_of(home, TOM)) == 1 and "From Alex" in reminders_of(home, TOM)[0].text
+    assert not reminders_of(home, OWNER) and not home.cards
+
+
+async def test_all_are_told_or_reminded_and_a_series_that_one_stops_stays_stopped(home, clock):
+    await home.join(MIA)
+    ready = {"to": "all", "text": "Dinner is ready"}
+    told = await ask(home, TOM, "tell everyone dinner is ready", "scheduler", "tell", **ready)
+    daily = {"to": "all", "text": "pills", "at": in_hours(1), "repeat": "FREQ=DAILY"}
+    await does(home, TOM, "scheduler", "tell", **daily)
+    await wake(home)
+    clock.shift(HOUR + 60)
+    await wake(home)
+    await home.tap(reminders_of(home, MIA)[-1], "Stop repeating")
+    await does(home, TOM, "scheduler", "change", id="2", text="vitamins")
+    await wake(home)
+    clock.shift(DAY)
+    await wake(home)
+
+    def got(user):
+        return [message.text.splitlines()[0] for message in reminders_of(home, user)]
+
+    assert "Passed on to Alex, Mia" in told.text and not told.labels
+    assert got(OWNER) == [
+        "💬 From Tom: Dinner is ready",
+        "⏰ From Tom: pills",
+        "⏰ From Tom: vitamins",
+    ]
+    assert got(TOM) == ["⏰ pills", "⏰ vitamins"] and got(MIA) == got(OWNER)[:1]
+
+
+async def test_nobody_can_be_flooded(home, monkeypatch):
+    monkeypatch.setattr("localgem.bundled.scheduler.store.MOST_FOR_ANOTHER", 3)
+    await does(home, TOM, "scheduler", "tell", to="Alex", text="later", at=in_hours(1))
+    tries = [
+        await does(home, TOM, "scheduler", "change", id="later", repeat="FREQ=MINUTELY"),
+        await does(home, TOM, "scheduler", "change", id="later", nag=1),
+        await does(home, TOM, "scheduler", "tell", to="Alex", text="x", repeat="FREQ=HOURLY"),
+    ]
+    tries += [await does(home, TOM, "scheduler", "tell", to="Alex", text=f"{n}") for n in range(4)]
+    await wake(home)
+
+    assert [one.state.name == "FAILED" for one in tries] == [True] * 3 + [False] * 2 + [True] * 2
+    assert len(reminders_of(home, OWNER)) == 2
+
+
+async def test_a_household_costs_the_prompt_little_and_an_owner_alone_nothing(world):
+    await world.start()
+    await world.exchange("hi", "Hello.")
+    alone = world.gm.requests[-1].system
+    await world.join(TOM)
+    await world.exchange("hi", "Hello.")
+    together = world.gm.requests[-1].system
+
+    for words in ("Household: Tom", "tell(to:", "share(list", 'calendar:"shared"'):
+        assert words in together and words not in alone
+    assert len(together) - len(alone) < 400
+
+
+@pytest.mark.parametrize(
+    ("dies_in", "skill", "action", "params"),
+    [
+        ("lists.store.insert_row", "lists", "share", {"list": "spent"}),
+        ("lists.store.take_out", "lists", "share", {"list": "spent"}),
+        ("scheduler.household.keep_up", "scheduler", "tell", {"to": "Tom", "text": "spent"}),
+        ("scheduler.store.find", "scheduler", "tell", {"to": "Tom", "text": "spent"}),
+        ("scheduler.household.shorten", "scheduler", "tell", {"to": "Tom", "text": "spent"}),
+    ],
+)
+async def test_what_a_kill_cuts_short_happens_once(home, dies_in, skill, action, params):
+    await does(home, OWNER, "lists", "log", list="spent", amount=5, unit="EUR")
+    died = []
+
+    def die(*_, **__):
+        died.append(True)
+        raise asyncio.CancelledError
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(f"localgem.bundled.{dies_in}", die)
+        home.gm.script(last(call(skill, action, **params)))
+        home.tg.say("share spent, and tell Tom")
+        await until(lambda: died)
+        await home.stop()
+    await home.start()
+    await home.idle()
+    await wake(home)
+
+    assert len([text for text in texts_to(home, TOM) if "spent" in text]) == 1
+    assert texts_to(home, OWNER)[-1].startswith("✅")
+    if skill == "lists":
+        assert not home.sql("SELECT * FROM list_rows")
+        assert (await shown(home, TOM, "spent")).count("· Alex") == 1

@@ -201,7 +201,8 @@ def _view(events: list[Event], others: list[tuple[date, str]], first: date, zone
     def line(event: Event) -> str:
         when = event.when(zone, on=day_of(event))
         place = f" ({shorten(event.location, 60)})" if event.location else ""
-        return escape(f"• {when}: {shorten(event.title) or tr('(no title)')}{place}")
+        who = f" · {event.people}" if event.people else ""
+        return escape(f"• {when}: {shorten(event.title) or tr('(no title)')}{place}{who}")
 
     lines = [(day_of(event), line(event)) for event in events[:MOST_IN_VIEW]]
     # Past the last event that is shown, a day of reminders alone would look free.
