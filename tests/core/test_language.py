@@ -11,7 +11,8 @@ from localgem.formatting import count, dated, dollars, size
 from localgem.language import LANGUAGES, Language, english, own_name
 from localgem.settings import CHECKOUT, Problem, Settings
 from tests.standins.gemini import call, last
-from tests.standins.telegram_messages import OWNER, user_of
+from tests.standins.telegram import OWNER
+from tests.standins.telegram_messages import user_of
 from tests.world import TOM
 
 SCRIPT = runpy.run_path(CHECKOUT / "scripts/translations.py")

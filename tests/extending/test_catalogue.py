@@ -53,6 +53,7 @@ def test_the_guide_names_the_whole_api():
             "buttons",
             "commands",
             "undoers",
+            "receivers",
             "hooks",
             "offered",
             "claims",
