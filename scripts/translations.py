@@ -91,6 +91,8 @@ def messages(name: str, call: ast.Call) -> list[Id]:
         return [(forms[0], forms[1])]
     if name == "count" and call.args[1:] and (noun := literal(call.args[1])):
         return [(f"{{n:,}} {noun}", f"{{n:,}} {noun}s")]
+    if name == "every" and not isinstance(call.func, ast.Attribute):
+        return []
     found = list(map(literal, arguments(call, MESSAGES.get(name, ()))))
     if name == "view" and any(found):
         # Its name, in the console's menu.

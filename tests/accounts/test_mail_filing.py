@@ -202,6 +202,8 @@ async def test_a_watch_of_the_first_release_goes_on(box, world, do):
         db.executescript((Path(__file__).parents[1] / "core/formats/0.1.0.sql").read_text())
         row = "INSERT INTO mail_watches VALUES (7, ?, 'sam', '', 1, ?, 1, 0, 3)"
         db.execute(row, (HOME_CHAT, validity))
+        # Or the stand-in's first messages would pass for repeats of these.
+        db.execute("DELETE FROM inbox")
     bot = await world.start()
     await bot.exchange("/quiet off")
     box.add(mail("After"))

@@ -184,6 +184,8 @@ async def test_a_chase_closes_itself_wherever_the_answer_goes(box, smtp, bot, cl
         chased = await do("mail", "chase", id=words, by=in_days(2))
     assert chased["answered"]
     await do("mail", "watch", sender="sam")
+    # A look that began before the watch would leave it the answer to tell of again.
+    await until(lambda: not bot.app.periodic.busy)
     box.add(mail("Re: Roof", "About 400.", References=roof))
     box.add(mail("Re: Fence", References=fence), "Bin")
     await look(bot, clock, 4 * DAY)

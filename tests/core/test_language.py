@@ -101,7 +101,6 @@ async def test_the_model_is_told_of_an_error_in_english(world):
 @pytest.mark.parametrize("code", SCRIPT["TRANSLATED"])
 async def test_no_command_or_everyday_job_shows_english(bot, code):
     await bot.exchange(f"/settings language {own_name(code)}")
-    sent = []
     for job in (
         add("pan"),
         last(call("lists", "log", list="euro", text="pan", amount=1234.5)),
@@ -112,12 +111,12 @@ async def test_no_command_or_everyday_job_shows_english(bot, code):
         last(call("files", "write", path="a.txt", text="pan")),
         last(call("files", "delete", path="a.txt")),
     ):
-        sent += await bot.exchange("pan", job)
-    sent += await bot.tap(bot.cards[-1], bot.cards[-1].labels[0])
+        await bot.exchange("pan", job)
+    await bot.tap(bot.cards[-1], bot.cards[-1].labels[0])
     [menu] = await bot.exchange("/memory")
-    sent += await bot.tap(menu, menu.labels[0])
+    await bot.tap(menu, menu.labels[0])
     for name in sorted(bot.app.controls.commands.keys() - {"brief", "update", "model"}):
-        sent += await bot.exchange(f"/{name}")
-    shown = "\n".join(text for message in sent for text in (message.text, *message.labels))
+        await bot.exchange(f"/{name}")
+    shown = "\n".join(text for message in bot.tg.sent for text in (message.text, *message.labels))
     grammar = r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
     assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]

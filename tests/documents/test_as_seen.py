@@ -16,6 +16,7 @@ from pypdf import PdfWriter
 from pypdf.generic import ContentStream
 
 from localgem.errors import Problem
+from localgem.language import english
 from skills.documents.cache import Source
 from skills.documents.reading import paging
 from skills.documents.tables import querying
@@ -133,8 +134,9 @@ def test_a_column_is_read_whole_or_kept_as_text(source, cells, read):
 
 def test_a_two_digit_year_is_asked_about_or_named(source):
     file = source("Day,N\n26-11-30,1\n26-12-01,2\n")
-    with pytest.raises(Problem, match=r"could be 2030-11-26 or 2026-11-30.*dates=ymd"):
+    with pytest.raises(Problem, match="can be read in two ways") as question:
         ask(file, "min(day)")
+    assert re.search("could be 2030-11-26 or 2026-11-30.*dates=ymd", english(question.value))
     assert ask(file, "min(day)", dates="ymd").rows == [("2026-11-30",)]
     assert "may be a century late" in ask(source("Born,N\n25/03/60,1\n"), "born").text
 
@@ -162,7 +164,7 @@ def test_a_table_in_any_regional_style_gives_the_true_total_or_a_question(source
             try:
                 answer = ask(file, sql)
             except Problem as question:
-                assert "Ask the owner which" in str(question), lines
+                assert "Ask the owner which" in english(question), lines
             else:
                 assert answer.rows == [(truth,)], lines
                 answered += 1

@@ -48,6 +48,7 @@ async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(b
 async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):
     await join_with(bot, TOM, "marzipan")
     await join_with(bot, MIA, "liquorice")
+    await bot.exchange("/quiet off", user=MIA)
     bot.context("lists").in_shared().state.set("kept", "by all")
     assert "everyone" in (await bot.cli("backup", "saved.zip")).out
     await does(bot, MIA, "files", "write", path="diary.txt", text="later")
