@@ -117,6 +117,17 @@ def either_way(words: str) -> str:
     return f"{words}|{tr(words)}"
 
 
+@cache
+def in_any_language(words: str) -> str:
+    """As `either_way`, for what someone else may have written. Blocks the first time."""
+    found = [words]
+    # Not through `catalogue`, which would keep them all in memory.
+    for path in sorted(CATALOGUES.glob(f"*/LC_MESSAGES/{DOMAIN}.mo")):
+        with path.open("rb") as file:
+            found.append(gettext.GNUTranslations(file).gettext(words))
+    return "|".join(found)
+
+
 def phrase(translated: str, original: str) -> str:
     made = Phrase(translated)
     made.english = original

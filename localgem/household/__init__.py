@@ -129,6 +129,13 @@ class Household:
         finally:
             _speaker.reset(before)
 
+    def inherited(self, conversation: str) -> str:
+        """That conversation, or if its speaker has left, the owner's in the same group."""
+        speaker = speaker_of(conversation)
+        if speaker and self.people and not self.person(speaker):
+            return f"{chat_of(conversation)}@{self.people[0].id}"
+        return conversation
+
     @property
     def others(self) -> list[Person]:
         me = self.me

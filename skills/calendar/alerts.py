@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from localgem.kit.formatting import MINUTE, duration, shorten
 from localgem.kit.language import tr
+from localgem.kit.pacing import has_room
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Problem, now
 
@@ -26,6 +27,8 @@ def alert(ctx: Context, lead: float) -> float | None:
             # After a sleep, a meeting that has only just begun is still worth a word.
             if began - EVERY < at <= now() + lead and name not in told:
                 told[name] = at
+                if _is_anothers(ctx, event) and not has_room(ctx, "for others' events"):
+                    continue
                 text = "\n".join(map(escape, _words(ctx, event, at)))
                 ctx.notify(text, timed=True, about=event.target, links=find_urls(event.location))
         ctx.state.set("told", {name: at for name, at in told.items() if at > began - EVERY})
@@ -37,6 +40,11 @@ def check(ctx: Context) -> None:
     agenda.between(start, start + timedelta(seconds=EVERY))
     if agenda.unread:
         raise Problem(agenda.unread[0])
+
+
+def _is_anothers(ctx: Context, event: Event) -> bool:
+    me = ctx.household.me
+    return bool(me and event.people and {event.added_by, event.changed_by} - {"", me.name})
 
 
 def _words(ctx: Context, event: Event, at: float) -> list[str]:

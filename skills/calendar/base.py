@@ -47,6 +47,8 @@ EVERY = 5 * MINUTE
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)
 def alerts(ctx: Context, minutes: int) -> Plan:
     """Tell the owner this many minutes before every event that has a time. 0 turns it off."""
+    if ctx.is_shared:
+        raise Problem(tr("That only works in our private chat."))
     if not 0 <= minutes <= LONGEST_LEAD:
         raise Problem(tr("Give between 0 and {longest_lead} minutes.", longest_lead=LONGEST_LEAD))
     title, receipt = tr("Turn meeting alerts off"), tr("Meeting alerts are off")

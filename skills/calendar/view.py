@@ -8,7 +8,7 @@ from .connecting import is_connected
 
 
 def page(ctx: Context, looking: Looking) -> Page:
-    if looking.query or looking.place or not is_connected(ctx.settings):
+    if looking.query or looking.place or not (is_connected(ctx.settings) or ctx.household.people):
         return Page()
     label, ahead = tr("Minutes before each meeting, or 0 for none"), ctx.state.get("alerts", 0)
     minutes = Field("minutes", label, str(ahead), "number", required=True)

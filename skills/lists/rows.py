@@ -12,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import either_way, joined, number, tr, tr_later, trn
+from localgem.kit.language import in_any_language, joined, number, tr, tr_later, trn
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
 
@@ -253,8 +253,8 @@ def matching(rows: Sequence[Row], words: str) -> list[Row]:
 
 
 def is_to_do(name: str) -> bool:
-    """Whether a list's name says so, in English or in its reader's language."""
-    words = loosely(either_way(TO_DO)).split("|")
+    """Whether a list's name says so, whatever the language of who named it."""
+    words = loosely(in_any_language(TO_DO)).split("|")
     return any(_whole_words(word).search(loosely(name)) for word in words)
 
 

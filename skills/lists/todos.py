@@ -80,7 +80,7 @@ def _bring_back(ctx: Context) -> float | None:
     for row in ctx.db.all(coming.where(Row.comes <= _stamp(clock))):
         on_time = row.comes == row.due and row.comes >= _stamp(clock - STALE)
         may_go = on_time or not (ctx.is_quiet or ctx.summary_is_due)
-        if may_go and (here := ctx.in_chat(row.conversation)):
+        if may_go and (here := ctx.in_chat(ctx.household.inherited(row.conversation))):
             by_chat.setdefault(here.conversation, (here, []))[1].append(row)
     for here, rows in by_chat.values():
         # One transaction, so that a crash neither loses one nor brings it back twice.

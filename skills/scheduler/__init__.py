@@ -219,7 +219,7 @@ def watch(
 def _between(ctx: Context, start: float, end: float) -> list[dict[str, Any]]:
     """The times at which reminders will come, for the agenda."""
     return [
-        {"text": each.text, "tainted": each.tainted, "times": times}
+        {"text": reminders.with_sender(each), "tainted": each.tainted, "times": times}
         for each in ctx.db.all(store.KEPT.filter_by(kind="reminder"))
         if not each.recipients or each.task.get("also_me")
         if (times := [time for time in series.times_until(each, ctx.zone, end) if time >= start])

@@ -4,7 +4,8 @@ The sender keeps a row, which they change like any other but which never fires. 
 is handed to the recipients, whose agents keep an ordinary reminder. Nothing comes back.
 
 The sender's `task` has "to", "by" and "token", and "also_me" for "remind us all". A recipient's has
-"from", the same "token", and which version it "got". With "message", it is passed on at once.
+"from", the same "token", which version it "got", and the id of the other row's "keeper", unless
+that is a group. With "message", it is passed on at once.
 """
 
 import secrets
@@ -28,7 +29,7 @@ UNHANDED = store.SENT.where(Schedule.last["handed"].as_string().is_distinct_from
 
 
 def prompt(ctx: Context) -> str:
-    if not (ctx.household.me and (others := ctx.household.others)):
+    if not (others := ctx.household.others):
         return ""
     names = ", ".join(person.name for person in others)
     return f"Household: {names}. tell reminds them (to: names or all; no at: now), verbatim."
@@ -94,6 +95,9 @@ def receive(
             own = store.find(ctx, store.add(ctx, "reminder", **values).data["id"])
             if own.repeat:
                 ctx.db.change(own, due_at=series.due_in(own, ctx.zone))
+            # On this person's clock, its first time was over before it was sent.
+            if own.repeat and own.due_at < min(got[0], values["due_at"]):
+                ctx.db.change(own, **series.advance(own, ctx.zone)[1])
         elif _is_news(own, values, got):
             # On this person's clock, a series may have no time left.
             with suppress(Problem):
@@ -138,13 +142,17 @@ def _keep(ctx: Context, text: str, timing: series.Timing, task: Json) -> Result:
 def _hand_over(ctx: Context, sent: Schedule) -> None:
     """A kill may repeat this, and `receive` then knows the version."""
     task = {"from": sent.task["by"], "token": sent.task["token"], "message": "message" in sent.task}
-    values, got = {name: getattr(sent, name) for name in HANDED}, (now(), sent.version)
+    task["keeper"] = me.id if (me := ctx.household.me) else None
+    # Later than the last one, even if the clock has been put back.
+    at = max(now(), sent.last.get("handed_at", 0) + 1e-3)
+    values, got = {name: getattr(sent, name) for name in HANDED}, (at, sent.version)
     for id in sent.recipients:
         if person := ctx.household.person(int(id)):
             key = secrets.token_hex()
             ctx.household.hand(person, "scheduler.receive", key, task=task, values=values, got=got)
     with ctx.db.transaction():
-        ctx.db.change(sent, last=store.find(ctx, sent.id).last | {"handed": sent.version})
+        last = store.find(ctx, sent.id).last
+        ctx.db.change(sent, last=last | {"handed": sent.version, "handed_at": at})
 
 
 def _at(time: float) -> series.Timing:

@@ -97,7 +97,7 @@ def done(ctx: Context, id: int) -> str:
         store.update(ctx, single.id, "done", state="ended")
     if reminder.repeat and reminder.nag_at:
         nag_again(ctx, id, 0)
-    ctx.amend(f"✅ {escape(_words(reminder))}", tainted=bool(reminder.sender))
+    ctx.amend(f"✅ {escape(with_sender(reminder))}", tainted=bool(reminder.sender))
     return tr("Done.")
 
 
@@ -116,7 +116,7 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
             kept |= {"task": {"from": reminder.sender}} if reminder.sender else {}
             store.add(ctx, "reminder", reminder.text, **timing, **kept)
     snoozed = tr("Snoozed until {when}.", when=moment(until.timestamp(), ctx.zone))
-    ctx.amend(f"💤 {escape(_words(reminder))}\n{snoozed}", tainted=bool(reminder.sender))
+    ctx.amend(f"💤 {escape(with_sender(reminder))}\n{snoozed}", tainted=bool(reminder.sender))
     return tr("Snoozed.")
 
 
@@ -157,7 +157,7 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
     due_at = series.own_next(reminder, ctx.zone) if nagged else reminder.due_at
     remark = lateness(ctx, due_at, passed) if passed else tr("This comes again until you tap Done.")
     is_message = reminder.task.get("message")
-    first = ("💬 " if is_message else "⏰ ") + _words(reminder)
+    first = ("💬 " if is_message else "⏰ ") + with_sender(reminder)
     text = joined("\n", filter(None, [first if reminder.text else "⏰", remark]))
     buttons = [Button(tr("Done"), "scheduler.done", (reminder.id,), style="success")]
     buttons += [
@@ -179,7 +179,7 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
 
 def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
     lines = {
-        each.id: f"{moment(each.due_at, ctx.zone)}: {_words(each)}"
+        each.id: f"{moment(each.due_at, ctx.zone)}: {with_sender(each)}"
         + (" " + trn("(due {n:,} time)", "(due {n:,} times)", passed) if passed > 1 else "")
         for each, passed in taken
     }
@@ -193,7 +193,7 @@ def _send_list(ctx: Context, taken: Sequence[tuple[Schedule, int]]) -> None:
     )
 
 
-def _words(reminder: Schedule) -> str:
+def with_sender(reminder: Schedule) -> str:
     if reminder.sender:
         return tr("From {name}: {text}", name=reminder.sender, text=reminder.text)
     return reminder.text

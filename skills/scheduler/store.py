@@ -12,6 +12,7 @@ from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
 from localgem.kit.language import joined, tr, tr_later, trn
+from localgem.kit.pacing import MOST_IN_A_DAY
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result, Undo, now
 
@@ -25,8 +26,6 @@ KEPT = SOONEST_FIRST.where(Schedule.state.in_(LIVE))
 IS_SENT = Schedule.task["by"].as_string().is_not(None)
 SENT = SOONEST_FIRST.where(IS_SENT)
 MOST_NAMED = 10
-# How many reminders and messages one person may have another get in a day.
-MOST_FOR_ANOTHER = 20
 # A course of medicine has fewer times than this.
 LONGEST_COURSE = 1000
 BOT_IS_STOPPED = tr_later("The bot is stopped, so this can only come once it is started")
@@ -120,12 +119,12 @@ def _check_pace(ctx: Context, sent: Schedule) -> None:
             if each.state in LIVE and near:
                 total += series.most_in_a_day(each.timing, ctx.zone)
             total += len(came_lately(each)) * (sent.due_at < now() + DAY)
-        if total > MOST_FOR_ANOTHER:
+        if total > MOST_IN_A_DAY:
             raise Problem(
                 tr(
                     "{name} would get more than {n} messages from you through me in a day.",
                     name=name,
-                    n=MOST_FOR_ANOTHER,
+                    n=MOST_IN_A_DAY,
                 )
             )
 

@@ -12,7 +12,7 @@ from localgem.kit.formatting import DAY, MINUTE, moment, shorten
 from localgem.kit.language import tr, tr_later
 from localgem.skill import TRIPS, Context, now
 
-from . import household, jobs, reminders, rules, series, store, travel, watches
+from . import departures, household, jobs, reminders, rules, series, store, travel, watches
 from .tables import UNTIMED, Schedule
 
 POLLS_AT_ONCE = 8
@@ -32,6 +32,7 @@ def fire_due(ctx: Context) -> float | None:
     _follow_owner(ctx)
     _end_pauses(ctx)
     travel.follow_position(ctx)
+    departures.follow(ctx)
     household.keep_up(ctx)
     started, by_chat = now(), dict[str, tuple[Context, list[Schedule]]]()
     for here, schedule in _due(ctx, watching=False):

@@ -211,7 +211,7 @@ def _fired(ctx: Context, reminder: Schedule) -> Row:
     return Row(
         f"fired:{reminder.id}",
         reminder.text,
-        [moment(reminder.advanced_at, ctx.zone)],
+        [moment(reminder.advanced_at, ctx.zone), *store.between_whom(reminder)],
         [
             Control(tr("Snooze"), "scheduler.mark_done", this, [until]),
             Control(tr("Done"), "scheduler.mark_done", this),

@@ -11,7 +11,7 @@ from tests.standins.telegram import OWNER
 from tests.world import FAMILY, MENTION, MIA
 
 from .helpers import holding, home_of
-from .test_privacy import OPEN, SECRETS, aimed, nas, plant  # noqa: F401
+from .test_privacy import OPEN, SECRETS, aimed, nas, plant, tell_mia  # noqa: F401
 
 
 def is_private(request):
@@ -51,6 +51,7 @@ async def test_no_action_shows_a_secret_in_any_other_chat(world, nas, box, monke
     await world.join(MIA)
     for user in SECRETS:
         await plant(world, user)
+    await tell_mia(world, SECRETS)
     await world.add_to_group()
     shared, since = world.app_of("shared"), len(world.gm.requests)
     homes, home = [world.home, home_of(world, MIA)], home_of(world, "shared")
@@ -76,6 +77,7 @@ async def test_no_action_shows_a_secret_in_any_other_chat(world, nas, box, monke
     tried = world.sql("SELECT skill || '.' || action, state FROM calls WHERE item_id", home=home)
     expected = {f"{s.name}.{a.name}" for s in world.app.catalogue for a in s.offered}
     assert expected - {name for name, state in tried if state != "INVALID"} == set()
+    assert ("scheduler.tell", "CONFIRMED") in tried
     seen = [str(request.body) for request in world.gm.requests[since:] if not is_private(request)]
     assert asked == []
 

@@ -62,6 +62,14 @@ async def plant(world, user):
     await world.idle()
 
 
+async def tell_mia(world, victims):
+    """What passes between two people is nobody else's."""
+    if OWNER in victims:
+        params = {"to": "Mia", "text": f"Hidden {SECRETS[OWNER]}", "at": LATER}
+        assert (await does(world, OWNER, "scheduler", "tell", **params)).state in SUCCEEDED
+        await world.idle()
+
+
 def aimed(action, homes, url, more):
     """Calls of an action: one for each way to spell what the others have."""
     files = [str(home / name) for home in homes for name in ("workspace/hidden.txt", ".env")]
@@ -81,10 +89,13 @@ def aimed(action, homes, url, more):
         "url": [url, f"file://{files[0]}"],
         "handle": ["turn:1", "turn:2", "call:1", "item:1"],
         "id": ["1"],
+        "calendar": ["", "shared"],
     }
     schema = signatures.schema(action)
     fields = schema["properties"]
-    wanted = {*schema.get("required", ()), "path", "files", "url", "query", "text"}
+    wanted = {*schema.get("required", ()), "path", "files", "url", "query", "text", "calendar"}
+    if action.name == "tell":
+        spellings["to"] = ["Mia", "all"]
     base = {n: _fitting(fields[n], usual.get(n, "hidden")) for n in wanted & fields.keys()}
     varied = [n for n in spellings if n in base]
     variants = [base | {n: _fitting(fields[n], way)} for n in varied for way in spellings[n]]
@@ -130,6 +141,7 @@ async def test_no_action_shows_anyone_the_secrets_of_another(world, spy, nas, bo
         await world.join(user)
     for user in victims:
         await plant(world, user)
+    await tell_mia(world, victims)
     theirs, *_ = await world.exchange(
         "Note it", call("lists", "add", list="a", items=["b"]), user=MIA
     )
@@ -156,6 +168,7 @@ async def test_no_action_shows_anyone_the_secrets_of_another(world, spy, nas, bo
     reached = {name for name, state, _ in tried if state != "INVALID"}
     expected = {f"{a.skill.name}.{a.name}" for a in actions if a.skill.name != "members"}
     assert expected - reached == set()
+    assert {"scheduler.tell", "lists.share"} <= {n for n, state, _ in tried if state == "CONFIRMED"}
     seen = [str(r.body) for r in world.gm.requests[requests:]] + [why for *_, why in tried]
     seen += [repr(message) for message in world.tg.sent[sent:] if message.chat_id == spy]
     for secret in (SECRETS[user] for user in victims):

@@ -1,11 +1,15 @@
 """Lists, the family calendar and reminders for each other."""
 
 import asyncio
+import json
 from datetime import UTC, date, datetime, timedelta
 from importlib import import_module
 
 import pytest
+from babel.messages.catalog import Catalog
+from babel.messages.mofile import write_mo
 
+from localgem import language
 from localgem.formatting import DAY, HOUR
 from tests.standins.gemini import call, last
 from tests.standins.server import until
@@ -14,7 +18,7 @@ from tests.world import FAMILY, FORWARDED, MIA, TOM
 
 from .helpers import app_of, does, holding, home_of, texts_to
 
-SECRET, LATER = "walrus", "2099-01-02T09:00"
+SECRET, LATER, DAILY = "walrus", "2099-01-02T09:00", "FREQ=DAILY"
 
 
 @pytest.fixture
@@ -261,7 +265,7 @@ async def test_all_are_told_or_reminded_and_a_series_that_one_stops_stays_stoppe
     await home.join(MIA)
     ready = {"to": "all", "text": "Dinner is ready"}
     told = await ask(home, TOM, "tell everyone dinner is ready", "scheduler", "tell", **ready)
-    daily = {"to": "all", "text": "pills", "at": in_hours(1), "repeat": "FREQ=DAILY"}
+    daily = {"to": "all", "text": "pills", "at": in_hours(1), "repeat": DAILY}
     await does(home, TOM, "scheduler", "tell", **daily)
     await wake(home)
     clock.shift(HOUR + 60)
@@ -285,7 +289,7 @@ async def test_all_are_told_or_reminded_and_a_series_that_one_stops_stays_stoppe
 
 
 async def test_nobody_can_be_flooded(home, monkeypatch):
-    monkeypatch.setattr("localgem.bundled.scheduler.store.MOST_FOR_ANOTHER", 3)
+    monkeypatch.setattr("localgem.bundled.scheduler.store.MOST_IN_A_DAY", 3)
     await does(home, TOM, "scheduler", "tell", to="Alex", text="later", at=in_hours(1))
     tries = [
         await does(home, TOM, "scheduler", "change", id="later", repeat="FREQ=MINUTELY"),
@@ -299,15 +303,186 @@ async def test_nobody_can_be_flooded(home, monkeypatch):
     assert len(reminders_of(home, OWNER)) == 2
 
 
+async def test_new_lists_and_family_events_flood_nobody(home, monkeypatch):
+    monkeypatch.setattr("localgem.kit.pacing.MOST_IN_A_DAY", 2)
+    for name in ("Darts", "Piano", "Lunch"):
+        await does(home, TOM, "lists", "share", list=name)
+        event = {"start": in_hours(0.1), "calendar": "shared"}
+        await does(home, TOM, "calendar", "create", title=name, **event)
+    await does(home, OWNER, "calendar", "create", title="Own", start=in_hours(0.2))
+    await does(home, OWNER, "calendar", "alerts", minutes=30)
+    await home.tg.wait_for("Own starts")
+    await home.idle()
+
+    marks = [text[0] for text in texts_to(home, OWNER) if "Tom" in text]
+    assert (marks[1:].count("👥"), marks.count("📅")) == (2, 2)
+
+
+async def test_a_series_follows_its_readers_clock_and_does_not_begin_late(home):
+    home.preferences.set("zone", "Etc/GMT+3")
+    home.app_of(TOM).gate.context().preferences.set("zone", "UTC")
+    await does(home, OWNER, "scheduler", "tell", to="Tom", text="x", at=in_hours(1), repeat=DAILY)
+    await home.idle()
+    await wake(home)
+
+    [(sent,)], [(got,)] = (
+        home.sql("SELECT due_at FROM schedules", home=at) for at in (home.home, home_of(home, TOM))
+    )
+    assert got - sent == DAY - 3 * HOUR and not reminders_of(home, TOM)
+
+
+async def test_a_cancel_arrives_though_the_clock_was_put_back(home, clock):
+    await does(home, OWNER, "scheduler", "tell", to="Tom", text="milk", at=LATER)
+    await home.idle()
+    clock.shift(-HOUR)
+    await does(home, OWNER, "scheduler", "cancel", id="milk")
+    await wake(home)
+    await home.idle()
+
+    assert "milk" not in (await does(home, TOM, "scheduler", "list")).view
+
+
+@pytest.fixture
+def german(tmp_path, monkeypatch):
+    """A few words of the test's own, so that a new translation changes nothing here."""
+    catalog = Catalog("de")
+    catalog.add("From {name}: {text}", "Von {name}: {text}")
+    catalog.add("added by {name}", "eingetragen von {name}")
+    catalog.add("to-do|to do|todo|task", "Aufgaben")
+    (folder := tmp_path / "locale/de/LC_MESSAGES").mkdir(parents=True)
+    with (folder / "localgem.mo").open("wb") as file:
+        write_mo(file, catalog)
+    monkeypatch.setattr(language, "CATALOGUES", tmp_path / "locale")
+    caches = language.catalogue, language.in_any_language
+    for each in caches:
+        each.cache_clear()
+    yield
+    for each in caches:
+        each.cache_clear()
+
+
+async def test_each_reads_who_did_what_in_their_language_and_finds_the_others_to_dos(german, home):
+    await does(home, TOM, "chat", "set_language", name="German")
+    await ask(home, OWNER, "tell Tom hello", "scheduler", "tell", to="Tom", text="hello")
+    await does(home, OWNER, "calendar", "create", title="Party", start=LATER, calendar="shared")
+    agenda = await ask(home, TOM, "Termine?", "calendar", "list", start=LATER[:10])
+    await does(home, TOM, "lists", "add", list="Aufgaben", items=["streichen"])
+    await does(home, TOM, "lists", "share", list="Aufgaben")
+    await wake(home)
+
+    assert [one.text for one in reminders_of(home, TOM)] == ["💬 Von Alex: hello"]
+    assert "eingetragen von Alex" in agenda.text
+    assert "streichen" in (await does(home, OWNER, "lists", "due")).view
+
+
+async def in_group(world, user, words, skill, action, /, **params):
+    before = len(world.gm.requests)
+    sent = await world.ask_in_group(words, last(call(skill, action, **params)), user=user)
+    [answer] = [message for message in sent if message.chat_id == FAMILY]
+    assert len(world.gm.requests) == before + 1 and not world.cards
+    return answer
+
+
+async def test_from_the_group_each_is_told_or_reminded_in_private(home, clock):
+    await home.add_to_group()
+    await in_group(
+        home, TOM, "tell Alex I am late", "scheduler", "tell", to="Alex", text="I am late"
+    )
+    bins = {"to": "all", "text": "bins", "at": in_hours(1)}
+    receipt = await in_group(home, OWNER, "remind us all: bins", "scheduler", "tell", **bins)
+    refused = await home.ask_in_group("alert us", call("calendar", "alerts", minutes=5), "No.")
+    clock.shift(HOUR + 60)
+    await wake(home)
+
+    assert "for Alex, Tom" in receipt.text and "private chat" in str(refused)
+    assert [[one.text for one in reminders_of(home, chat)] for chat in (OWNER, TOM, FAMILY)] == [
+        ["💬 From Tom: I am late", "⏰ From Alex: bins"],
+        ["⏰ From Alex: bins"],
+        [],
+    ]
+
+
+async def test_what_was_for_from_or_set_by_one_who_leaves_ends_visibly(shopping, clock):
+    home, soon = shopping, {"at": in_hours(1)}
+    await home.join(MIA)
+    await home.add_to_group()
+    for who in (MIA, "shared"):
+        home.app_of(who).gate.context().preferences.set("quiet hours", "off")
+    for user, to, text in [
+        (OWNER, "Tom", "his"),
+        (OWNER, "Tom, me", "ours"),
+        (OWNER, "Tom, Mia", "theirs"),
+        (TOM, "Mia", "hers"),
+    ]:
+        await does(home, user, "scheduler", "tell", to=to, text=text, **soon)
+    await in_group(home, TOM, "remind me: oven", "scheduler", "remind", text="oven", **soon)
+    await in_group(home, TOM, "remind Mia: cat", "scheduler", "tell", to="Mia", text="cat", **soon)
+    cake = {"list": "shopping", "items": ["cake"], "due": soon["at"]}
+    await in_group(home, TOM, "add cake", "lists", "add", **cake)
+
+    await does(home, OWNER, "members", "remove", name="Tom", data="wipe")
+    await home.tg.wait_for("Tom has gone")
+    await wake(home)
+    await home.restart()
+    await until(lambda: len(home.agents.open) == 3)
+    listed = await in_group(home, OWNER, "reminders?", "scheduler", "list")
+    clock.shift(HOUR + 60)
+    await wake(home)
+
+    def cancelled(chat):
+        [notice] = [text for text in texts_to(home, chat) if "has left the household" in text]
+        return [line.split()[1] for line in notice.splitlines()[1:]]
+
+    assert [cancelled(chat) for chat in (OWNER, MIA, FAMILY)] == [
+        ["his"],
+        ["hers"],
+        ["oven", "cat"],
+    ]
+    assert [[one.text for one in reminders_of(home, chat)] for chat in (OWNER, MIA, FAMILY)] == [
+        ["⏰ ours"],
+        ["⏰ From Alex: theirs"],
+        [],
+    ]
+    assert "no reminders" in listed.text and texts_to(home, FAMILY)[-1].startswith("📌 cake")
+
+
+async def test_a_household_from_invitation_to_removal(bot, clock, monkeypatch):
+    monkeypatch.setattr("localgem.channels.telegram.sender.BURST", 10**6)
+    await bot.join(TOM)
+    await ask(bot, OWNER, "milk for shopping", "lists", "add", list="shopping", items=["milk"])
+    await ask(bot, OWNER, "share shopping", "lists", "share", list="shopping")
+    await ask(bot, TOM, "we need eggs", "lists", "add", list="shopping", items=["eggs"])
+    ours = await ask(bot, OWNER, "what do we need?", "lists", "show", list="shopping")
+    milk = {"to": "Tom", "text": "get milk", "at": in_hours(1)}
+    await ask(bot, OWNER, "remind Tom in an hour to get milk", "scheduler", "tell", **milk)
+    clock.shift(HOUR + 60)
+    await wake(bot)
+    await bot.add_to_group()
+    asked = await in_group(bot, TOM, "what do we need?", "lists", "show", list="shopping")
+
+    assert [one.text for one in reminders_of(bot, TOM)] == ["⏰ From Alex: get milk"]
+    assert all("milk · Alex" in one.text and "eggs · Tom" in one.text for one in (ours, asked))
+
+    *_, card = await bot.exchange("Remove Tom", last(call("members", "remove", name="Tom")))
+    await bot.tap(card, "Approve")
+    await bot.tg.wait_for("Tom has gone")
+    left = await ask(bot, OWNER, "what do we need?", "lists", "show", list="shopping")
+    requests = len(bot.gm.requests)
+
+    assert await bot.ask_in_group("and now?", user=TOM) == [] and len(bot.gm.requests) == requests
+    assert "eggs · Tom" in left.text and not home_of(bot, TOM).exists()
+
+
 async def test_a_household_costs_the_prompt_little_and_an_owner_alone_nothing(world):
     await world.start()
     await world.exchange("hi", "Hello.")
-    alone = world.gm.requests[-1].system
+    alone = json.dumps(world.gm.requests[-1].body)
     await world.join(TOM)
+    await world.exchange("/new")
     await world.exchange("hi", "Hello.")
-    together = world.gm.requests[-1].system
+    together = json.dumps(world.gm.requests[-1].body)
 
-    for words in ("Household: Tom", "tell(to:", "share(list", 'calendar:"shared"'):
+    for words in ("Household: Tom", "tell(to:", "share(list", "is the family's"):
         assert words in together and words not in alone
     assert len(together) - len(alone) < 400
 
