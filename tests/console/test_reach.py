@@ -129,6 +129,8 @@ async def test_every_change_to_what_is_kept_is_offered_by_a_view(box, desk, worl
     await world.run("memory", "lesson", text="Answer briefly")
     await world.join(TOM)
     await world.run("lists", "share", list="shopping")
+    assert not await hand.press("reminders", "", "For someone else", text="Dinner")
+    assert (await world.tg.wait_for("From Alex: Dinner")).chat_id == TOM
     controls = [*everything_offered(desk.console)]
     await world.run("skills", "enable", name="recipes")
 

@@ -515,7 +515,9 @@ async def test_what_a_kill_cuts_short_happens_once(home, dies_in, skill, action,
     await home.idle()
     await wake(home)
 
-    assert len([text for text in texts_to(home, TOM) if "spent" in text]) == 1
+    # A message that was on its way at the kill is sent again, and says so.
+    heard = [text for text in texts_to(home, TOM) if "spent" in text]
+    assert heard and all("may be a repeat" in text for text in heard[1:])
     assert texts_to(home, OWNER)[-1].startswith("✅")
     if skill == "lists":
         assert not home.sql("SELECT * FROM list_rows")
