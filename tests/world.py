@@ -132,12 +132,21 @@ class World:
             SELECT 1 FROM outbox WHERE state = 'QUEUED'
         """
 
+        def is_busy(home):
+            try:
+                return self.sql(busy, home=home)
+            except sqlite3.OperationalError:
+                # A member's folder may be erased at any moment.
+                if (home / "localgem.db").exists() and (home / "backups").exists():
+                    raise
+                return True
+
         def is_idle():
             others = (path.parent for path in self.home.glob("household/*/backups"))
             return not (
                 self.tg.pending
                 or any(self.home.glob("household/**/handed/*.json"))
-                or any(self.sql(busy, home=home) for home in (self.home, *others))
+                or any(map(is_busy, (self.home, *others)))
             )
 
         await until(is_idle, timeout)

@@ -108,9 +108,7 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
         if not (new or moved):
             receipt = tr("Already on {list}: {items}", list=called, items=spelt)
             return Result("No change.", receipt, True)
-        undo = Undo(
-            store.revert, {"added": [row.id for row in new]} | ({"dated": moved} if moved else {})
-        )
+        undo = store.undoing(ctx, added=[row.id for row in new], dated=moved or [])
         texts = ", ".join(row.text for row in (*new, *moving))
         if new:
             data, receipt = "Added.", tr("Added to {list}: {items}", list=called, items=texts)
@@ -196,7 +194,7 @@ def log(
             {"id": row.id} | ({f"total for {row.day[:7]}": total(month)} if month else {}),
             receipt,
             store.are_stored(ctx, [row]),
-            Undo(store.revert, {"added": [row.id], "removed": removed}),
+            store.undoing(ctx, added=[row.id], removed=removed),
             ctx.db.first(select(Row.id).filter_by(list=name, tainted=True)) is not None,
             made=[row.target],
         )
@@ -301,7 +299,7 @@ def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | No
 
     def run() -> Result:
         with ctx.db.transaction():
-            undo = Undo(store.revert, {"dated": store.redate(ctx, rows, todos.dated(ctx, due))})
+            undo = store.undoing(ctx, dated=store.redate(ctx, rows, todos.dated(ctx, due)))
         state = tr("due {when}", when=spell_due(when)) if when else tr("with no date")
         receipt = tr(CHANGED, list=called, items=texts) + ", " + state
         return Result("Changed.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
@@ -344,7 +342,7 @@ def done(ctx: Context, list: str, items: list[str]) -> Plan:
     def run() -> Result:
         ids = todos.tick(ctx, [row.id for row in rows])
         receipt = tr("Ticked off {list}: {items}", list=called, items=_labels(rows))
-        undo = Undo(store.revert, {"ticked": ids}) if ids else None
+        undo = store.undoing(ctx, ticked=ids) if ids else None
         return Result("Done.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))
 
     details = {tr("what"): _labels(rows)}
@@ -366,7 +364,7 @@ def remove(ctx: Context, list: str, items: list[str] | None = None) -> Plan:
     rows = chosen_rows(ctx, name, items)
 
     def run() -> Result:
-        undo = Undo(store.revert, {"removed": store.take_out(ctx, rows)})
+        undo = store.undoing(ctx, removed=store.take_out(ctx, rows))
         receipt = tr("Removed from {list}: {items}", list=called, items=_labels(rows))
         return Result("Removed.", receipt, True, undo, any_tainted(rows))
 

@@ -10,7 +10,7 @@ from sqlalchemy import column, delete, insert, select, table, update
 from localgem.kit.formatting import shorten
 from localgem.kit.language import tr, tr_later
 from localgem.kit.lexicon import loosely
-from localgem.skill import Context, Json, Problem
+from localgem.skill import Context, Json, Problem, Undo
 
 from . import places, todos
 from .rows import SHARED_IDS, Row, SharedList, list_names, today_of
@@ -127,17 +127,23 @@ def are_stored(ctx: Context, rows: Sequence[Row]) -> bool:
     return all(ctx.db.get(Row, row.id) for row in rows)
 
 
+def undoing(ctx: Context, **changes: Sequence[Any]) -> Undo:
+    """It says whose change it was, since in a group another may tap it."""
+    return Undo(revert, {**changes, "by": places.signature(ctx)})
+
+
 def revert(
     ctx: Context,
     added: Sequence[int] = (),
     ticked: Sequence[int] = (),
     removed: Sequence[Json] = (),
     dated: Sequence[Json] = (),
+    by: str = "",
 ) -> None:
     ids = [*added, *ticked, *(each["id"] for each in (*removed, *dated))]
     ctx = places.of_row(ctx, max(ids, default=0))
     # What another has changed since is theirs to keep.
-    own = Row.changed_by == places.signature(ctx)
+    own = Row.changed_by == by
     with ctx.db.transaction():
         gone = ctx.db.run(delete(Row).where(Row.id.in_(added), own).filter_by(done=False))
         still = update(Row).where(Row.id.in_(ticked), own).filter_by(done=True)
