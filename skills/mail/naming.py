@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import joined, tr
+from localgem.kit.language import joined, phrase, tr
 from localgem.skill import Context, Problem, now
 
 from . import reading, threads
@@ -51,7 +51,8 @@ def pick(
         if with_files
         else tr("No mail in {folders} has “{words}” in its sender, recipient or subject.", **sought)
     )
-    raise Problem(none + " " + tr("mail.search looks in the text too."))
+    # The hint is only for the model.
+    raise Problem(none + phrase("", " mail.search looks in the text too."))
 
 
 def awaiting(ctx: Context, id: int | str) -> int:

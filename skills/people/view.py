@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import defer
@@ -11,7 +13,7 @@ from sqlalchemy.orm import defer
 from localgem.kit.formatting import dated
 from localgem.kit.language import tr, tr_later, trn
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
-from localgem.skill import Context
+from localgem.skill import Context, Problem
 
 from . import book
 from .occasions import occasions, spell_birthday
@@ -50,11 +52,24 @@ def page(ctx: Context, looking: Looking) -> Page:
     path = Field("path", tr("A .vcf file"), kind="file", otherwise=tr("Or its name in Files"))
     fields = [Field("name", tr("Name"), required=True), *_fields(None)]
     controls = [
-        Control(tr("New person"), "people.save", fields=fields, style="primary"),
+        Control(
+            tr("New person"),
+            "people.save",
+            fields=fields,
+            style="primary",
+            shape=partial(_new, ctx),
+        ),
         Control(tr("Import"), "people.import_vcard", fields=[path]),
     ]
     sections = [Section(tr("Coming up"), coming), Section(tr("Everyone") * bool(coming), rows)]
     return Page(sections, controls, empty=tr(NOBODY))
+
+
+def _new(ctx: Context, params: dict[str, Any]) -> dict[str, Any]:
+    """Saved under a name that is known, it would change that person."""
+    if known := book.only(ctx, params["name"]):
+        raise Problem(tr("{label} already exists. Choose another name.", label=known.name))
+    return params
 
 
 def _one(ctx: Context, place: str) -> Page:

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 from tests.standins.server import until
 
 from .rig import spoken, tone
-from .test_look import press
+from .test_look import press, visit
 
 PITCH = 440
 
@@ -80,6 +80,15 @@ async def test_the_camera_taints_so_a_fact_takes_a_card_shown_in_both_places(bot
     await until(lambda: page.evaluate("loudness() > 0.2"))
     await until(lambda: len(gemini.audio) > before)
     assert asked not in gemini.answers
+
+    await visit(page, "Files")
+    await expect(page.locator("#indicators")).to_contain_text("Waiting for your tap")
+    await visit(page, "Live")
+    for width, height in ((390, 560), (844, 390)):
+        await page.set_viewport_size({"width": width, "height": height})
+        for label in ("End call", "Share camera", "Approve"):
+            await expect(page.get_by_role("button", name=label)).to_be_in_viewport(ratio=0.9)
+        await expect(card.get_by_text("Remember this")).to_be_in_viewport(ratio=0.9)
 
     await press(page, "Approve")
     assert (await gemini.answer(asked))["outcome"] == "confirmed"

@@ -546,6 +546,59 @@ async def test_a_tap_made_while_the_socket_is_coming_back_is_kept(bot, desk, tab
     assert (bot.workspace / "b").exists()
 
 
+async def test_a_card_that_is_left_open_gets_out_of_the_way(bot, desk, tab):
+    (bot.workspace / "Tax").mkdir()
+    await desk.open()
+    page = await tab("files")
+    await press(page, "Delete: Tax")
+    await told(page, "Delete the folder Tax")
+    await press(page, "Dismiss")
+    await expect(page.locator("#tray")).to_be_hidden()
+    await fill_in(page, "New text file", Name="a.txt", Text="A")
+    await told(page, "Wrote a.txt")
+    await press(page, "Delete: Tax")
+    await expect(page.locator("#told > *")).to_have_count(1)
+    await told(page, "Delete the folder Tax")
+
+    await page.get_by_role("link", name="Tax").click()
+    await expect(page.get_by_role("link", name="Workspace")).to_be_visible()
+    await visit(page, "Files")
+    await expect(row(page, "a.txt")).to_be_visible()
+
+    # Its questions follow it to the tab that approves it.
+    await visit(page, "Skills")
+    await press(page, "Connect: SMS")
+    await told(page, "Connect sms")
+    await page.reload()
+    await visit(page, "Approvals")
+    await press(page.locator(".card", has_text="Connect sms"), "Approve")
+    await expect(page.get_by_label("Your answer")).to_be_visible()
+
+
+async def test_in_russian_a_phone_has_tidy_lines_and_a_form_says_what_is_wrong(bot, desk, tab):
+    await bot.run("people", "save", name="Ana", relationship="sister")
+    await bot.run("scheduler", "remind", text="Bins", at="2099-01-05T07:30")
+    await desk.open()
+    desk.console.services.preferences.shared.set(LANGUAGE, "ru")
+    desk.console.services.language.code = "ru"
+    page = await tab("reminders", viewport={"width": 390, "height": 800}, is_mobile=True)
+    await expect(row(page, "Bins")).to_be_visible()
+    lines = "(all) => new Set(all.map((one) => one.offsetTop)).size"
+    assert await page.locator("nav a").evaluate_all(lines) == 2
+    assert await page.locator(".row button").evaluate_all(lines) == 1
+
+    await page.locator("[href='#people']").click()
+    await expect(row(page, "Ana")).to_be_visible()
+    await page.locator("#controls button").first.click()
+    for name, mail, why in ((" ", "", "Имя"), ("ana", "", "Ana"), ("Bo", "bo", "bo")):
+        for number, value in enumerate((name, "boss", "", mail)):
+            await page.locator("dialog input").nth(number).fill(value)
+        await page.locator("dialog .primary").click()
+        await expect(refusal := page.locator("dialog [role=alert]")).to_contain_text(why)
+        assert not re.search("[a-z]{3}", await refusal.inner_text())
+    await expect(row(page, "sister")).to_be_visible()
+
+
 class Bracketed(gettext.NullTranslations):
     def gettext(self, text):
         return f'«"{text}»'

@@ -85,6 +85,13 @@ class Console(Channel):
     def clear(self, conversation: str) -> None:
         self.services.db.run(delete(Outgoing).filter_by(conversation=conversation))
 
+    def clear_ended(self, conversation: str, under_way: Iterable[int]) -> None:
+        """Only what was said by turns other than these."""
+        said = delete(Outgoing).filter_by(conversation=conversation)
+        self.services.db.run(
+            said.where(Outgoing.turn_id.is_not(None), Outgoing.turn_id.not_in(under_way))
+        )
+
     def conversation_of(self, token: str) -> str:
         """That of one of the console's own messages."""
         found = self.services.db.first(select(Outgoing.conversation).filter_by(token=token))
@@ -94,10 +101,10 @@ class Console(Channel):
         slot = self.services.db.first(select(Outgoing.slot).filter_by(token=token))
         return (slot or "").startswith("card:")
 
-    def messages(self, conversation: str) -> list[Json]:
+    def messages(self, conversation: str, after: int = 0) -> list[Json]:
         rows = select(Outgoing).filter_by(conversation=conversation).order_by(Outgoing.id.desc())
-        rows = rows.where(~Outgoing.slot.startswith("attached:")).limit(MOST_MESSAGES)
-        return [self.draw(row) for row in reversed(self.services.db.all(rows))]
+        rows = rows.where(~Outgoing.slot.startswith("attached:"), Outgoing.id > after)
+        return [self.draw(row) for row in reversed(self.services.db.all(rows.limit(MOST_MESSAGES)))]
 
     def draw(self, message: Outgoing) -> Json:
         kind, is_open = message.slot.partition(":")[0], bool(message.buttons)

@@ -46,6 +46,8 @@ class Dashboard:
         self._offered: dict[str, Control] = {}
         # The token of the card that was last decided in Approvals.
         self._decided = ""
+        # The tokens of cards that were left open. They wait in Approvals, out of the way.
+        self._put_away: set[str] = set()
         self._shown = ""
         self._asked = asyncio.Event()
         # The file of the form that is being sent, which comes in pieces before it.
@@ -203,12 +205,15 @@ class Dashboard:
         turns.start(turn, committed=True)
         await asyncio.wait([turns.running[turn.id].task])
         ended = services.db.get(Call, call.id) or call
+        # The same press again may be given the card that it was given before.
+        if card := services.outbox.in_slot(tray, f"card:{ended.card_id}"):
+            self._put_away.discard(card.token)
         if control.fields and ended.state in (CallState.FAILED, CallState.INVALID):
             # It is told in the form, which keeps what was typed.
             self._empty_tray()
             if ended.state is CallState.INVALID:
                 raise Problem(tr("Something here isn't filled in right."))
-            raise Problem(ended.result)
+            raise Problem(ended.receipt or ended.result)
         if ended.view:
             self._show_answer(turn, ended, ended.view)
         is_silent = ended.state in SUCCEEDED and not self._console.messages(tray)
@@ -230,9 +235,12 @@ class Dashboard:
         return offered
 
     def _empty_tray(self) -> None:
-        self._decided = ""
-        if not self._console.services.log.open_turns(self._tray):
-            self._console.clear(self._tray)
+        console, self._decided = self._console, ""
+        if not (under_way := console.services.log.open_turns(self._tray)):
+            console.clear(self._tray)
+        else:
+            console.clear_ended(self._tray, [turn.id for turn in under_way])
+        self._put_away = {each["id"] for each in console.messages(self._tray) if each["card"]}
 
     async def _keep_fresh(self) -> None:
         with self._console.watching() as changed:
@@ -256,9 +264,9 @@ class Dashboard:
     def _snapshot(self, wanted: Json) -> str:
         console, looking = self._console, _looking(wanted)
         shown = views.snapshot(console, wanted["view"], looking, self._offered)
-        shown["tray"] = [each for each in console.messages(self._tray) if not each["closed"]]
-        receipts = views.receipts_after(console, self._decided)
-        shown["tray"] += [each for each in receipts if each not in shown["tray"]]
+        told = console.messages(self._tray)
+        told += [each for each in views.told_after(console, self._decided) if each not in told]
+        shown["tray"] = [m for m in told if not m["closed"] and m["id"] not in self._put_away]
         shown |= {"messages": console.messages(self._replies), "live": console.messages(LIVE)}
         shown["command"] = wanted["view"] in console.replying
         return json.dumps(wanted | shown, default=str)
@@ -276,4 +284,6 @@ def _filled_in(control: Control, values: Json) -> Json:
             lines = [line.strip() for line in value.splitlines() if line.strip()]
             read = {"lines": lines, "several": value.split(","), "long": value}
             params[field.name] = read.get(field.kind, value.strip())
+        elif field.required and not control.only_changes:
+            raise Problem(tr("“{label}” isn't filled in right.", label=field.label))
     return params

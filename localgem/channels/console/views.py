@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from localgem.agent import permission_actions
 from localgem.channels.console import activity
-from localgem.channels.console.channel import Console, place_of
+from localgem.channels.console.channel import LIVE, Console, place_of
 from localgem.errors import explain
 from localgem.formatting import dated, dollars, moment, named, shorten, titled
 from localgem.gemini.failures import Trouble
@@ -152,12 +152,15 @@ def _digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
-def receipts_after(console: Console, token: str) -> list[Json]:
+def told_after(console: Console, token: str) -> list[Json]:
     """What came of the card with this token, as it is told in the card's own chat."""
     db = console.services.db
     shown = db.first(select(Outgoing).filter_by(token=token)) if token else None
     if not shown or not (card := db.get(Card, int(shown.slot.removeprefix("card:")))):
         return []
+    if console.owns(card.conversation) and card.conversation != LIVE:
+        # The tab that asked may be closed, and nobody would see the questions that follow.
+        return console.messages(card.conversation, after=shown.id)
     told = select(Outgoing).filter_by(conversation=card.conversation, turn_id=card.turn_id)
     told = told.where(Outgoing.slot.startswith("receipt:"), Outgoing.id > shown.id)
     return list(map(console.draw, db.all(told.order_by(Outgoing.id).limit(1))))

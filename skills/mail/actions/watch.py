@@ -55,9 +55,7 @@ def rule(
     both. It takes what mail.search would find; with `bulk`, only newsletters and lists.
     """
     if not (sender.strip() or query.strip() or bulk) or not (folder or mark):
-        raise Problem(
-            tr("Say which mail (sender, query or bulk), and what to do (folder or mark).")
-        )
+        raise Problem(tr("Say which mail it is for, and whether to move it or mark it."))
     if folder.upper() == "INBOX":
         raise Problem(tr("New mail is in the inbox already. To hear of it, use mail.watch."))
     wanted = Watch(sender=sender, words=query, only_bulk=bulk, mark=mark or "")

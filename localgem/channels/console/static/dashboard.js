@@ -3,7 +3,8 @@
 import { $, address, connect, h, keyed, marked, tr } from "./dom.js";
 import { steadily } from "./steady.js";
 
-const TOAST_MS = 6000;
+// Long enough to read: a word soon stops covering the page, and a reason stays.
+const [TOAST_MS, LETTER_MS] = [1500, 100];
 const RETRY_MS = 500;
 // Enough to outlast the start or the stop of the bot, when the console changes hands.
 const MOST_RETRIES = 120;
@@ -61,6 +62,8 @@ export function send(request, answered = false) {
     }
     return answered ? why : request !== wanted && toast(why);
   }
+  // What it says of the last press would be taken for this one's outcome.
+  if (answered || request.tap) $("toast").replaceChildren();
   socket.send(JSON.stringify(answered ? { ...request, id: ++requests } : request));
   if (answered) return new Promise((resolve) => awaited.set(requests, resolve));
 }
@@ -76,7 +79,7 @@ export function toast(words) {
   if (!words) return;
   $("toast").textContent = words;
   clearTimeout(fading);
-  fading = setTimeout(() => $("toast").replaceChildren(), TOAST_MS);
+  fading = setTimeout(() => $("toast").replaceChildren(), TOAST_MS + LETTER_MS * words.length);
 }
 
 const link = (href) => ({ href, target: "_blank", rel: "noreferrer", title: href });
@@ -84,7 +87,7 @@ const link = (href) => ({ href, target: "_blank", rel: "noreferrer", title: href
 function text(runs) {
   const piece = ({ text, styles, url }) =>
     url ? h(["a", ...styles].join("."), link(url), text) : h(["span", ...styles].join("."), text);
-  return runs.length > 0 && h("p.text", runs.map(piece));
+  return runs.some(({ text }) => text) && h("p.text", runs.map(piece));
 }
 
 /** A message as Telegram would show it, with its buttons, files or question. */

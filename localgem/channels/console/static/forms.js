@@ -5,20 +5,26 @@ import { send, toast } from "./dashboard.js";
 import { inputs, upload } from "./fields.js";
 
 const MOST_IN_A_ROW = 4;
+// In pixels, as style.css has them: a row's margins, a button's padding, and its least width.
+const [MARGINS, PADDING, NARROWEST, TARGET] = [42, 12, 65.6, 44];
+const ruler = Object.assign(h("canvas").getContext("2d"), { font: "14px system-ui, sans-serif" });
+const widthOf = (label, least = NARROWEST) => Math.max(ruler.measureText(label).width + PADDING, least);
 const sheet = $("sheet");
 // The fields of the form that is open.
 let draft = [];
 
-/** `about` names the row. Past four buttons, the rest are behind More. */
+/** `about` names the row. Past four buttons, or a phone's one line, the rest are behind More. */
 export function buttons(controls, about, most = MOST_IN_A_ROW) {
   const [choices, plain] = [controls.filter(isChoice), controls.filter((control) => !isChoice(control))];
-  const shown = plain.length > most ? plain.slice(0, choices.length ? 1 : most) : plain;
+  const shown = plain.length > most ? plain.slice(0, choices.length ? 1 : most) : [...plain];
+  const width = () => shown.reduce((sum, { label }) => sum + widthOf(label), shown.length < plain.length ? widthOf(tr("More"), TARGET) : 0);
+  while (about && shown.length > 1 && width() > document.body.clientWidth - MARGINS) shown.pop();
   const rest = plain.slice(shown.length);
   const onclick = () => show(about, h("div.menu", rest.map((control) => button(control, about))), h("div.buttons", closer()));
   return h(
     "div.buttons",
     shown.map((control) => button(control, about)),
-    rest.length > 0 && marked(`more-${rest[0].key}`, h("button", { onclick, ariaLabel: `${tr("More")}: ${about}` }, tr("More"))),
+    rest.length > 0 && marked(`more-${rest[0].key}`, h("button.rest", { onclick, ariaLabel: `${tr("More")}: ${about}` }, tr("More"))),
     choices.map((control) => choice(control, about)),
   );
 }

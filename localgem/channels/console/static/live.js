@@ -25,6 +25,8 @@ const REFUSALS = {
 
 // Everything that lasts as long as the microphone is open.
 let call = null;
+// Whether one of the call's cards is open while another view hides it.
+let hasUnseenCard = false;
 
 async function start() {
   const own = (call = { state: "connecting", linked: true, speaker: new Speaker() });
@@ -138,6 +140,7 @@ function show() {
   $("wake").disabled = $("faces").disabled = Boolean(call);
   const indicators = call && [
     trouble,
+    hasUnseenCard && tr("Waiting for your tap"),
     call.microphone && microphoneLabel(),
     call.sharing && sharingLabel(call.sharing),
     $("remarks").checked && tr("Remarks on"),
@@ -157,11 +160,15 @@ const append = (element) =>
 
 // Cards and receipts take their place among the words when they first come.
 const seen = new Set();
-onSnapshot(({ live }) => {
+onSnapshot(({ live, view }) => {
   for (const data of live) {
     if (!seen.has(data.id) || $(`live-${data.id}`)) append(message(data, "live"));
     seen.add(data.id);
   }
+  const isUnseen = !["live", "approvals"].includes(view) && live.some(({ asks }) => asks);
+  if (isUnseen === hasUnseenCard) return;
+  hasUnseenCard = isUnseen;
+  show();
 });
 
 $("start").onclick = () => (call ? end(tr("The call has ended.")) : start());

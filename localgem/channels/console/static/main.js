@@ -16,7 +16,7 @@ function open() {
   if (!leave()) return history.pushState({ place: wanted.place }, "", `#${wanted.view}`);
   const links = [...document.querySelectorAll("nav a")];
   const chosen = links.find((link) => link.hash === location.hash) ?? links[0];
-  const [view, { heading, search: hint }] = [chosen.hash.slice(1), chosen.dataset];
+  const [view, { heading, search: hint = "" }] = [chosen.hash.slice(1), chosen.dataset];
   clearTimeout(typing);
   $("view").replaceChildren();
   document.title = `${heading} · LocalGem`;
@@ -53,7 +53,8 @@ function showTray(messages) {
   const fresh = messages.filter(({ id }) => !$(`tray-${id}`));
   fill($("told"), messages.map((data) => message(data, "tray")));
   $("tray").hidden = !messages.length;
-  $("dismiss").hidden = messages.some(({ asks }) => asks);
+  // A card can wait in Approvals, but a question is nowhere else.
+  $("dismiss").hidden = messages.some(({ asks, card }) => asks && !card);
   for (const { id, asks, file } of fresh) {
     const element = $(`tray-${id}`);
     if (file && file.kind !== "photo") element.querySelector("a").click();
@@ -88,6 +89,10 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// A link to the view that is open leads to its start, from any place in it.
+document.querySelector("nav").onclick = ({ target }) => {
+  if (target.closest("a")?.ariaCurrent && wanted.place) history.pushState({ place: "" }, "");
+};
 // This follows a link to a view, too.
 addEventListener("popstate", open);
 open();
