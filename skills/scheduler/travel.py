@@ -29,7 +29,7 @@ CHANGEOVER = time(12)
 # In metres. The gap between the two keeps a wavering signal from coming and going.
 THERE, AWAY, VAGUEST = 150, 300, 500
 EARTH_RADIUS = 6_371_000
-POINT = re.compile(r"(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)")
+POINT = re.compile(r"(-?\d+(?:\.\d+)?)(?:\s*[,;]\s*|\s+)(-?\d+(?:\.\d+)?)")
 WAITING = store.ACTIVE.filter_by(due_at=UNTIMED)
 HOW_TO_SHARE = tr_later("For that, share your live location with me (📎, then Location)")
 

@@ -573,6 +573,8 @@ async def test_a_card_that_is_left_open_gets_out_of_the_way(bot, desk, tab):
     await visit(page, "Approvals")
     await press(page.locator(".card", has_text="Connect sms"), "Approve")
     await expect(page.get_by_label("Your answer")).to_be_visible()
+    await visit(page, "Files")
+    await expect(page.get_by_label("Your answer")).to_be_visible()
 
 
 async def test_in_russian_a_phone_has_tidy_lines_and_a_form_says_what_is_wrong(bot, desk, tab):

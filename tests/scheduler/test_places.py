@@ -2,7 +2,7 @@
 
 import time
 
-SHOP = {"text": "Buy milk", "place": "Tesco", "point": "51.5, -0.12"}
+SHOP = {"text": "Buy milk", "place": "Tesco", "point": "51.5 -0.12"}
 # Nearly a kilometre, and then a few dozen metres, from the shop.
 FAR, NEAR = 51.508765, 51.500345
 

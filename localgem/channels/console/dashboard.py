@@ -235,7 +235,9 @@ class Dashboard:
         return offered
 
     def _empty_tray(self) -> None:
-        console, self._decided = self._console, ""
+        console = self._console
+        if not any(m["asks"] and not m["card"] for m in views.told_after(console, self._decided)):
+            self._decided = ""
         if not (under_way := console.services.log.open_turns(self._tray)):
             console.clear(self._tray)
         else:
