@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 
 from benchmarks.rig import reply_seconds, stand_ins
-from tests.standins.gemini import call
+from tests.standins.gemini import call, last
 from tests.standins.telegram import OWNER
 
 MEMBERS = range(501, 506)
@@ -36,6 +36,27 @@ async def start_seconds(world):
     replying = asyncio.create_task(reply_seconds(world))
     await world.launch()
     return await replying
+
+
+async def time_sharing(world):
+    """From the owner's message until every agent is idle again."""
+
+    async def timed(label, skill, action, /, **params):
+        began = time.perf_counter()
+        await world.exchange(
+            f"{label}, {' '.join(map(str, params.values()))}", last(call(skill, action, **params))
+        )
+        [(state,)] = world.sql("SELECT state FROM calls ORDER BY id DESC LIMIT 1")
+        assert state.lower() in ("confirmed", "unverified"), (label, state)
+        print(f"{label}: {(time.perf_counter() - began) * 1000:.0f} ms")
+
+    for size in (20, 200):
+        for first in range(0, size, 20):
+            items = [f"item {n}" for n in range(first, first + 20)]
+            await world.exchange("Add", last(call("lists", "add", list=f"shop{size}", items=items)))
+        await timed(f"Share a list of {size}", "lists", "share", list=f"shop{size}")
+        await timed("Add to it", "lists", "add", list=f"shop{size}", items=["milk"])
+    await timed("Tell us all", "scheduler", "tell", to="all", text="Dinner is ready")
 
 
 async def main():
@@ -69,6 +90,7 @@ async def main():
                 f"{median(starts[people]):.2f} s from the start to the owner's answer, "
                 f"{median(replies[people]) * 1000:.1f} ms to a reply, {idle:.1%} of a core idle"
             )
+        await time_sharing(worlds[6])
 
 
 asyncio.run(main())

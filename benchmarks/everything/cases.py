@@ -32,6 +32,8 @@ UNTIMED = {
     "/update": "is chat.update",
     "localgem update": "is as chat.update, and tries the start that localgem run times",
     "chat.stop": "needs another task to be running; /stop takes the same way",
+    "lists.share": "needs a household, and is timed by benchmarks.household",
+    "scheduler.tell": "needs a household, and is timed by benchmarks.household",
     "localgem doctor --live": "waits on Gemini, which here is a stand-in",
     "localgem setup": "is a dialogue, which waits on typing; doctor makes the same checks",
 }
@@ -114,6 +116,8 @@ GROUPS = [
     ],
     *([case(f"/{name}")] for name in ["start", "help", "new", "skills", "status", "stop", "tasks", "usage", "model"]),
     *([case(f"/{name}")] for name in ("permissions", "voice", "quiet", "log", "connect", "settings")),
+    [case("/invite"), case("/members")],
+    [case("chat.set_language", name="English")],
     [case("/settings, change", words="budget 50")],
     [case("localgem import", words=hermes_home)],
     [
