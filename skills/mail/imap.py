@@ -226,6 +226,14 @@ class Session:
         # A server also reports, in the same form, flags that another program has just changed.
         return [_fetched(place, pieces, preview) for pieces in answers if len(pieces) > 1]
 
+    def headers(self, uids: Sequence[int], names: str) -> dict[int, str]:
+        """Only those headers of each mail, unparsed, which is quick for thousands."""
+        return {
+            _uid_in(b" ".join(label for label, _ in pieces)): pieces[0][1].decode(errors="replace")
+            for pieces in self._fetch(uids, f"(UID BODY.PEEK[HEADER.FIELDS ({names})])")
+            if len(pieces) > 1
+        }
+
     def with_calendar(self, uids: Sequence[int]) -> list[int]:
         """Those with a calendar among their parts, found without fetching them."""
         return self._with_part(uids, CALENDAR_PART)

@@ -1,7 +1,7 @@
 """Reading a mail as its sender meant it, whatever wrote it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from email import message_from_bytes
 from email.message import Message
@@ -139,6 +139,9 @@ class Mail:
 
     def addresses(self, *names: str) -> list[str]:
         return [who.address.lower() for name in names for who in self.people(name) if who.address]
+
+    def is_from(self, addresses: Collection[str]) -> bool:
+        return not set(self.addresses("from")).isdisjoint(addresses)
 
     def mentions(self, field: str, text: str) -> bool:
         """As an IMAP search of that field would find."""

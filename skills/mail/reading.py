@@ -218,7 +218,7 @@ def relatives(session: Session, item: Fetched) -> Iterator[list[Fetched]]:
 
 
 def is_mine(ctx: Context, mail: Mail) -> bool:
-    return not set(mail.addresses("from")).isdisjoint(own_addresses(ctx.settings))
+    return mail.is_from(own_addresses(ctx.settings))
 
 
 def about(ctx: Context, handle: Handle, item: Fetched) -> Json:

@@ -15,13 +15,14 @@ from localgem.skill import Context, Json, now
 
 from . import reading
 from .connection import in_each
-from .imap import INBOX, Fetched, Session
+from .imap import INBOX, MOST_AT_ONCE, Fetched, Session
 from .parsing import PREFIXES
 from .tables import Accepted, Chase, Handle
 
 LOOK_BACK, MOST_LOOKED_AT = 30 * DAY, 2_000
 # How many mails one search may ask about.
 MOST_ASKED = 20
+ADDRESS_OR_ID = re.compile(r"<[^<>]+>|[^\s<>(),;:\"]+@[^\s<>(),;:\"]+")
 # Not the one in a web address.
 QUESTION = re.compile(r"\?(?![\w%=&])|[？¿؟]")
 # What gateways and help desks add to a subject.
@@ -46,8 +47,13 @@ class Outline:
 
     @classmethod
     def of(cls, ctx: Context, item: Fetched) -> "Outline":
+        return cls.given(own_addresses(ctx.settings), item)
+
+    @classmethod
+    def given(cls, own: Collection[str], item: Fetched) -> "Outline":
+        """With the owner's addresses at hand, which saves time over thousands of mails."""
         mail = item.mail
-        headers = ("to", "cc") if (mine := reading.is_mine(ctx, mail)) else ("from", "reply-to")
+        headers = ("to", "cc") if (mine := mail.is_from(own)) else ("from", "reply-to")
         return cls(
             mail.message_id,
             mail.ancestors,
@@ -137,7 +143,9 @@ def waiting(ctx: Context) -> tuple[Json, str]:
     return sides, unreachable
 
 
-def received_since(ctx: Context, session: Session, sent: Sequence[Outline]) -> list[Outline]:
+def received_since(
+    ctx: Context, session: Session, sent: Sequence[Outline], seen_in_inbox: Collection[int] = ()
+) -> list[Outline]:
     """What may answer these mails, wherever it was filed, and even if it was thrown away."""
     found: list[Outline] = []
     for folder in session.incoming:
@@ -145,10 +153,9 @@ def received_since(ctx: Context, session: Session, sent: Sequence[Outline]) -> l
         if not (left := [outline for outline in sent if not answered.answer(outline)]):
             break
         session.open(folder)
-        uids: set[int] = set()
-        for first in range(0, len(left) if session.count else 0, MOST_ASKED):
-            uids.update(_from_or_about(session, left[first : first + MOST_ASKED]))
-        found += _outlines(ctx, session.fetch(sorted(uids)[-MOST_LOOKED_AT:], preview=1))
+        if session.count:
+            uids = _may_answer(session, left, seen_in_inbox if folder == INBOX else ())
+            found += _outlines(ctx, session.fetch(sorted(uids)[-MOST_LOOKED_AT:], preview=1))
     return found
 
 
@@ -172,7 +179,7 @@ def _survey(ctx: Context, session: Session) -> tuple[list[tuple[Fetched, Outline
         items = session.fetch(sorted(set(uids)), preview=1)
         recent += zip(items, _outlines(ctx, items), strict=True)
     seen = [outline for _, outline in recent]
-    threads = Threads(seen)
+    threads, own = Threads(seen), set(own_addresses(ctx.settings))
     # Settling the newest mail of a thread settles those before it.
     ended = Threads(outline for item, outline in recent if settled & set(item.mail.own_ids))
     unanswered = [
@@ -180,18 +187,19 @@ def _survey(ctx: Context, session: Session) -> tuple[list[tuple[Fetched, Outline
         for item, outline in recent
         if outline.mine == (item.folder != INBOX)
         and not any(last is outline or last.continues(outline) for last in ended.near(outline))
-        and _may_be_owed(ctx, item, outline)
+        and _may_be_owed(item, outline, own)
         and not threads.answer(outline)
     ]
     owed = []
     for folder in {item.folder for item, _ in unanswered}:
         session.open(folder)
         owed += _asking(session, [p for p in unanswered if p[0].folder == folder], chased)
-    return owed, seen + received_since(ctx, session, [o for _, o in owed if o.mine])
+    in_inbox = [item.uid for item, _ in recent if item.folder == INBOX]
+    return owed, seen + received_since(ctx, session, [o for _, o in owed if o.mine], in_inbox)
 
 
-def _may_be_owed(ctx: Context, item: Fetched, outline: Outline) -> bool:
-    mail, own = item.mail, set(own_addresses(ctx.settings))
+def _may_be_owed(item: Fetched, outline: Outline, own: set[str]) -> bool:
+    mail = item.mail
     people = [who for who in outline.people if who not in own and not UNATTENDED.search(who)]
     if outline.mine:
         return bool(people) and not outline.automatic
@@ -219,13 +227,37 @@ def _asking(
     return [(item, outline) for item, outline in mails if item.uid in wanted]
 
 
+def _may_answer(session: Session, sent: Sequence[Outline], seen: Collection[int]) -> set[int]:
+    """Mails of the open folder that are from those people, or in reply to those mails."""
+    batches = [sent[first : first + MOST_ASKED] for first in range(0, len(sent), MOST_ASKED)]
+    if len(batches) > 1:
+        # Each search is a trip, and has the server read the folder again. Listing may take fewer.
+        new = sorted(set(session.search(_after(sent))).difference(seen))
+        if len(new) <= MOST_AT_ONCE * len(batches):
+            wanted = {*_people(sent), *(outline.id.strip("<>").lower() for outline in sent)}
+            listed = session.headers(new, "FROM IN-REPLY-TO").items()
+            return {uid for uid, text in listed if wanted.intersection(_mentioned(text))}
+    return {uid for batch in batches for uid in _from_or_about(session, batch)}.difference(seen)
+
+
 def _from_or_about(session: Session, sent: Sequence[Outline]) -> list[int]:
-    people = {who for outline in sent for who in outline.people[:5] if MAILBOX.fullmatch(who)}
-    senders = [f'FROM "{who}"' for who in sorted(people)]
+    senders = [f'FROM "{who}"' for who in sorted(_people(sent))]
     replies = [f'HEADER In-Reply-To "{outline.id}"' for outline in sent if outline.id]
-    start = f"UNDELETED {since(min(outline.at for outline in sent))}"
-    return session.any_of(start, senders, replies)
+    return session.any_of(_after(sent), senders, replies)
+
+
+def _after(sent: Sequence[Outline]) -> str:
+    return f"UNDELETED {since(min(outline.at for outline in sent))}"
+
+
+def _people(sent: Sequence[Outline]) -> set[str]:
+    return {who for outline in sent for who in outline.people[:5] if MAILBOX.fullmatch(who)}
+
+
+def _mentioned(headers: str) -> list[str]:
+    return [found.strip("<>") for found in ADDRESS_OR_ID.findall(headers.lower())]
 
 
 def _outlines(ctx: Context, items: Iterable[Fetched]) -> list[Outline]:
-    return [Outline.of(ctx, item) for item in items]
+    own = own_addresses(ctx.settings)
+    return [Outline.given(own, item) for item in items]

@@ -279,14 +279,14 @@ class Mailbox:
             self.imap.create(f'"{folder}"')
         assert self.imap.append(f'"{folder}"', flags or None, at, bytes(message))[0] == "OK"
 
-    def fill(self, count, seen=0):
+    def fill(self, count, seen=0, folder="INBOX"):
         """Many mails in one MULTIAPPEND, of which the oldest `seen` are read."""
         texts = (f"Subject: Mail {n}\r\nMessage-ID: <{n}@x>\r\n\r\nText.\r\n" for n in range(count))
         flags = ("(\\Seen)" if n < seen else "()" for n in range(count))
         parts = (
             f"{flag} {{{len(text)}+}}\r\n{text}" for flag, text in zip(flags, texts, strict=True)
         )
-        assert self.imap.xatom("APPEND", "INBOX", *parts)[0] == "OK"
+        assert self.imap.xatom("APPEND", folder, *parts)[0] == "OK"
 
     def mails(self, folder="INBOX", criteria="ALL"):
         if self.imap.select(f'"{folder}"', readonly=True)[0] != "OK":

@@ -1,6 +1,9 @@
 """Owed answers, chases, rules, and hearing of mail as it comes."""
 
+import imaplib
 import time
+
+import pytest
 
 from localgem.formatting import moment
 from tests.standins.gemini import call, calls
@@ -70,6 +73,23 @@ async def test_who_is_waiting_is_told_from_threads_and_flags(box, bot, do, undo)
     assert "Waiting for you\n• Sam <sam@example.com>: Re: Asked back" in shown.text
     view = (await bot.run("mail", "waiting", on="me"))[0].view
     assert "Asked back" in view and "You are waiting" not in view
+
+
+@pytest.mark.parametrize("busy", [False, True])
+async def test_many_unanswered_mails_take_a_search_each_only_in_a_busy_folder(
+    box, bot, do, monkeypatch, busy
+):
+    for n in range(45):
+        asked = mail(f"Ask {n}", "Well?", box.address, To=f"{n}@example.org", Message_ID=f"<{n}@a>")
+        box.add(asked, "Sent Messages", at=time.time() - DAY)
+    box.add(mail("Other", "Yes.", "boss@example.org", In_Reply_To="<3@a>"), "Clients")
+    box.add(mail("Re: Ask 44", "No.", "Jo <44@Example.org>"), "Clients")
+    box.fill(1600 if busy else 5, folder="Clients")
+    sent, send = [], imaplib.IMAP4.uid
+    monkeypatch.setattr(imaplib.IMAP4, "uid", lambda imap, *a: sent.append(a) or send(imap, *a))
+    waiting = {entry["subject"] for entry in (await do("mail", "waiting"))["on_them"]}
+    assert waiting == {f"Ask {n}" for n in range(45) if n not in (3, 44)}
+    assert sum("HEADER In-Reply-To" in command[1] for command in sent) == (3 if busy else 0)
 
 
 async def test_a_reply_quotes_the_original_and_marks_it_answered(box, smtp, bot, do):
