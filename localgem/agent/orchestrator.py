@@ -12,7 +12,6 @@ from localgem.agent.compaction import Compactor
 from localgem.agent.history import History
 from localgem.agent.lookup import look_up
 from localgem.agent.model_call import ask_model
-from localgem.agent.router import route
 from localgem.formatting import MINUTE, moment
 from localgem.gemini.steps import Reply, model_output
 from localgem.language import english, tr, tr_later, trn
@@ -90,6 +89,9 @@ class Orchestrator:
         return answered
 
     async def _looked_up(self, items: Sequence[Item]) -> bool:
+        # Here, so that a terminal command does not compile its patterns.
+        from localgem.agent.router import route
+
         words = [item for item in items if item.kind is not Kind.RECALL]
         recalled = "\n".join(item.text for item in items if item.kind is Kind.RECALL)
         alone = len(words) == 1 and words[0].kind in (Kind.TYPED, Kind.SPOKEN)

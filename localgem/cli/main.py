@@ -42,7 +42,7 @@ def parser(words: Sequence[str] = ("--help",)) -> argparse.ArgumentParser:
     skills.add_argument("--json", action="store_true")
     console = add("console", "console:console", "open the local page")
     console.add_argument("--no-open", action="store_true", help="only print its address")
-    skill = add("skill", "tools:skill", "run one action as the owner, and print its result")
+    skill = add("skill", "action:skill", "run one action as the owner, and print its result")
     skill.add_argument("name")
     skill.add_argument("action")
     skill.add_argument("--params", default="{}", metavar="JSON")

@@ -1,4 +1,4 @@
-"""`localgem skills`, `localgem skill`, and the commands that skills declare."""
+"""`localgem skills`, the commands that skills declare, and running an action in a terminal."""
 
 import asyncio
 import json
@@ -9,7 +9,6 @@ from typing import Any
 
 from localgem.channels.terminal import GLANCE, Terminal
 from localgem.cli.process import configured, run_until_stopped
-from localgem.errors import Problem
 from localgem.registry.discovery import Discovered
 from localgem.registry.signatures import signature
 from localgem.settings import Settings
@@ -36,16 +35,6 @@ def commands_of_skills() -> dict[str, str]:
 
 def delegate(arguments: Namespace) -> int:
     return run_until_stopped(_delegate(configured(), arguments.command, arguments.words))
-
-
-def skill(arguments: Namespace) -> int:
-    try:
-        params = json.loads(arguments.params)
-        # Python reads half a surrogate pair, which nothing can store.
-        json.dumps(params, ensure_ascii=False).encode()
-    except ValueError as error:
-        raise Problem(f'--params is not JSON ({error}). Try \'{{"path": "a.txt"}}\'.') from error
-    return run_until_stopped(_run(configured(), arguments.name, arguments.action, params))
 
 
 async def _delegate(settings: Settings, name: str, words: list[str]) -> int:
@@ -90,7 +79,7 @@ async def attended(
     return running.result()
 
 
-async def _run(settings: Settings, name: str, action: str, params: Any) -> int:
+async def run_action(settings: Settings, name: str, action: str, params: Any) -> int:
     # Standard output carries the JSON alone.
     terminal = Terminal(settings, CONVERSATION, sys.stderr, name)
     try:

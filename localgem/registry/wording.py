@@ -12,7 +12,8 @@ from localgem.kit import lexicon
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUN = rf"[^\W_{UNSPACED}]+"
 # A number is whole whatever separates its digits, and an address whatever joins its parts.
-WORD = re.compile(
+# It is compiled on first use, since those ranges would slow every start.
+WORD = (
     rf"(?P<pairs>[{UNSPACED}]+)|\d+(?:[ ().-]{{1,2}}\d+)+(?![\w@])"
     rf"|{_RUN}(?:[_.@/+-]*[.@/][_.@/+-]*{_RUN}|[_+-]{_RUN}(?=\S*@))*"
 )
@@ -140,7 +141,7 @@ class Message:
 
 def words_of(text: str) -> list[str]:
     words = []
-    for match in WORD.finditer(_plain(text)):
+    for match in re.finditer(WORD, _plain(text)):
         if run := match["pairs"]:
             words += [run[n : n + 2] for n in range(max(len(run) - 1, 1))]
         elif match[0][0].isdigit() and not re.search(r"[^\d ().-]", match[0]):

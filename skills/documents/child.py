@@ -1,9 +1,10 @@
-"""The other end of `worker.apart`: runs one call from standard input, in the given language."""
+"""The other end of `worker.apart`: reads a language and one call, and runs that."""
 
 import gc
 import os
 import pickle
 import sys
+from importlib import import_module
 
 from localgem.kit.errors import Problem
 from localgem.kit.language import Language, tr
@@ -30,7 +31,9 @@ if __name__ == "__main__":
     # A job keeps most of what it makes, such as a table's rows, until it ends.
     gc.set_threshold(200_000)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    with Language(sys.argv[1]).spoken():
+    for module in sys.argv[1:]:
+        import_module(module)
+    with Language(pickle.load(sys.stdin.buffer)).spoken():
         pickle.dump(outcome(), replies)
     replies.flush()
     # Freeing it all first would keep the caller waiting.

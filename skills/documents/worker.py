@@ -7,7 +7,6 @@ at the top if the bot imports them too, and never `localgem.skill`.
 
 import asyncio
 import pickle
-import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -17,19 +16,18 @@ from typing import Any, ParamSpec, TypeVar
 
 from localgem.kit.formatting import MINUTE, duration
 from localgem.kit.language import current, phrase, tr, tr_later
-from localgem.kit.process import clean_environment, started
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
 
 from .cache import Source
 from .content import Locked
+from .early import new_child
 from .limits import LONGEST_JOB, TOO_HEAVY
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 AT_ONCE = 4
-INHERITED = ("PATH", "PYTHON", "HOME", "LANG", "LC_", "SYSTEMROOT", "TEMP", "TMP")
 PASSWORD_TRIES = 3
 REMEMBERED = 30 * MINUTE
 
@@ -51,12 +49,10 @@ def extracts(ctx: Context) -> Path:
 
 async def apart(ctx: Context, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function in a child. Arguments go by pipe, so a password is never on disk."""
-    env = {k: value for k, value in clean_environment([]).items() if k.startswith(INHERITED)}
-    command = [sys.executable, "-P", "-m", f"{__package__}.child", current()]
-    async with ctx.shared(Workers).places, started(command, env=env) as child:
+    async with ctx.shared(Workers).places, new_child() as child:
         try:
             async with asyncio.timeout(LONGEST_JOB):
-                job = pickle.dumps(partial(function, *args, **kwargs))
+                job = pickle.dumps(current()) + pickle.dumps(partial(function, *args, **kwargs))
                 reply, errors = await child.communicate(job)
         except TimeoutError as error:
             raise Problem(

@@ -184,6 +184,23 @@ async def test_the_bot_itself_never_loads_a_document_library(world):
     assert not loaded & {"localgem.bundled.mail", "httpx", "pydantic", "markdown_it"}
 
 
+@pytest.mark.parametrize("name", ["a.csv", "missing.csv"])
+async def test_a_command_starts_its_one_child_before_it_loads_the_application(world, name):
+    (world.workspace / "a.csv").write_text("a\n1")
+    script = (
+        "import sys, psutil; from localgem.cli.main import main; started = [];"
+        "sys.addaudithook(lambda event, _: event == 'subprocess.Popen'"
+        " and started.append('sqlalchemy' in sys.modules));"
+        "code = main(); print(code, started, psutil.Process().children())"
+    )
+    arguments = ["skill", "documents", "read", "--params", json.dumps({"path": name})]
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", script, *arguments, env=os.environ | world.env, stdout=-1
+    )
+    last = (await process.communicate())[0].decode().splitlines()[-1]
+    assert last == f"{int(name != 'a.csv')} [False] []"
+
+
 async def test_the_prompt_line_keeps_to_its_budget(bot):
     await bot.exchange("hi", "Hello.")
     [line] = [x for x in bot.gm.requests[0].system.splitlines() if x.startswith("documents:")]

@@ -22,7 +22,7 @@ from . import extract
 MOST_PICTURES, PICTURES_ROOM = 8, 6_000_000
 MOST_HITS, MOST_LISTED = 8, 100
 # Scripts without spaces are indexed letter by letter, and found as phrases.
-UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 GAP = "\u200b"
 
 
@@ -119,7 +119,7 @@ def index(source: Source, kind: Kind) -> sqlite3.Connection:
 
 
 def _searchable(text: str) -> str:
-    return UNSPACED.sub(rf"{GAP}\g<0>{GAP}", unicodedata.normalize("NFKC", text))
+    return re.sub(UNSPACED, rf"{GAP}\g<0>{GAP}", unicodedata.normalize("NFKC", text))
 
 
 def _read_pieces(source: Source, db: sqlite3.Connection, pages: str) -> Shown:
