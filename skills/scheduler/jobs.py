@@ -78,7 +78,8 @@ def for_approval(
     when = store.times(ctx, earlier) if earlier and not timing else store.when(ctx, timing)
     details = {tr("name"): name, tr("when"): when} | (plan.details or {}) | _work_of(task)
     warning = tr(
-        "Each time, I may look things up and message you. For anything more, I'll ask first."
+        "Each time, I may look things up, message you, and add private things such as a list item "
+        "or a file. For anything more, I'll ask first."
     )
     if _calls(task, ROUTINE):
         warning = tr(

@@ -19,6 +19,15 @@ async def test_a_job_is_approved_once_in_full_and_its_answer_joins_the_chat(owne
     assert world.cards == [card]
 
 
+async def test_a_jobs_card_says_that_its_runs_add_things_without_asking(owner, world):
+    [card] = await world.attempt("scheduler", "job", name="Milk", repeat=DAILY, prompt="Add milk.")
+    assert "add private things such as a list item" in card.text
+    await world.tap(card, "Approve")
+    world.gm.script(call("lists", "add", list="shopping", items=["milk"]), "Done.")
+    assert "Added to shopping: milk" in "\n".join(await owner.hears("2027-03-02T07:00Z"))
+    assert world.cards == [card]
+
+
 async def test_a_new_prompt_or_pace_takes_a_new_approval_and_a_pause_does_not(owner, world):
     await owner.does("job", name="Word", repeat=DAILY, prompt="Teach me.")
     for change, shown in (
