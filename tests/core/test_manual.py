@@ -25,11 +25,18 @@ def test_the_example_lists_every_setting_and_each_default_model(tmp_path):
     assert all(f"MODEL_{role.upper()}={model}\n" in example for role, model in DEFAULTS.items())
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8").lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_links_between_pages_lead_somewhere():
     for page in PAGES:
         prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
-        for target in re.findall(r"\]\((?!http)([\w./-]+)(?:#[\w-]+)?\)", prose):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", prose):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
 
 
 async def test_every_command_is_in_the_manual(bot):
