@@ -83,9 +83,9 @@ def duration(seconds: float) -> str:
 
 
 def size(byte_count: int) -> str:
-    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
+    for unit, name in ((10**9, tr("GB")), (10**6, tr("MB")), (10**3, tr("kB"))):
         if byte_count >= unit:
-            return number(round(byte_count / unit, 1), "g") + f" {name}"
+            return number(round(byte_count / unit, 1), "g") + " " + name
     return count(byte_count, "byte")
 
 
@@ -108,5 +108,7 @@ def spelt(value: object, *, inner: bool = False) -> str:
     elif isinstance(value, dict):
         text = ", ".join(f"{key}: {spelt(each, inner=True)}" for key, each in value.items())
     else:
+        if isinstance(value, float):
+            return number(value, "")
         return f"“{value}”" if inner and isinstance(value, str) else str(value)
     return f"({text})" if inner else text

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import tzinfo
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -102,6 +103,17 @@ def trn(one: str, many: str, n: int, /, **values: Any) -> str:
     return phrase(_fill(catalogue(code).ngettext(one, many, n), values), original)
 
 
+def trc(sense: str, text: str, /, **values: Any) -> str:
+    """As `tr`, for English that means something else elsewhere."""
+    original = text.format_map(english(values))
+    return localised(original, lambda code: _fill(catalogue(code).pgettext(sense, text), values))
+
+
+def for_model(advice: str) -> str:
+    """Added to an error with `+`, it is told to the model and shown to nobody."""
+    return phrase("", f" {advice}")
+
+
 def tr_later(text: str) -> str:
     """Mark a constant for the catalogue. Pass it through `tr` where it is used."""
     return text
@@ -162,6 +174,18 @@ def number(value: float | Decimal, form: str = ",") -> str:
     return localised(text, lambda code: text.translate(_separators(code)))
 
 
+def zone_name(zone: tzinfo) -> str:
+    """Its IANA name is English, so other languages name its city."""
+
+    def city(code: str) -> str:
+        from babel.dates import get_timezone_location
+
+        return get_timezone_location(zone, code, return_city=True)
+
+    name = str(zone)
+    return localised(name, city) if re.match(r"(?!Etc/).*/", name) else name
+
+
 @cache
 def catalogue(code: str) -> gettext.NullTranslations:
     return gettext.translation(DOMAIN, CATALOGUES, [code], fallback=True)
@@ -185,9 +209,15 @@ def _separators(code: str) -> dict[int, str]:
 
 class _Filler(string.Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, tzinfo):
+            return zone_name(value)
         is_number = isinstance(value, int | float)
         return number(value, format_spec) if is_number else format(value, format_spec)
 
 
 def _fill(text: str, values: dict[str, Any]) -> str:
+    for name, value in values.items():
+        # The stop of an abbreviation, such as ends a Russian date, also ends the sentence.
+        if isinstance(value, Phrase) and value.endswith("."):
+            text = text.replace(f"{{{name}}}.", f"{{{name}}}")
     return _Filler().vformat(text, (), values) if values else text

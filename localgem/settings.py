@@ -13,7 +13,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from dotenv import dotenv_values, set_key
 
 from localgem.errors import Problem
-from localgem.language import LANGUAGES, code_of
+from localgem.kit.lexicon import loosely
+from localgem.language import LANGUAGES, code_of, tr, zone_name
 
 PACKAGE = Path(__file__).resolve().parent
 CHECKOUT = PACKAGE.parent if (PACKAGE / "bundled.py").exists() else None
@@ -229,15 +230,23 @@ class Settings:
 
 
 def find_zone(name: str) -> ZoneInfo:
-    """The IANA time zone of that name, in any letter case."""
+    """The time zone of that IANA name, or of its city in English or translated, in any case."""
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         wanted = name.strip().replace(" ", "_").casefold()
-        for known in sorted(available_timezones()):
+        for known in (zones := sorted(available_timezones())):
             if wanted in (known.casefold(), known.casefold().rpartition("/")[2]):
                 return ZoneInfo(known)
-    raise Problem(f"{name!r} is not a time zone. Use a name such as Europe/Paris or Asia/Kolkata.")
+        for zone in map(ZoneInfo, zones):
+            if loosely(zone_name(zone)) == loosely(name):
+                return zone
+    raise Problem(
+        tr(
+            "{name!r} is not a time zone. Use a name such as Europe/Paris or Asia/Kolkata.",
+            name=name,
+        )
+    )
 
 
 def _read(env_file: Path) -> dict[str, str | None]:

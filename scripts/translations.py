@@ -27,6 +27,7 @@ TRANSLATED = [code for code in LANGUAGES if code != ENGLISH]
 # a skill's declarations when it shows them.
 MESSAGES: dict[str, tuple[int | str, ...]] = {
     "tr": (0,),
+    "trc": (1,),
     "tr_later": (0,),
     "Skill": (1, "welcome"),
     "command": (1, "view", "search"),
@@ -51,6 +52,8 @@ SHOWN: dict[str, tuple[int | str, ...]] = {
 }
 IN_ENGLISH = ("localgem/cli/", "localgem/settings.py")
 SENTENCE = re.compile(r"[A-Za-z]{2,}[,.:]? [a-z{“]|\} [a-z]{2,}|^\W*[A-Z][a-z]+\W*$")
+SKILLS = [folder.parent.name for folder in ROOT.glob("skills/*/__init__.py")]
+ACTION = re.compile(rf"\b(?:chat|{'|'.join(SKILLS)})\.(?!txt)[a-z]")
 Id = str | tuple[str, str]
 
 
@@ -127,8 +130,9 @@ def extract() -> tuple[Catalog, list[str]]:
     for file, tree in sources():
         for name, call in calls(tree):
             mistakes += [f"{file}:{call.lineno}: {why}" for why in misuses(file, name, call)]
+            sense = literal(call.args[0]) if name == "trc" else None
             for message in messages(name, call):
-                template.add(message, locations=[(file, None)])
+                template.add(message, locations=[(file, None)], context=sense)
         for name in names(tree):
             template.add(name, locations=[(file, None)])
         mistakes += [f"{file}:{call.lineno}: translated on import" for call in on_import(tree)]
@@ -140,8 +144,10 @@ def extract() -> tuple[Catalog, list[str]]:
 
 
 def misuses(file: str, name: str, call: ast.Call) -> Iterator[str]:
-    if name in ("tr", "trn", "tr_later"):
-        texts = call.args[: 2 if name == "trn" else 1]
+    if name in ("tr", "trc", "trn", "tr_later"):
+        texts = arguments(call, MESSAGES.get(name, (0, 1)))
+        if any(ACTION.search(literal(text)) for text in texts):
+            yield "only the model can call an action: use for_model"
         if any(isinstance(text, ast.JoinedStr) for text in texts):
             yield "an f-string cannot be translated"
         given = {word.arg for word in call.keywords} | ({"n"} if name == "trn" else set())
@@ -156,7 +162,7 @@ def misuses(file: str, name: str, call: ast.Call) -> Iterator[str]:
 
 def on_import(node: ast.AST) -> Iterator[ast.Call]:
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in ("tr", "trn"):
+        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in ("tr", "trc", "trn"):
             yield child
         if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
             yield from on_import(child)
@@ -216,9 +222,11 @@ def check() -> list[str]:
     for code in TRANSLATED:
         catalogue = load(code)
         for source in filter(lambda each: each.id, template):
-            if fault := faults(source, catalogue.get(source.id), catalogue.num_plurals):
+            translation = catalogue.get(source.id, source.context)
+            if fault := faults(source, translation, catalogue.num_plurals):
                 found.append(f"{code}: {fault}: {source.id!r}")
-        found += [f"{code}: unused: {m.id!r}" for m in catalogue if m.id and m.id not in template]
+        unused = (m for m in catalogue if m.id and not template.get(m.id, m.context))
+        found += [f"{code}: unused: {message.id!r}" for message in unused]
         binary = path_of(code).with_suffix(".mo")
         if not binary.exists() or binary.read_bytes() != compiled(catalogue):
             found.append(f"{code}: not compiled")

@@ -8,7 +8,7 @@ from localgem.agent.commands.upkeep import amount_in
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
 from localgem.household import Person, Role
-from localgem.language import joined, tr
+from localgem.language import joined, tr, tr_later
 from localgem.markup import escape
 from localgem.services import Services
 from localgem.skill import Button, Context, Effect, Plan, Problem, Question, Result, Skill, now
@@ -136,7 +136,7 @@ def _declare_managing(skill: Skill, services: Services) -> None:
         question = tr("How many dollars may {name} spend a day?", name=escape(person.name))
 
         async def ask() -> None:
-            wrong, choices = "", ("$0.25", "$0.50", "$1", equal)
+            wrong, choices = "", (tr_later("$0.25"), tr_later("$0.50"), tr_later("$1"), equal)
             with suppress(Problem):
                 while True:
                     answer = await ctx.ask(Question(wrong + question, choices, "text"))

@@ -12,7 +12,7 @@ from sqlalchemy import func, insert, literal, select
 
 from localgem.errors import Problem
 from localgem.host.journal import OURS, Journal, unused, version
-from localgem.language import tr
+from localgem.language import tr, trc
 from localgem.settings import CHECKOUT, HOUSEHOLD, PACKAGE, Settings
 from localgem.store.database import Database, storable
 from localgem.store.tables import Attachment, Written
@@ -180,7 +180,7 @@ class Folders:
 
     def receive(self, name: str, content: bytes, source: str = "") -> Attachment:
         """Keep a file in the workspace's inbox, never replacing another. Blocks: use a thread."""
-        wanted = self.resolve("inbox") / safe_name(name)
+        wanted = self.resolve(arrivals()) / safe_name(name)
         with self._naming, self.journal.change() as change:
             # A name stays with its handle after its file is gone, so that Undo can bring it back.
             target = unused(wanted, self._has_handle)
@@ -196,6 +196,11 @@ class Folders:
 
     def _has_handle(self, real: Path) -> bool:
         return bool(self._db.first(select(Attachment.id).filter_by(path=self.show(real))))
+
+
+def arrivals() -> str:
+    """The workspace's folder for files that are sent or fetched."""
+    return f"{trc('folder of files', 'inbox')}"
 
 
 def safe_name(name: str) -> str:

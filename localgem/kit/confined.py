@@ -18,7 +18,7 @@ from localgem.host.sandbox.job import Job, Kind, Outcome, Stop
 from localgem.host.sandbox.staging import Stage
 from localgem.kit.committing import commit, in_thread, listed, stages
 from localgem.kit.saving import take_back
-from localgem.language import joined, tr
+from localgem.language import english, for_model, joined, tr
 from localgem.skill import Context, Denied, Problem, Result
 
 __all__ = ["Job", "Kind", "Stop", "take_back"]
@@ -141,12 +141,13 @@ async def run_code(ctx: Context, job: Job) -> Result:
             printed and tr("It printed: {output}", output=printed),
             about_files.get("note", ""),
         ]
-        if kind is Kind.MONTY:
-            notes.append(MONTY_SUBSET)
-        elif outcome.error.startswith("ModuleNotFoundError"):
-            notes.append("code.install adds packages.")
         error = outcome.error + "." * (not outcome.error.endswith("."))
-        raise Problem(joined("\n", filter(None, [error, *notes])))
+        why = joined("\n", filter(None, [error, *notes]))
+        if kind is Kind.MONTY:
+            why += for_model(MONTY_SUBSET)
+        elif english(error).startswith("ModuleNotFoundError"):
+            why += for_model("code.install adds packages.")
+        raise Problem(why)
     warning = about_files.get("note", "")
     data = {name: text for name, text in ({"output": outcome.output} | about_files).items() if text}
     if outcome.value is not None:

@@ -1,11 +1,12 @@
 """Repeat rules (RRULE, RFC 5545): checked, and put into words."""
 
 import re
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable
+from datetime import datetime
 
 from localgem.errors import Problem
-from localgem.formatting import dated
-from localgem.language import joined, localised, tr, tr_later, trn
+from localgem.formatting import dated, listed
+from localgem.language import english, joined, localised, tr, tr_later, trc, trn
 
 Rule = dict[str, str]
 
@@ -17,11 +18,38 @@ UNITS = {
     "MONTHLY": "month",
     "YEARLY": "year",
 }
-DAYS = {"MO": "Mon", "TU": "Tue", "WE": "Wed", "TH": "Thu", "FR": "Fri", "SA": "Sat", "SU": "Sun"}
+# Translators: days and months take the form that follows "every" and "in".
+DAYS = {
+    "MO": tr_later("Mon"),
+    "TU": tr_later("Tue"),
+    "WE": tr_later("Wed"),
+    "TH": tr_later("Thu"),
+    "FR": tr_later("Fri"),
+    "SA": tr_later("Sat"),
+    "SU": tr_later("Sun"),
+}
 WEEKDAYS = "MO,TU,WE,TH,FR"
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# Any will do, to have weekdays and months named.
-MONDAY = date(2024, 1, 1)
+MONTHS = (
+    tr_later("Jan"),
+    tr_later("Feb"),
+    tr_later("Mar"),
+    tr_later("Apr"),
+    tr_later("May"),
+    tr_later("Jun"),
+    tr_later("Jul"),
+    tr_later("Aug"),
+    tr_later("Sep"),
+    tr_later("Oct"),
+    tr_later("Nov"),
+    tr_later("Dec"),
+)
+ORDINALS = {
+    1: tr_later("1st"),
+    2: tr_later("2nd"),
+    3: tr_later("3rd"),
+    -1: tr_later("last"),
+    -2: tr_later("2nd last"),
+}
 MOST_TIMES_NAMED = 6
 EXAMPLE = tr_later("Give an RRULE such as FREQ=WEEKLY;BYDAY=MO,TH or FREQ=HOURLY;INTERVAL=2.")
 
@@ -93,12 +121,12 @@ def describe(rule: Rule, *, or_last_day: bool = False) -> str:
     if (dates := _numbers(rule, "BYMONTHDAY")) == [-1]:
         words.append(tr("on the last day"))
     elif dates:
-        words.append(tr("on the {nth} day", nth=joined(", ", map(_ordinal, dates))))
+        in_order = sorted(dates, key=lambda n: n < 0)
+        words.append(tr("on the {nth} day", nth=_series(map(_day_of_month, in_order))))
     if or_last_day:
         words.append(tr("(or the last)"))
     if months := _numbers(rule, "BYMONTH"):
-        names = (dated(MONDAY.replace(month=month), "LLL") for month in months)
-        words.append(tr("in {months}", months=joined(", ", names)))
+        words.append(tr("in {months}", months=_series(tr(MONTHS[n - 1]) for n in months)))
     words.append(_times(_numbers(rule, "BYHOUR"), _numbers(rule, "BYMINUTE"), unit))
     if "BYSETPOS" in rule:
         words.append(tr("(only the {nth} of them)", nth=_ordinal(int(rule["BYSETPOS"]))))
@@ -126,11 +154,17 @@ def _numbers(rule: Rule, name: str) -> list[int]:
 
 
 def _days(days: str) -> str:
-    return joined(", ", map(_day, days.split(",")))
+    return _series(map(_day, days.split(",")))
+
+
+def _series(parts: Iterable[str]) -> str:
+    """English can do without the "and", since its words are short."""
+    parts = list(parts)
+    return localised(english(joined(", ", parts)), lambda _: listed(parts))
 
 
 def _day(day: str) -> str:
-    weekday = dated(MONDAY + timedelta(list(DAYS).index(day[-2:])), "E")
+    weekday = tr(DAYS[day[-2:]])
     if day[:-2] == "-1":
         return tr("the last {weekday}", weekday=weekday)
     if day[:-2]:
@@ -139,10 +173,20 @@ def _day(day: str) -> str:
 
 
 def _ordinal(n: int) -> str:
+    if n in ORDINALS:
+        return tr(ORDINALS[n])
     if n < 0:
-        return tr("last") if n == -1 else tr("{nth} last", nth=_ordinal(-n))
+        return tr("{nth} last", nth=_ordinal(-n))
     endings = {1: "st", 2: "nd", 3: "rd"} if n // 10 != 1 else {}
     return localised(f"{n}{endings.get(n % 10, 'th')}", lambda _: tr("{n}th", n=n))
+
+
+def _day_of_month(n: int) -> str:
+    """Most languages count these, and do not rank them."""
+    ranked = _ordinal(n)
+    if n < 0:
+        return ranked
+    return localised(english(ranked), lambda _: trc("day of the month", "{n}th", n=n))
 
 
 def _times(hours: list[int], minutes: list[int], unit: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from localgem.formatting import size
-from localgem.host.folders import HANDLE
+from localgem.host.folders import HANDLE, arrivals
 from localgem.host.journal import fingerprint, version
 from localgem.host.trash import Batch
 from localgem.language import english, tr, tr_later, trn
@@ -113,7 +113,7 @@ def save(ctx: Context, path: Path, content: bytes, verb: str = "", account: str 
         args = {"path": shown, "ticket": ticket, "was": was} | _made_folders(ctx, batch)
         told = ": " + account if account else " (" + size(len(content)) + ")"
         # The owner never chose the folder of what they sent, and its name sounds like mail.
-        name = path.name if shown == f"inbox/{path.name}" else ctx.folders.label(path)
+        name = path.name if shown == f"{arrivals()}/{path.name}" else ctx.folders.label(path)
         receipt = tr(RECEIPTS[verb], name=name) if verb in RECEIPTS else f"{verb} {name}"
         return batch_result(ctx, batch, receipt + told, "Saved.", Undo(unwrite, args))
 

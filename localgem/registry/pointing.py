@@ -56,8 +56,7 @@ class Pointing:
 
     def chose_to_reveal(self, plan: Plan) -> bool:
         """No word may come from an earlier message or from memory, since those are private."""
-        said = set(words_of(self.message.text))
-        cued = all(said.intersection(words_of(cue)) for cue in plan.cues)
+        cued = all(any(map(self.message.has_phrase, cue.split("|"))) for cue in plan.cues)
         return cued and (not plan.reveals or self.dictated(plan.reveals))
 
     @cached_property

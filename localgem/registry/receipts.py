@@ -37,6 +37,8 @@ def line(call: Call) -> str:
             return f"✅ {done or title}"
         case CallState.UNVERIFIED:
             return tr("☑️ {receipt} (not verified)", receipt=done or title)
+        case CallState.FAILED if not call.receipt:
+            return tr("❌ {title} failed.", title=title)
         case CallState.FAILED:
             return tr("❌ {title} failed: {reason}", title=title, reason=done)
         case CallState.INVALID:

@@ -27,6 +27,8 @@ DENIALS = frozenset(["not", "no", "never", "t"])
 AGREEMENT = re.compile(
     "ye|yes|yeah|yep|yup|ok|okay|sure|si|vale|dale|claro|ja|oui|sim|tak|evet|да|はい|是|好"
 )
+# With no accent and no pause after it, this begins a condition: "si llueve, avísame".
+IF = re.compile(r"\bsi (?=\w)", re.I)
 # A yes comes within this many words.
 OPENING = 3
 CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|[\n，。；！？]| (?:and|but) ")
@@ -57,7 +59,8 @@ class Message:
 
     @property
     def agrees(self) -> bool:
-        opening = words_of(self.text)[:OPENING]
+        text = IF.sub("", self.text) if self.length > OPENING else self.text
+        opening = words_of(text)[:OPENING]
         drawn_out = (re.sub(r"(.)\1+$", r"\1", word) for word in opening)
         return any(map(AGREEMENT.fullmatch, drawn_out)) and DENIALS.isdisjoint(opening)
 

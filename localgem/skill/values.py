@@ -65,7 +65,7 @@ class Plan:
     # then name just those, or mean the list that they were just shown.
     all_but: Sequence[str] | None = None
     # What others in the household will read. After outside text it takes a tap, unless the owner
-    # dictated all of it, and said one word of each of the `cues`, such as "share" or "us|all".
+    # dictated all of it, and said a phrase of each of the `cues`, such as "share" or "us|all".
     reveals: str = ""
     cues: Sequence[str] = ()
     # How the owner may refer to the last thing of this skill's that they got a receipt for.

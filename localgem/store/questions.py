@@ -20,6 +20,8 @@ from localgem.store.preferences import Preferences
 from localgem.store.tables import now
 
 CANCEL = tr_later("Cancel")
+# Translators: what people type instead of tapping Cancel. `|` parts synonyms.
+GIVING_UP = tr_later("cancel|never mind|forget it")
 # A secret sent after its question closed is still a secret.
 LATE_SECRETS = HOUR
 TOO_LATE = tr_later(
@@ -103,7 +105,11 @@ class Questions:
         ending = tr("No longer waiting.")
         try:
             answer = await asyncio.wait_for(asked.answer, question.timeout)
-            ending = tr(answer.choice) or tr("Answered.")
+            ending = (
+                tr("Cancelled.")
+                if answer.choice == CANCEL
+                else tr(answer.choice) or tr("Answered.")
+            )
         except TimeoutError as error:
             raise Problem(
                 tr("The owner did not answer in {duration}.", duration=duration(question.timeout))
@@ -134,7 +140,7 @@ class Questions:
         if message.edited or message.job:
             return ""
         asked, private = self.waiting(message.conversation), message.conversation in self._private
-        if typed and asked and is_typed(message.text, CANCEL):
+        if typed and asked and any(is_typed(message.text, word) for word in (CANCEL, GIVING_UP)):
             asked.answer.set_result(Answer(choice=CANCEL))
             return "text"
         if typed and asked and asked.question.typed:

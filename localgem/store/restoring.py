@@ -112,10 +112,7 @@ def staging(home: Path) -> Iterator[Path]:
                 stack.enter_context(FileLock(home / f"{role}.lock", timeout=0.2))
             except Timeout as error:
                 raise Problem(
-                    tr(
-                        "LocalGem's {role} is already running on the computer. Close it first.",
-                        role=role,
-                    )
+                    tr("LocalGem is open on the computer too. Close that and try again.")
                 ) from error
         yield Path(stack.enter_context(TemporaryDirectory(prefix="restoring-", dir=home)))
 

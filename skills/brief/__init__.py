@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 
 from localgem.kit.formatting import shorten, spelt
-from localgem.kit.language import joined, tr, tr_later
+from localgem.kit.language import for_model, joined, tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Button, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
 
@@ -220,11 +220,13 @@ def _parts(ctx: Context, names: str) -> dict[str, str]:
         if not (close := get_close_matches(word, known, 1, cutoff=0.8)):
             raise Problem(
                 tr(
-                    "The brief has no part called “{word}”. Its parts are {parts}. A new one "
-                    "needs a `read`, such as web.search or lists.show: a wish changes only the "
-                    "wording.",
+                    "The brief has no part called “{word}”. Its parts are {parts}.",
                     word=shorten(word),
                     parts=_named(parts),
+                )
+                + for_model(
+                    "A new one needs a `read`, such as web.search or lists.show: a wish changes "
+                    "only the wording."
                 )
             )
         found[known[close[0]]] = word

@@ -11,7 +11,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import for_model, tr, tr_later
 from localgem.skill import Context, Effect, Json, Problem, Unavailable
 
 Form = Literal["today", "evening", "week"]
@@ -89,7 +89,10 @@ def called(name: str) -> str:
 async def check_read(ctx: Context, read: Read) -> None:
     effect = await ctx.check(read["skill"], read["action"], read.get("params", {}))
     if effect is not Effect.READ or read["skill"] == ctx.skill:
-        raise Problem(tr("The brief can only look things up, as with web.search or lists.show."))
+        raise Problem(
+            tr("The brief can only look things up.")
+            + for_model("Use a read, such as web.search or lists.show.")
+        )
 
 
 async def _extra(read: Read, ctx: Context, period: Period) -> Reading:

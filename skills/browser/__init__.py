@@ -16,7 +16,7 @@ from localgem.kit import chromium, process
 from localgem.kit.browsers import Browsers
 from localgem.kit.files import version
 from localgem.kit.formatting import MINUTE, count, shorten
-from localgem.kit.language import english, tr, tr_later
+from localgem.kit.language import english, for_model, tr, tr_later, trc
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill, Undo
 
@@ -153,7 +153,8 @@ def save_routine(ctx: Context, name: str) -> Plan:
     task = ctx.db.first(select(BrowserTask).filter_by(conversation=ctx.conversation, name=None))
     if task is None:
         raise Problem(
-            tr("No finished browser task is left to save. Run it first, with browser.run.")
+            tr("No finished browser task is left to save.")
+            + for_model("Run it first, with browser.run.")
         )
 
     def save() -> Result:
@@ -354,7 +355,9 @@ def _routine(ctx: Context, name: str) -> BrowserTask:
     if routine := ctx.db.first(ROUTINES.filter_by(name=_tidy(name))):
         return routine
     names = ", ".join(str(routine.name) for routine in ctx.db.all(ROUTINES))
-    raise Problem(tr("There is no such routine. Saved: {names}.", names=names or tr("none")))
+    raise Problem(
+        tr("There is no such routine. Saved: {names}.", names=names or trc("routines", "none"))
+    )
 
 
 def _digest(steps: list[Json] | None) -> str:

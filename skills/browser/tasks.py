@@ -16,7 +16,7 @@ from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.pilot import Pilot
 from localgem.kit.computer.surface import Halt, Secrets
 from localgem.kit.formatting import shorten
-from localgem.kit.language import english, joined, tr
+from localgem.kit.language import english, for_model, joined, tr
 from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
@@ -274,8 +274,9 @@ def _only_once(ctx: Context) -> Iterator[None]:
         raise Problem(
             tr(
                 "LocalGem stopped in the middle of this browser task, and part of it may have "
-                "been done. Check, or ask the owner, before you repeat it."
+                "been done."
             )
+            + for_model("Check, or ask the owner, before you repeat it.")
         )
     ctx.state.set(mark, True)
     try:

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from localgem.kit.accounts import recipient
 from localgem.kit.files import safe_name
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.skill import Context, Problem, find_zone
 
 from . import ical
@@ -33,7 +33,7 @@ def changing(ctx: Context, id: int | str, wanted: Wanted, series: bool, day: dat
     agenda = Agenda(ctx)
     one = _meant(agenda.load(agenda.pick(id, series=series, day=day)), series)
     if one.occurrence and wanted.repeat and not series:
-        raise Problem(tr("A repeat belongs to the whole series. Add series=true."))
+        raise Problem(tr("A repeat belongs to the whole series.") + for_model("Add series=true."))
     old, new = one, _revised(ctx, one, replace(wanted, repeat=""))
     if series and one.occurrence:
         # The times were given for one occurrence, and the series moves as that one does.
@@ -66,7 +66,10 @@ def as_file(ctx: Context, id: int | str) -> tuple[str, bytes]:
 
 def _meant(event: Event, series: bool) -> Event:
     if event.repeat and not event.occurrence and not series:
-        raise Problem(tr("That is a whole series. Add series=true, or list the day to pick one."))
+        raise Problem(
+            tr("That is a whole series.")
+            + for_model("Add series=true, or list the day to pick one.")
+        )
     return event
 
 

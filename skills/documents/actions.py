@@ -1,6 +1,7 @@
 """The skill's actions. Each imports its modules when it first runs, to keep start-up quick."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -124,14 +125,16 @@ async def _with_chart(
     from .writing.creating import chart_pictures, require_printer
 
     try:
-        drawing = chart_of(kind, title, answer.header, answer.rows)
+        # SQLite names a column such as sum(cost) by its expression.
+        header = [re.sub(r"^\w+\((\w+)\)$", r"\1", name) for name in answer.header]
+        drawing = chart_of(kind, title, header, answer.rows)
         await asyncio.to_thread(require_printer, ctx)
         [picture] = await chart_pictures(ctx, [drawing])
     except Problem as error:
         said = f"{found.data}\nNo chart was made: {english(str(error))}"
         return replace(found, data=said, warning="There is no chart.")
     name = safe_name(f"{_stem(title or tr('chart'))}.png")
-    real = unused(ctx.folders.resolve(f"charts/{name}"))
+    real = unused(ctx.folders.resolve(f"{tr('charts')}/{name}"))
     sent = await deliver(ctx, real, picture, send=True, about=ctx.folders.show(real))
     return replace(
         found,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from localgem.kit.errors import Problem
-from localgem.kit.language import phrase, tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.media import LONGEST_SIDE, as_seen, on_white, open_picture
 
 from .cache import Source
@@ -110,7 +110,7 @@ def fill(source: Source, entries: dict[str, Any]) -> bytes:
         fields = _fields(reader)
         if unknown := entries.keys() - fields.keys():
             missing = tr("There is no field {names}.", names=", ".join(sorted(unknown)))
-            raise Problem(missing + phrase("", f" {describe_fields(source)}"))
+            raise Problem(missing + for_model(describe_fields(source)))
         values = {name: _value(name, fields[name], entry) for name, entry in entries.items()}
         writer = PdfWriter(clone_from=reader)
         # The viewer redraws the fields, as the form's own font may lack the letters.

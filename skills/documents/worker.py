@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from localgem.kit.formatting import MINUTE, duration
-from localgem.kit.language import current, phrase, tr, tr_later
+from localgem.kit.language import current, for_model, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Question
 
@@ -89,9 +89,8 @@ async def on_files(ctx: Context, paths: list[Path], job: Callable[..., T], *args
 
 
 async def _ask_password(ctx: Context, path: Path, failures: int) -> str:
-    # For the model alone.
-    advice = phrase(
-        "", " Never ask for the password in chat: using the file again asks for it privately."
+    advice = for_model(
+        "Never ask for the password in chat: using the file again asks for it privately."
     )
     if failures == PASSWORD_TRIES:
         raise StillLocked(

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import joined, tr, tr_later, trn
+from localgem.kit.language import joined, tr, tr_later, trc, trn
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -251,7 +251,8 @@ def show(
     async def draw() -> Result:
         result = await asyncio.to_thread(read)
         if block := await asyncio.to_thread(views.as_chart, title, rows, units):
-            path = ctx.folders.show(unused(ctx.folders.resolve(f"charts/log {today_of(ctx)}.png")))
+            wanted = f"{tr('charts')}/{trc('of a list', 'log')} {today_of(ctx)}.png"
+            path = ctx.folders.show(unused(ctx.folders.resolve(wanted)))
             try:
                 await ctx.run("documents", "_send_chart", path=path, markdown=block)
             except Problem as problem:

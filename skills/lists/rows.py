@@ -12,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import in_any_language, joined, number, tr, tr_later, trn
+from localgem.kit.language import current, in_any_language, joined, number, tr, tr_later, trn
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
 
@@ -254,8 +254,11 @@ def matching(rows: Sequence[Row], words: str) -> list[Row]:
 
 def is_to_do(name: str) -> bool:
     """Whether a list's name says so, whatever the language of who named it."""
-    words = loosely(in_any_language(TO_DO)).split("|")
-    return any(_whole_words(word).search(loosely(name)) for word in words)
+    name, words = loosely(name), loosely(in_any_language(TO_DO)).split("|")
+    # In Spanish and Portuguese it means "all", as in "todo para la fiesta".
+    if current() in ("es", "pt"):
+        name = name if name == "todo" else _whole_words("todo").sub("", name)
+    return any(_whole_words(word).search(name) for word in words)
 
 
 def _whole_words(wanted: str) -> re.Pattern[str]:

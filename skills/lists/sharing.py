@@ -12,7 +12,7 @@ from localgem.skill import Button, Context, Json, Person, Plan, Problem, Result,
 from . import panel, places, store
 from .rows import Row, SharedList, any_tainted, list_names, name_of, rows_of
 
-# Translators: single words, parted by `|`, with which one asks to share a list, and to stop.
+# Translators: words or phrases, parted by `|`, with which one asks to share a list, and to stop.
 ASKING, STOPPING = tr_later("share|sharing"), tr_later("stop|unshare|private")
 MOST_ON_CARD = 30
 

@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import joined, phrase, tr
+from localgem.kit.language import for_model, joined, tr
 from localgem.skill import Context, Problem, now
 
 from . import reading, threads
@@ -51,8 +51,7 @@ def pick(
         if with_files
         else tr("No mail in {folders} has “{words}” in its sender, recipient or subject.", **sought)
     )
-    # The hint is only for the model.
-    raise Problem(none + phrase("", " mail.search looks in the text too."))
+    raise Problem(none + for_model("mail.search looks in the text too."))
 
 
 def awaiting(ctx: Context, id: int | str) -> int:
@@ -68,7 +67,8 @@ def awaiting(ctx: Context, id: int | str) -> int:
         if ids := [n for n, name in names.items() if wanted and all(w in name for w in wanted)]:
             return _only(ctx, id, ids)
     raise Problem(
-        tr("No mail with “{words}” awaits an answer. mail.waiting lists those.", words=shorten(id))
+        tr("No mail with “{words}” awaits an answer.", words=shorten(id))
+        + for_model("mail.waiting lists those.")
     )
 
 

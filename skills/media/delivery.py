@@ -4,7 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.media import sniff
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result
@@ -21,7 +21,9 @@ def source(ctx: Context, path: str) -> Path:
     for real in ctx.folders.newest(LOOKED_BACK):
         if real.is_file() and sniff(real).startswith("image/"):
             return ctx.folders.existing_file(str(real))
-    raise Problem(tr("There is no recent picture. Ask the owner to send it, or give its path."))
+    raise Problem(
+        tr("There is no recent picture.") + for_model("Ask the owner to send it, or give its path.")
+    )
 
 
 async def hand_over(ctx: Context, words: str, suffix: str, content: bytes) -> Result:

@@ -30,8 +30,7 @@ async def choose(ctx: Context, argument: str) -> None:
     wanted = " ".join(argument.lower().split())
     if mode := (names | {"on": "spoken"}).get(wanted):
         ctx.preferences.set("voice", mode)
-    words = {word: word for word in VOICE_MODES}
-    choices = tr("Choose {off}, {spoken} or {always}. For now, ", **words)
+    choices = tr("Choose one of the buttons.") + " "
     _show_voice(ctx, "" if mode or not wanted else choices)
 
 

@@ -210,7 +210,7 @@ def set_place(ctx: Context, town: str, timezone: str) -> Plan:
     """Say where the owner is, for weather and the like, and their IANA time zone."""
     if not town.strip():
         raise Problem(tr("Give the town as well as its time zone."))
-    town, zone = shorten(town), find_zone(timezone).key
+    town, zone = shorten(town), find_zone(timezone)
 
     def run() -> Result:
         with ctx.db.transaction():
@@ -218,7 +218,7 @@ def set_place(ctx: Context, town: str, timezone: str) -> Plan:
             old = ctx.db.all(beliefs.CURRENT.filter_by(id=ctx.state.get(place.FACT, 0)))
             saved = _believe(ctx, Sort.FACT, sentences.TOWN.format(value=town), old)
             ctx.state.set(place.FACT, int(saved.data["id"][1:]))
-            place.restore(ctx, {"place": town, "zone": zone})
+            place.restore(ctx, {"place": town, "zone": zone.key})
             profile.changed(ctx, ())
         assert saved.undo is not None
         args = saved.undo.args | {"preferences": before, "after": place.snapshot(ctx)}

@@ -7,7 +7,7 @@ from localgem.markup import escape
 from localgem.skill import Context
 
 from . import beliefs
-from .searching import day
+from .searching import shown_day
 from .tables import ASKED, CORRECTED, NOTICED, OUTSIDER, OWNER, Memory, Sort
 
 # Never translated: forgetting knows an export by it.
@@ -39,13 +39,13 @@ def origin(ctx: Context, memory: Memory, when: str = "") -> list[str]:
     how = tr(HOW.get(details.get("how", ""), ""))
     how = how or (memory.speaker and tr("from {sender}", sender=speaker(memory)))
     outside = tr("may hold outside text, so it stays out of my prompt") if memory.tainted else ""
-    lines = [", ".join(filter(None, [when or day(ctx, memory.at), how, outside]))]
+    lines = [", ".join(filter(None, [when or shown_day(ctx, memory.at), how, outside]))]
     if details.get("quote"):
         lines.append(tr("You said: “{words}”", words=details["quote"]))
     labels = {"summary": tr("Summary"), "source": tr("Source"), "url": "URL", "tags": tr("Tags")}
     lines += [f"{label}: {details[name]}" for name, label in labels.items() if details.get(name)]
     lines += [
-        tr("Earlier, {day}: {text}", day=day(ctx, old.at), text=old.shown)
+        tr("Earlier, {day}: {text}", day=shown_day(ctx, old.at), text=old.shown)
         for old in beliefs.history(ctx, memory)
     ]
     return lines

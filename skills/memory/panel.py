@@ -183,7 +183,7 @@ def _list(
     lines = [
         f"{n}. {escape(shorten(row.details.get('title') or translated(row.text), 160))} "
         f"_({escape(shorten(exporting.speaker(row), 30) or tr(row.sort.noun))}, "
-        f"{searching.day(ctx, row.at)})_"
+        f"{searching.shown_day(ctx, row.at)})_"
         for n, row in enumerate(rows, 1)
     ]
     numbers = [Button(str(n), "memory.inspect", (str(row.id),)) for n, row in enumerate(rows, 1)]

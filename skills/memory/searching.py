@@ -4,7 +4,8 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import dated, shorten
+from localgem.kit.language import localised
 from localgem.skill import Context, Json
 
 from . import embeddings, index
@@ -39,6 +40,10 @@ def indexed(ctx: Context, query: str, limit: int, similar: dict[int, float]) -> 
 
 def day(ctx: Context, at: float) -> str:
     return datetime.fromtimestamp(at, ctx.zone).strftime("%Y-%m-%d")
+
+
+def shown_day(ctx: Context, at: float) -> str:
+    return localised(day(ctx, at), lambda _: dated(datetime.fromtimestamp(at, ctx.zone), "yMMMd"))
 
 
 def as_json(ctx: Context, row: Any) -> Json:

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import defer
 
 from localgem.kit.formatting import dated
-from localgem.kit.language import tr, tr_later, trn
+from localgem.kit.language import tr, tr_later, trc, trn
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
 from localgem.skill import Context, Problem
 
@@ -50,7 +50,7 @@ def page(ctx: Context, looking: Looking) -> Page:
     ]
     rows = list(map(_row, ctx.db.all(EVERYONE.limit(looking.limit + 1))))
     path = Field("path", tr("A .vcf file"), kind="file", otherwise=tr("Or its name in Files"))
-    fields = [Field("name", tr("Name"), required=True), *_fields(None)]
+    fields = [Field("name", trc("person", "Name"), required=True), *_fields(None)]
     controls = [
         Control(
             tr("New person"),
@@ -78,7 +78,7 @@ def _one(ctx: Context, place: str) -> Page:
     person, today = found[0], str(datetime.now(ctx.zone).date())
     this = {"name": f"#{person.id}"}
     nickname = Field("nickname", tr("Nickname"), person.nickname, if_emptied=tr(HOW_TO_REMOVE))
-    names = [Field("new_name", tr("Name"), person.name), nickname]
+    names = [Field("new_name", trc("person", "Name"), person.name), nickname]
     photo = Field("path", tr("A picture"), kind="file", otherwise=tr("Or its name in Files"))
     edit, remove = _row(person).controls
     controls = [

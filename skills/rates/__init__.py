@@ -5,7 +5,7 @@ import math
 import re
 
 from localgem.kit.formatting import dated
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.public_api import PublicApi, figure
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
@@ -28,7 +28,8 @@ def convert(
         raise Problem(tr("The amount must be an ordinary number."))
     if date and date > datetime.datetime.now(ctx.zone).date():
         raise Problem(
-            tr("{date} is still to come. Leave the date out for the latest rate.", date=date)
+            tr("{date} is still to come.", date=date)
+            + for_model("Leave the date out for the latest rate.")
         )
     base, to = base.upper(), to.upper()
 

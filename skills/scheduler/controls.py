@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from localgem.kit.formatting import moment, shorten
-from localgem.kit.language import english, tr, tr_later
+from localgem.kit.language import english, is_typed, tr, tr_later, trc
 from localgem.markup import escape
 from localgem.skill import QUIET_HOURS, USUAL_QUIET_HOURS, Button, Context, ForAgent, Problem
 
@@ -38,7 +38,7 @@ def remind(ctx: Context, argument: str) -> None:
             about=reminder.target,
             note=f"{english(kept.receipt)}. Its id is {reminder.id}.",
             tainted=False,
-            buttons=[Button(tr("Cancel"), "scheduler.stop", (reminder.id,))],
+            buttons=[Button(trc("reminder", "Cancel"), "scheduler.stop", (reminder.id,))],
         )
 
 
@@ -106,13 +106,15 @@ def take_back(ctx: Context, id: int, values: dict[str, Any], version: str) -> st
     store.restore(ctx, id, values, version)
     schedule = store.find(ctx, id)
     text = "↩️ " + tr("Kept: {schedule}", schedule=_line(ctx, schedule))
-    _report(ctx, id, text, Button(tr("Cancel"), "scheduler.stop", (id,)))
+    _report(ctx, id, text, Button(trc("reminder", "Cancel"), "scheduler.stop", (id,)))
     return tr("Undone.")
 
 
 def resume(ctx: Context, id: int) -> str:
     receipt = store.update(ctx, id, "resumed", state="active").receipt
-    _report(ctx, id, f"✅ {escape(receipt)}", Button(tr("Cancel"), "scheduler.stop", (id,)))
+    _report(
+        ctx, id, f"✅ {escape(receipt)}", Button(trc("reminder", "Cancel"), "scheduler.stop", (id,))
+    )
     return tr("Resumed.")
 
 
@@ -121,13 +123,14 @@ def quiet(ctx: Context, argument: str) -> None:
         set_quiet_hours(ctx, read_hours(argument))
     advice = tr(
         "They hold watches and nudges, never a reminder or job that you timed. Change them with "
-        "`/quiet 23:00-07:00` or `/quiet off`."
+        "`/quiet 23:00-07:00` or `/quiet {off}`.",
+        off=tr("off"),
     )
     ctx.say(f"{quiet_in_words(ctx)}. {advice}")
 
 
 def read_hours(text: str) -> str:
-    if text.strip().lower() in ("off", tr("off").lower()):
+    if is_typed(text, "off") or is_typed(text, "no"):
         return "off"
     times = [shorthand.time_of_day(part) for part in re.split(r"\s*(?:[-–—]|to)\s*", text.strip())]
     if len(times) != 2 or None in times or times[0] == times[1]:

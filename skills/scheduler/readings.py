@@ -9,7 +9,7 @@ from typing import Any
 
 from localgem.kit import feeds, html
 from localgem.kit.amounts import amounts_in
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.text import decode
 from localgem.kit.web import Page
 from localgem.skill import Problem
@@ -129,9 +129,9 @@ def _refuse_login(page: Page, asked: str) -> None:
         walled = bool(tree.xpath(PASSWORD)) and len("".join(html.as_lines(tree))) < LITTLE_TEXT
     if walled or sent_away or page.status == 401:
         raise SignedOut(
-            tr(
-                "That page asks for a login. Sign in to it with browser.run and signed_in, then "
-                "watch it with signed_in."
+            tr("That page asks for a login.")
+            + for_model(
+                "Sign in to it with browser.run and signed_in, then watch it with signed_in."
             )
         )
 

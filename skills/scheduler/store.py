@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment, shorten
-from localgem.kit.language import joined, tr, tr_later, trn
+from localgem.kit.language import joined, tr, tr_later, trn, zone_name
 from localgem.kit.pacing import MOST_IN_A_DAY
 from localgem.markup import escape
 from localgem.skill import Context, Problem, Result, Undo, now
@@ -386,7 +386,7 @@ def _zone_if_news(ctx: Context) -> str:
     if ctx.state.get("zone named") == str(ctx.zone):
         return ""
     ctx.state.set("zone named", str(ctx.zone))
-    return f" ({ctx.zone})"
+    return " (" + zone_name(ctx.zone) + ")"
 
 
 def _id_and_time(ctx: Context, schedule: Schedule) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from localgem.kit.formatting import DAY, moment
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import tr, tr_later, trc
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section, counted, yes_or_no
 from localgem.skill import Context, Json, Problem, now
 
@@ -141,7 +141,9 @@ def _at_a_place(ctx: Context) -> Control:
 
 def _row(ctx: Context, schedule: Schedule) -> Row:
     when = store.spell(ctx, schedule, upcoming=schedule.state == "active")
-    cancel = Control(tr("Cancel"), "scheduler.cancel", {"id": str(schedule.id)}, style="danger")
+    cancel = Control(
+        trc("reminder", "Cancel"), "scheduler.cancel", {"id": str(schedule.id)}, style="danger"
+    )
     if schedule.kind == "trip":
         task, zone = schedule.task, ZoneInfo(schedule.task["zone"])
         start = _stamp(ctx, task["from"]) if task["from"] > now() else ""
@@ -167,7 +169,7 @@ def _controls(ctx: Context, schedule: Schedule, cancel: Control) -> Iterator[Con
 
     yield replace(change(tr("Edit"), *_edited(schedule)), only_changes=True)
     if schedule.kind != "watch":
-        at = Field("at", tr("To"), _stamp(ctx, schedule.due_at), "datetime", required=True)
+        at = Field("at", trc("time", "To"), _stamp(ctx, schedule.due_at), "datetime", required=True)
         which = {"true": tr("Only the next time"), "false": tr("Every time")}
         once = Field("once", tr("Which"), "true", choices=which)
         yield change(tr("Move"), at, *[once] * bool(schedule.repeat))
@@ -179,7 +181,7 @@ def _controls(ctx: Context, schedule: Schedule, cancel: Control) -> Iterator[Con
         yield Control(tr("Done"), "scheduler.mark_done", {"id": str(schedule.id)})
     if schedule.due_at != UNTIMED:
         start = _stamp(ctx, series.own_next(schedule, ctx.zone))
-        at = Field("at", tr("From"), start, "datetime", required=True)
+        at = Field("at", trc("time", "From"), start, "datetime", required=True)
         custom = change(tr("Custom repeat"), at, *repeat_form.of(schedule.repeat))
         yield replace(custom, shape=repeat_form.compose)
     yield change(tr("Pause until a day"), day("paused", tr("Back on")))
@@ -236,7 +238,7 @@ def _nag(minutes: int) -> Field:
 def _trip_fields(zone: str = "", start: str = "", end: str = "") -> list[Field]:
     return [
         Field("timezone", tr("Time zone, such as Europe/Lisbon"), zone, required=True),
-        Field("start", tr("From"), start, "when"),
+        Field("start", trc("time", "From"), start, "when"),
         Field("end", tr("Until"), end, "when", required=True),
     ]
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from localgem.kit.formatting import dated, moment
-from localgem.kit.language import tr
+from localgem.kit.language import english, phrase, tr, zone_name
 from localgem.skill import TRIPS, Context
 
 from .tables import Schedule
@@ -37,13 +37,14 @@ def time_of(ctx: Context, due_at: float) -> str:
     """On the clock that the owner will then have, which is named if it is not today's."""
     here, there = ctx.zone, ctx.preferences.zone_at(due_at)
     if there != here and zone_on(ctx, datetime.fromtimestamp(due_at, there).date()) == there:
-        return moment(due_at, there) + f" ({there})"
+        return moment(due_at, there) + " (" + zone_name(there) + ")"
     return moment(due_at, here)
 
 
 def on_clock(instant: float, zone: tzinfo) -> str:
     """For example `Sun 10 Jan 2027, 12:00 New York time`."""
-    city = str(zone).rpartition("/")[2].replace("_", " ")
+    name = zone_name(zone)
+    city = phrase(*(each.rpartition("/")[2].replace("_", " ") for each in (name, english(name))))
     return tr("{when} {city} time", when=moment(instant, zone), city=city)
 
 

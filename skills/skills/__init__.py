@@ -15,7 +15,7 @@ from localgem.kit.committing import in_thread
 from localgem.kit.files import KEPT_DAYS
 from localgem.kit.files import version as file_version
 from localgem.kit.formatting import DAY, moment, shorten
-from localgem.kit.language import joined, tr, tr_later, trn
+from localgem.kit.language import joined, tr, tr_later, trc, trn
 from localgem.markup import escape
 from localgem.skill import (
     Claim,
@@ -123,7 +123,7 @@ async def install(ctx: Context, source: str, name: str = "") -> Plan:
         [source] * sources.is_address(source),
         tr("Get a skill from {source}", source=shorten(source)),
     )
-    details = {tr("From"): source} | ({tr("Skill"): name} if name else {})
+    details = {trc("source", "From"): source} | ({tr("Skill"): name} if name else {})
     return Plan(title, Effect.FETCH if urls else None, urls, details=details, additions=0, run=run)
 
 

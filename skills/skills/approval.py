@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from localgem.kit.formatting import count, size
-from localgem.kit.language import english, joined, tr, tr_later
+from localgem.kit.language import english, joined, tr, tr_later, trc
 from localgem.skill import Context, Plan
 
 from . import access, library
@@ -31,7 +31,7 @@ def card(
     details = {
         tr("What it does"): declared.description,
         **reach(declared),
-        tr("From"): origin_of(origin),
+        trc("source", "From"): origin_of(origin),
     }
     details[tr("Source")] = tr("attached above ({files})", files=held)
     if lacking := access.lacks(ctx, name, declared, keys=False):

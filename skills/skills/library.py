@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select, update
 
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.skill import Context, Problem
 
 from . import access, manifest
@@ -39,7 +39,10 @@ def current(ctx: Context, name: str) -> Version | None:
 def require(ctx: Context, name: str) -> Version:
     if version := current(ctx, name):
         return version
-    raise Problem(tr("No skill called {name!r} was added. skills.list gives the names.", name=name))
+    raise Problem(
+        tr("No skill called {name!r} was added.", name=name)
+        + for_model("skills.list gives the names.")
+    )
 
 
 def history(ctx: Context, name: str) -> list[Version]:
@@ -59,10 +62,9 @@ def pinned_files(ctx: Context, version: Version) -> Files:
     files = packing.from_folder(place)
     if packing.digest(files) != version.digest:
         raise Problem(
-            tr(
-                "The files of {name} have changed since the owner approved them. skills.approve "
-                "asks again, and skills.rollback puts the approved ones back.",
-                name=version.name,
+            tr("The files of {name} have changed since the owner approved them.", name=version.name)
+            + for_model(
+                "skills.approve asks again, and skills.rollback puts the approved ones back."
             )
         )
     return files

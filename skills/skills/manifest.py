@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from localgem.kit.confined import packages_named_in
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.text import decode
 from localgem.skill import Problem
 
@@ -97,10 +97,8 @@ def read(files: Files) -> Manifest:
         return reaching(declared, hosts, keys, {})
     if wrong := [u for u in uses if not USE.fullmatch(u) or u.partition(".")[0] in NEVER_USED]:
         raise Problem(
-            tr(
-                "A skill cannot use {wrong!r}. Name a skill or action, like files.read.",
-                wrong=wrong[0],
-            )
+            tr("A skill cannot use {wrong!r}.", wrong=wrong[0])
+            + for_model("Name a skill or action, like files.read.")
         )
     workspace = metadata.get("localgem-workspace") == "true"
     code = replace(declared, parameters=parameters_of(code_in(files)), uses=uses)

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from localgem.kit import process
 from localgem.kit.formatting import shorten, size
-from localgem.kit.language import joined, tr
+from localgem.kit.language import for_model, joined, tr
 from localgem.kit.web import Refused
 from localgem.skill import Context, Problem
 
@@ -122,7 +122,13 @@ async def _from_index(ctx: Context, name: str) -> Files:
     entry = next((entry for entry in listed if entry.name == name), None)
     if entry is None:
         raise Problem(
-            joined(" ", [tr("No index lists {name!r}. Try skills.search.", name=name), *faults])
+            joined(
+                " ",
+                [
+                    tr("No index lists {name!r}.", name=name) + for_model("Try skills.search."),
+                    *faults,
+                ],
+            )
         )
     page = await ctx.network.get(entry.url, max_bytes=LARGEST_SOURCE, timeout=120)
     if entry.digest.lower() != f"sha256:{hashlib.sha256(page.body).hexdigest()}":

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from localgem.kit.language import english, joined, tr, tr_later
+from localgem.kit.language import english, for_model, joined, tr, tr_later
 from localgem.skill import Context, Json, Plan, Problem, Result, Undo
 
 from . import access, library, manifest
@@ -50,7 +50,8 @@ def candidate(ctx: Context, name: str, number: int) -> tuple[Version | None, Fil
         return current, library.stored_files(ctx, current)
     if not files or is_taken(ctx, manifest.slug(name)):
         raise Problem(
-            tr("No skill called {name!r} awaits approval. skills.list gives the names.", name=name)
+            tr("No skill called {name!r} awaits approval.", name=name)
+            + for_model("skills.list gives the names.")
         )
     return None, files
 
@@ -66,7 +67,9 @@ def earlier(ctx: Context, name: str, number: int) -> Version:
     for version in approved:
         if current is None or version.number < current.number:
             return version
-    raise Problem(tr("{name} has no earlier version. skills.remove takes it away.", name=name))
+    raise Problem(
+        tr("{name} has no earlier version.", name=name) + for_model("skills.remove takes it away.")
+    )
 
 
 async def ask_for_keys(
@@ -177,9 +180,6 @@ def _numbered(versions: list[Version], name: str, number: int) -> Version:
         if version.number == number:
             return version
     raise Problem(
-        tr(
-            "{name} has no version {number}. skills.show lists its versions.",
-            name=name,
-            number=number,
-        )
+        tr("{name} has no version {number}.", name=name, number=number)
+        + for_model("skills.show lists its versions.")
     )

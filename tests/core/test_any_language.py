@@ -65,7 +65,9 @@ async def test_a_job_does_not_repeat_its_receipt_in_english(bot):
     assert [message.text for message in bot.tg.sent[before:]] == ["✅ «Fed them»"]
 
 
-@pytest.mark.parametrize(("typed", "ending"), [("¡Basta!", "Stopped"), ("«cancel»", "«Cancel»")])
+@pytest.mark.parametrize(
+    ("typed", "ending"), [("¡Basta!", "Stopped"), ("«cancel»", "«Cancelled.»")]
+)
 async def test_typed_words_are_understood_as_translated(bot, typed, ending):
     await speak(bot, "Spanish")
     asking = asyncio.create_task(bot.exchange("Name one", call("pets", "name")))

@@ -8,8 +8,11 @@ import pytest
 from babel.messages.catalog import Message
 
 from localgem.formatting import count, dated, dollars, size
-from localgem.language import LANGUAGES, Language, english, own_name
-from localgem.settings import CHECKOUT, Problem, Settings
+from localgem.kit import repeats
+from localgem.language import LANGUAGES, Language, english, own_name, tr, zone_name
+from localgem.registry import wording
+from localgem.settings import CHECKOUT, Problem, Settings, find_zone
+from skills.lists.rows import is_to_do
 from tests.standins.gemini import call, last
 from tests.standins.telegram import OWNER
 from tests.standins.telegram_messages import user_of
@@ -120,3 +123,85 @@ async def test_no_command_or_everyday_job_shows_english(bot, code):
     shown = "\n".join(text for message in bot.tg.sent for text in (message.text, *message.labels))
     grammar = r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
     assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "spanish"),
+    [
+        ("FREQ=WEEKLY;BYDAY=TU,TH", "cada martes y jueves"),
+        ("FREQ=YEARLY;BYMONTH=3;BYMONTHDAY=3", "cada año el día 3 de marzo"),
+        ("FREQ=MONTHLY;BYMONTHDAY=-2,1,15", "cada mes el día 1, 15 y penúltimo"),
+        ("FREQ=MONTHLY;BYDAY=1SA,-2SA", "cada mes el primer sábado y penúltimo sábado"),
+    ],
+)
+def test_a_repeat_is_said_as_the_language_says_it(rule, spanish):
+    with Language("es").spoken():
+        said = repeats.describe(repeats.parse(rule))
+    assert (said, english(said)) == (spanish, repeats.describe(repeats.parse(rule)))
+
+
+def test_a_time_zone_is_shown_and_found_by_its_city_in_the_language():
+    with Language("es").spoken():
+        assert find_zone("canarias").key == "Atlantic/Canary"
+        said = tr("{zone}, where it is {time}", zone=find_zone("Europe/London"), time="9:00")
+        assert zone_name(find_zone("UTC")) == "UTC"
+        with pytest.raises(Problem, match="No conozco"):
+            find_zone("Mordor")
+    assert (said, english(said)) == ("Londres, hora local: 9:00", "Europe/London, where it is 9:00")
+
+
+def test_an_abbreviation_that_ends_a_sentence_has_one_stop():
+    with Language("ru").spoken():
+        assert tr("No está en {day}.", day=dated(date(2027, 3, 5))).endswith("2027\u202fг.")
+
+
+def test_a_list_of_everything_is_no_list_of_things_to_do():
+    assert is_to_do("todo for the party")
+    with Language("es").spoken():
+        assert not is_to_do("todo para la fiesta")
+        assert is_to_do("todo") and is_to_do("tareas de todos")
+
+
+@pytest.mark.parametrize(
+    ("said", "agrees"),
+    [
+        ("si", True),
+        ("si por favor", True),
+        ("sí hazlo ahora mismo", True),
+        ("si, quítalos de la lista", True),
+        ("si llueve avísame por la tarde", False),
+        ("ya", False),
+    ],
+)
+def test_a_condition_is_no_yes(said, agrees):
+    assert wording.Message(said).agrees is agrees
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (call("skills", "show", name="nada"), "skills.list gives the names"),
+        (call("code", "run", code="x = nada"), "NameError"),
+    ],
+)
+async def test_advice_in_an_error_is_for_the_model_alone(world, mistake, advice):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    sent = await world.exchange("hazlo", mistake, "No pude. [did nothing]")
+    shown = "\n".join(message.text for message in sent)
+    assert advice in world.last_result and advice not in shown and "❌" in shown
+
+
+async def test_what_the_commands_suggest_typing_is_spanish_and_understood(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    [log] = await world.exchange("/log")
+    assert "/log todo" in log.text
+    [log] = await world.exchange("/log todo")
+    assert "/log" not in log.text
+    [quiet] = await world.exchange("/quiet no")
+    assert "desactivadas" in quiet.text and "/quiet desactivado" in quiet.text
+    [question] = await world.exchange("/settings budget")
+    await world.tap(question, "0,50 USD")
+    assert world.app.services.gemini.budget.daily == 0.5
+    await world.exchange("/settings zone")
+    await world.exchange("¡Déjalo!")
+    assert world.tg.sent[-1].text.endswith("Cancelado.")

@@ -526,3 +526,11 @@ async def test_what_a_kill_cuts_short_happens_once(home, dies_in, skill, action,
     if skill == "lists":
         assert not home.sql("SELECT * FROM list_rows")
         assert (await shown(home, TOM, "spent")).count("· Alex") == 1
+
+
+@pytest.mark.parametrize(("words", "cards"), [("deja de compartir casa", 0), ("deja la casa", 1)])
+async def test_a_cue_may_be_a_phrase_whose_words_are_no_cue_alone(home, words, cards):
+    await ask(home, OWNER, "share the casa list", "lists", "share", list="casa")
+    await home.exchange("/settings language Spanish")
+    await home.exchange(words, last(call("lists", "share", list="casa", stop=True)))
+    assert len(home.cards) == cards

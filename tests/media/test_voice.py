@@ -38,7 +38,7 @@ async def test_voice_is_off_until_the_owner_turns_it_on_and_then_outlives_a_rest
     bot.tg.say_file("voice", OGG)
     await bot.tg.wait_for("Unspoken.")
     [menu] = await bot.exchange("/voice loud")
-    assert menu.text == "Choose off, spoken or always. For now, I answer in text only."
+    assert menu.text == "Choose one of the buttons. I answer in text only."
     await bot.tap(menu, "Always")
     assert (menu.text, menu.labels) == ("I also speak every answer.", ["Off", "When spoken to"])
     await bot.restart()

@@ -4,7 +4,7 @@ from localgem.agent.commands import members
 from localgem.agent.commands.work import STATES
 from localgem.agent.turns import Turns
 from localgem.formatting import count, dollars, duration, moment, named
-from localgem.language import tr, tr_later
+from localgem.language import tr, tr_later, zone_name
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -100,7 +100,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
                 tr(
                     "**Time:** {time} {zone}",
                     time=moment(now(), ctx.zone),
-                    zone=escape(str(ctx.zone)),
+                    zone=escape(zone_name(ctx.zone)),
                 ),
             ]
         )

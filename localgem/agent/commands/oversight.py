@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 from localgem.agent.permission_actions import set_level
 from localgem.agent.turns import Turns
 from localgem.formatting import MINUTE, moment, named
-from localgem.language import is_typed, tr, tr_later
+from localgem.language import is_typed, tr, tr_later, trc
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -66,7 +66,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     @core.command("log", "What I did, and on whose word")
     async def log(ctx: Context, argument: str) -> None:
         calls = select(Call).where(Call.state != CallState.INVALID)
-        if argument != "all":
+        if not argument:
             calls = calls.where((Call.effect != Effect.READ) | (Call.state == CallState.FAILED))
         latest = services.db.all(calls.order_by(Call.id.desc()).limit(LOG_LINES))
         entries = [
@@ -74,7 +74,9 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             + (f", {tr(AUTHORITIES[call.authority])}" if call.authority else "")
             for call in reversed(latest)
         ]
-        hint = [] if argument == "all" else [tr("`/log all` also shows what I read.")]
+        hint = (
+            [] if argument else [tr("`/log {all}` also shows what I read.", all=trc("log", "all"))]
+        )
         ctx.say(
             "\n\n".join([*(entries or [tr("I haven't changed anything yet.")]), *hint]),
             tainted=True,

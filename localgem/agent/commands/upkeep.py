@@ -6,7 +6,7 @@ from contextlib import suppress
 from localgem.agent.commands import language
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
-from localgem.language import LANGUAGES, own_name, tr, tr_later
+from localgem.language import LANGUAGES, own_name, tr, tr_later, trc
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -31,7 +31,7 @@ SETTINGS = {
     "budget": (
         tr_later("Budget"),
         tr_later("How many dollars may I spend a day?"),
-        ("$0.50", "$1", "$2", "$5"),
+        (tr_later("$0.50"), tr_later("$1"), tr_later("$2"), tr_later("$5")),
     ),
     "zone": (
         tr_later("Time zone"),
@@ -51,7 +51,7 @@ SETTINGS = {
 }
 CHANGE = re.compile(r"(?:daily |time ?)?(budget|zone|language|quiet)(?: hours)?\b[ :=]*(.*)", re.I)
 # A comma is no decimal point before three digits, where it could be either.
-AMOUNT = re.compile(r"\$? ?(\d{1,4}|\d{0,4}[.,]\d\d?) ?(?:\$|usd|dollars?)?", re.I)
+AMOUNT = re.compile(r"\$? ?(\d{1,4}|\d{0,4}[.,]\d\d?) ?(?:\$|usd|d[oó]l+ar\w*|долл\w*)?", re.I)
 
 
 def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
@@ -151,7 +151,7 @@ async def plan_update(ctx: Context) -> Plan:
 
     return Plan(
         tr("Update LocalGem"),
-        details={tr("From"): release.source, tr("What is new"): release.news},
+        details={trc("source", "From"): release.source, tr("What is new"): release.news},
         warning=tr(
             "I'll be away for a minute or so, and answer afterwards what you send meanwhile. If "
             "the new version does not start, I go back to this one."

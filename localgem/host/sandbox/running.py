@@ -27,7 +27,7 @@ from localgem.host.sandbox.job import (
     Outcome,
     Stop,
 )
-from localgem.language import tr
+from localgem.language import Phrase, english, localised, tr
 
 KEPT_OUTPUT, MOST_OUTPUT = 200_000, 50_000_000
 LARGEST_MESSAGE = 20_000_000
@@ -232,12 +232,10 @@ class _Run:
             error = tr("It needed over {size} of memory", size=size(MOST_MEMORY))
         line = ending.get("line")
         if isinstance(line, int) and 0 < line <= len(lines):
-            return tr(
-                "{error} (line {line}: {code})",
-                error=error,
-                line=line,
-                code=shorten(lines[line - 1], 120),
-            )
+            told = f"{english(error)} (line {line}: {shorten(lines[line - 1], 120)})"
+            # Python's own words are English. The model reads them, and can explain.
+            own = error if isinstance(error, Phrase) else tr("The code has an error")
+            return localised(told, lambda _: tr("{error} (line {line})", error=own, line=line))
         return error
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import english, tr
+from localgem.kit.language import english, for_model, tr
 
 from .. import libreoffice
 from ..cache import Source
@@ -127,10 +127,8 @@ def fill(source: Source, fields: Mapping[str, Any]) -> Edited:
             for down, value in enumerate(entries):
                 if down and book.sheet(sheet).holds((row + down, column)):
                     raise Problem(
-                        tr(
-                            "There is no room for all of {name}. Add rows with set_cells.",
-                            name=name,
-                        )
+                        tr("There is no room for all of {name}.", name=name)
+                        + for_model("Add rows with set_cells.")
                     )
                 cells[f"{sheet}!{address_of(row + down, column)}"] = value
         for mark in marks:

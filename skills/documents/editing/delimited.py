@@ -9,7 +9,7 @@ from decimal import Decimal
 from localgem.kit.amounts import amount, signed
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import joined, tr
+from localgem.kit.language import for_model, joined, tr
 from localgem.kit.text import rewritten
 
 from ..cache import Source
@@ -65,11 +65,8 @@ def set_cells(
         row, column = place
         if row > _last_filled(shown):
             raise Problem(
-                tr(
-                    "Row {row} is past the end of {name}. Use add_rows.",
-                    row=row,
-                    name=source.path.name,
-                )
+                tr("Row {row} is past the end of {name}.", row=row, name=source.path.name)
+                + for_model("Use add_rows.")
             )
         line = shown[row - 1]
         line += [""] * (column - len(line))

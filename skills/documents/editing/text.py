@@ -12,7 +12,7 @@ from typing import Any
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import english, tr, trn
+from localgem.kit.language import english, for_model, tr, trn
 
 from ..cache import Source
 from ..formats import kind_of, parsing
@@ -133,10 +133,10 @@ def unfilled(marks: list[str]) -> list[str]:
 def _opened(source: Source) -> tuple[Package, list[tuple[str, Any]]]:
     if kind_of(source.path) not in ("docx", "pptx"):
         raise Problem(
-            tr(
-                "{name} is not a docx or pptx. Use set_cells for a workbook, files.write for "
-                "plain text, and convert first for an older Office file.",
-                name=source.path.name,
+            tr("{name} is not a docx or pptx.", name=source.path.name)
+            + for_model(
+                "Use set_cells for a workbook, files.write for plain text, and convert first for"
+                " an older Office file."
             )
         )
     package = Package(source.path.read_bytes())

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count
-from localgem.kit.language import english, tr
+from localgem.kit.language import english, for_model, tr
 from localgem.kit.media import picture_for_model
 
 from ..cache import Source, cached
@@ -49,7 +49,10 @@ def read(source: Source, pages: str) -> Shown:
 def search(source: Source, query: str) -> Shown:
     kind = kind_of(source.path)
     if kind in TABLES:
-        raise Problem(tr("Search a table with documents.query, using WHERE and LIKE."))
+        raise Problem(
+            tr("A table is not searched that way.")
+            + for_model("Use documents.query, with WHERE and LIKE.")
+        )
     terms = search_terms(query)
     with parsing(source.path):
         db = index(source, kind)

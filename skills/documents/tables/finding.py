@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from localgem.kit.amounts import Amount, signed
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 
 from .columns import NOTHING, Cell, Column, Hints, as_amount, as_day, as_text, typed
 from .dates import from_serial, hours
@@ -192,13 +192,15 @@ def _refuse_overflow(rows: list[Row], width: int) -> None:
         if any(cells[width:]) or (len(cells) > max(width, usual) and _filled(cells) >= width - 1):
             raise Problem(
                 tr(
-                    "Row {number} has {cells} cells, and the header has {width}: {line}. A "
-                    "comma inside a value needs quotes around that value. Fix the row, or query "
-                    "with header_row if the header is elsewhere (0 for none).",
+                    "Row {number} has {cells} cells, and the header has {width}: {line}. A comma"
+                    " inside a value needs quotes around that value.",
                     number=number,
                     cells=len(cells),
                     width=width,
                     line=_line(cells),
+                )
+                + for_model(
+                    "Fix the row, or query with header_row if the header is elsewhere (0 for none)."
                 )
             )
 

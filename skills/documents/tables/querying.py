@@ -12,7 +12,7 @@ from typing import Any
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, shorten
 from localgem.kit.html import markdown_table
-from localgem.kit.language import english, number, tr
+from localgem.kit.language import english, for_model, number, tr
 from localgem.markup import escape, find_urls, without_receipt_signs
 
 from ..cache import Source, cached
@@ -111,11 +111,8 @@ def query(source: Source, sql: str, hints: Hints) -> Answer:
     except sqlite3.Error as error:
         schemas = "\n".join(_schema(name, table) for name, table in tables.items())
         raise Problem(
-            tr(
-                "The query failed: {error}. Give one SQLite SELECT over:\n{schemas}",
-                error=error,
-                schemas=schemas,
-            )
+            tr("The query failed.")
+            + for_model(f"SQLite says: {error}. Give one SQLite SELECT over:\n{schemas}")
         ) from error
     notes = []
     for name, table in tables.items():

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from localgem.kit.chromium import find_browser, require_browser, scratch_page
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.skill import Context, Problem
 
 from .. import libreoffice
@@ -76,10 +76,10 @@ def require_printer(ctx: Context) -> None:
         require_browser(ctx.settings)
     except Problem as error:
         raise Problem(
-            tr(
-                "{error}\nTell the owner that, and meanwhile send a .docx instead of a PDF, or an "
-                ".xlsx for a chart: those need no browser.",
-                error=str(error),
+            str(error)
+            + for_model(
+                "Tell the owner that, and meanwhile send a .docx instead of a PDF, or an "
+                ".xlsx for a chart: those need no browser."
             )
         ) from error
 

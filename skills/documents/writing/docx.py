@@ -15,6 +15,8 @@ from docx.oxml.ns import nsdecls, qn
 from docx.oxml.parser import OxmlElement, parse_xml
 from docx.shared import Emu, Mm, Pt, RGBColor
 
+from localgem.kit.language import current
+
 from .charts import COLOURS, Chart
 from .outline import NAVY, Block, Picture, Span, Table, Text, right_to_left, title_of
 
@@ -77,6 +79,9 @@ def _blank(paper: str, wide: bool) -> Any:
     footer.alignment = Align.CENTER
     footer.paragraph_format.element.append(_element("fldSimple", instr="PAGE"))
     styles = document.styles
+    # Or Word would mark every word of another language as misspelt.
+    for language in styles.element.xpath("//w:lang") * (current() != "en"):
+        language.set(qn("w:val"), current())
     styles.element.append(parse_xml(RULED_TABLE))
     styles["Normal"].font.name, styles["Normal"].paragraph_format.space_after = "Calibri", Pt(7)
     for level, points in enumerate((22, 15, 12, 11, 11, 11), 1):

@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import Select, select, union_all
 
 from localgem.kit.formatting import MINUTE, count
-from localgem.kit.language import english, joined, tr, tr_later
+from localgem.kit.language import english, for_model, joined, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Unavailable, Undo
 
@@ -57,7 +57,9 @@ def rule(
     if not (sender.strip() or query.strip() or bulk) or not (folder or mark):
         raise Problem(tr("Say which mail it is for, and whether to move it or mark it."))
     if folder.upper() == "INBOX":
-        raise Problem(tr("New mail is in the inbox already. To hear of it, use mail.watch."))
+        raise Problem(
+            tr("New mail is in the inbox already.") + for_model("To hear of it, use mail.watch.")
+        )
     wanted = Watch(sender=sender, words=query, only_bulk=bulk, mark=mark or "")
     wanted.folder = folder and folder_name(folder)
     plan = _starting(ctx, wanted, tr("From now on, {do_this}", do_this=described(wanted)))
