@@ -108,7 +108,5 @@ def spelt(value: object, *, inner: bool = False) -> str:
     elif isinstance(value, dict):
         text = ", ".join(f"{key}: {spelt(each, inner=True)}" for key, each in value.items())
     else:
-        if isinstance(value, float):
-            return number(value, "")
         return f"“{value}”" if inner and isinstance(value, str) else str(value)
     return f"({text})" if inner else text

@@ -200,7 +200,8 @@ class Folders:
 
 def arrivals() -> str:
     """The workspace's folder for files that are sent or fetched."""
-    return f"{trc('folder of files', 'inbox')}"
+    # As a plain string, since a path takes no subclass of one.
+    return str.__str__(trc("folder of files", "inbox"))
 
 
 def safe_name(name: str) -> str:

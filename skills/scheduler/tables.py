@@ -86,7 +86,8 @@ class Schedule(Table):
     @property
     def sender(self) -> str:
         """The name of who it is from, if it is from another."""
-        return str(self.task.get("from", ""))
+        # A trip's "from" is when it begins.
+        return "" if self.kind == "trip" else str(self.task.get("from", ""))
 
     @property
     def timing(self) -> dict[str, Any]:

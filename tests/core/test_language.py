@@ -8,6 +8,7 @@ import pytest
 from babel.messages.catalog import Message
 
 from localgem.formatting import count, dated, dollars, size
+from localgem.host.folders import arrivals
 from localgem.kit import repeats
 from localgem.language import LANGUAGES, Language, english, own_name, tr, zone_name
 from localgem.registry import wording
@@ -205,3 +206,10 @@ async def test_what_the_commands_suggest_typing_is_spanish_and_understood(world)
     await world.exchange("/settings zone")
     await world.exchange("¡Déjalo!")
     assert world.tg.sent[-1].text.endswith("Cancelado.")
+
+
+async def test_a_file_that_is_sent_is_kept_in_a_folder_named_in_the_language(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    kept = world.context("files").folders
+    with Language("es").spoken():
+        assert kept.resolve(arrivals()) == kept.workspace / "recibidos"

@@ -69,7 +69,9 @@ class Chart:
         with localcontext(rounding=ROUND_HALF_UP):
             places = self.decimals if decimals is None else decimals
             digits = number(Decimal(str(abs(value))), f",.{places}f")
-        return "-" * (value < 0) + (digits + "%" if self.unit == "%" else self.unit + digits)
+        if self.unit not in ("", "%"):
+            digits = tr("{currency_sign}{amount}", currency_sign=self.unit, amount=digits)
+        return "-" * (value < 0) + digits + "%" * (self.unit == "%")
 
 
 def parse_chart(info: str, body: str) -> Chart:
