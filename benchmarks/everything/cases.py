@@ -27,6 +27,7 @@ from .stage import day
 UNTIMED = {
     "browser.install": "downloads Chromium from the internet",
     "brief._compose": "is called only by /brief, which is timed",
+    "chat.disconnect": "would take away an account that later cases use",
     "chat.connect": "is a dialogue, which waits on typing; /connect is timed up to its menu",
     "chat.update": "fetches from this checkout's origin, and replaces the code that is being timed",
     "/update": "is chat.update",

@@ -117,6 +117,11 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         never ask for a password yourself."""
         return connecting.plan(ctx, services, gate, name)
 
+    @skill.action(Effect.ACT, everyday=False)
+    def disconnect(ctx: Context, name: str, account: str = "") -> Plan:
+        """Forget an account of the skill `name`. If it has several, `account` says which."""
+        return connecting.plan_disconnecting(ctx, services, gate, name, account)
+
     @skill.action(Effect.ACT, everyday=False, computer=True)
     async def update(ctx: Context) -> Plan:
         """Update LocalGem to its newest version, and restart it."""

@@ -9,6 +9,7 @@ from hashlib import sha256
 from localgem.kit.remote import Remote
 from localgem.language import tr
 from localgem.skill import Context, Dialogue, Finding, Problem, Settings, Skill
+from localgem.skill.declarations import Accounts as Accounts
 
 MAILBOX = re.compile(r"[\w!#$%&'*+/^`{|}~=.-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 NAMED = re.compile(r'"?([^<>]*?)"? ?<([^<>]*)>')
@@ -74,7 +75,7 @@ class Remembering:
 
 def declare(
     skill: Skill,
-    is_connected: Callable[[Settings], bool],
+    held: Callable[[Settings], Accounts],
     ask: Callable[[Remote, Dialogue], dict[str, str]],
     check: Callable[[Remote], str],
     check_new: Callable[[Remote, Settings], str] | None = None,
@@ -84,7 +85,7 @@ def declare(
     One with several accounts has `check_new`, which tries only what the old settings lack.
     """
 
-    skill.hooks.has_account.append(is_connected)
+    skill.hooks.accounts.append(held)
 
     @skill.connect
     def connect(settings: Settings, dialogue: Dialogue) -> dict[str, str]:
@@ -115,7 +116,7 @@ def declare(
     @skill.doctor
     def doctor(ctx: Context) -> list[Finding]:
         fix = f"Run `localgem setup {skill.name}`."
-        if not is_connected(ctx.settings):
+        if not held(ctx.settings):
             return [Finding(skill.name, "off", "No account is connected.", fix)]
         try:
             return [Finding(skill.name, "ok", check(Remote.of(ctx)))]
@@ -125,16 +126,26 @@ def declare(
     def page(ctx: Context, _: object) -> object:
         from localgem.kit.views import Control, Page, Row, Section
 
-        tag = tr("Connected") if is_connected(ctx.settings) else tr("No account")
-        control = Control(tr("Connect"), "chat.connect", {"name": skill.name})
-        row = Row(skill.name, skill.name, controls=[control], tag=tag)
-        return Page([Section(tr("Accounts"), [row])])
+        names = list(held(ctx.settings))
+        label = tr("Add or reconnect") if names else tr("Connect")
+        controls = [Control(label, "chat.connect", {"name": skill.name})]
+        for name in names:
+            label = tr("Disconnect {account}", account=name) if names[1:] else tr("Disconnect")
+            controls.append(
+                Control(label, "chat.disconnect", {"name": skill.name, "account": name})
+            )
+        tag = tr("Connected") if names else tr("No account")
+        return Page([Section(tr("Accounts"), [Row(skill.name, skill.name, names, controls, tag)])])
 
     skill.view("skills", "Skills", page)
 
     @skill.close
     def close(ctx: Context) -> None:
         Remote.of(ctx).close()
+
+
+def cleared(settings: Settings, *names: str) -> dict[str, str]:
+    return {name: "" for name in names if settings.get(name)}
 
 
 def how_to_connect(skill: Skill) -> str:

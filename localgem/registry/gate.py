@@ -149,7 +149,7 @@ class Gate:
 
     def accounts(self) -> list[str]:
         settings, skills = self._services.settings, self.catalogue.turned_on()
-        return [s.name for s in skills if any(has(settings) for has in s.hooks.has_account)]
+        return [s.name for s in skills if any(held(settings) for held in s.hooks.accounts)]
 
     def provider(self, skill: str) -> str:
         return self.catalogue.providers.get(skill, skill)

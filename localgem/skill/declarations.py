@@ -1,6 +1,6 @@
 """A skill, and the decorators that declare its parts."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, Literal, NamedTuple, TypeAlias, TypeVar
@@ -27,6 +27,8 @@ Answered = Callable[[Context, str], Gives[None]]
 Preview = Callable[[Context, Path], Gives[Result | None]]
 Terminal = Callable[[Context, list[str]], Gives[int]]
 Setup = Callable[[Settings], Settings]
+# Each connected account by its name, with the settings to save in order to disconnect it.
+Accounts = Mapping[str, Mapping[str, str]]
 Connect = Callable[[Settings, Dialogue], dict[str, str]]
 Imports = Callable[[Context, Home], Iterable[Offer]]
 Doctor = Callable[[Context], Gives[list[Finding]]]
@@ -130,7 +132,7 @@ class Hooks:
     setup: list[Setup] = field(default_factory=list)
     connect: list[Connect] = field(default_factory=list)
     connected: list[Work] = field(default_factory=list)
-    has_account: list[Callable[[Settings], bool]] = field(default_factory=list)
+    accounts: list[Callable[[Settings], Accounts]] = field(default_factory=list)
     imports: list[Imports] = field(default_factory=list)
     doctor: list[Doctor] = field(default_factory=list)
 

@@ -37,7 +37,7 @@ skill = Skill(
     welcome="Ask what's in your calendar tomorrow, or send me a photo of an invitation.",
     shared=True,
 )
-accounts.declare(skill, connecting.is_connected, connecting.ask, connecting.check, connecting.check)
+accounts.declare(skill, connecting.held, connecting.ask, connecting.check, connecting.check)
 skill.view("reminders", "", f"{__package__}.view:page")
 
 LONGEST_LEAD = 24 * 60

@@ -1,5 +1,8 @@
 """The dialogue that connects a calendar, and the check of what it saved."""
 
+from urllib.parse import urlsplit
+
+from localgem.kit.accounts import Accounts, cleared
 from localgem.kit.google import Google, token_name
 from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote
@@ -47,8 +50,21 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     return {}
 
 
-def is_connected(settings: Settings) -> bool:
-    return any(map(settings.get, (CALDAV[0], FEEDS, GOOGLE)))
+def held(settings: Settings) -> Accounts:
+    found, feeds = {}, settings.get_list(FEEDS)
+    for url in feeds:
+        others = (other for other in feeds if feed_name(other) != feed_name(url))
+        found[feed_name(url)] = {FEEDS: ",".join(others)}
+    if settings.get(GOOGLE):
+        found["Google Calendar"] = cleared(settings, GOOGLE)
+    if server := settings.get(CALDAV[0]):
+        found[urlsplit(server).hostname or "CalDAV"] = cleared(settings, *CALDAV)
+    return found
+
+
+def feed_name(url: str) -> str:
+    parts = urlsplit(url)
+    return parts.fragment or parts.hostname or tr("A subscription")
 
 
 def check(remote: Remote, before: Settings | None = None) -> str:
@@ -68,5 +84,5 @@ def check(remote: Remote, before: Settings | None = None) -> str:
     for url in settings.get_list(FEEDS):
         if not before or url not in before.get_list(FEEDS):
             stores.download(remote, url)
-            names.append(stores.feed_name(url))
+            names.append(feed_name(url))
     return tr("Connected: {names}.", names=", ".join(names) or tr("no new calendar"))

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from urllib.parse import urlsplit
 
 from sqlalchemy import delete, insert, select
 
@@ -17,6 +16,7 @@ from localgem.kit.remote import Remote, in_words
 from localgem.skill import Context, Json, Problem
 
 from . import ical
+from .connecting import feed_name
 from .events import CHANGED_SINCE, FAMILY, Event
 from .tables import LocalEvent
 
@@ -162,11 +162,6 @@ class Subscription(Store):
 
     def save(self, key: str, text: str | None) -> None:
         self.load(key)
-
-
-def feed_name(url: str) -> str:
-    parts = urlsplit(url)
-    return parts.fragment or parts.hostname or tr("A subscription")
 
 
 def download(remote: Remote, url: str) -> str:

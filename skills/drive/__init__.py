@@ -177,11 +177,12 @@ def unshare(ctx: Context, path: str, role: str = "") -> None:
 
 @skill.missing
 def missing(ctx: Context) -> str:
-    return "" if _is_connected(ctx.settings) else accounts.how_to_connect(skill)
+    return "" if _held(ctx.settings) else accounts.how_to_connect(skill)
 
 
-def _is_connected(settings: Settings) -> bool:
-    return bool(settings.get(token_name("drive")))
+def _held(settings: Settings) -> accounts.Accounts:
+    token = accounts.cleared(settings, token_name("drive"))
+    return {"Google Drive": token} if token else {}
 
 
 def _ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
@@ -193,7 +194,7 @@ def _check(remote: Remote) -> str:
     return tr("Connected. LocalGem sees only the files that it uploads.")
 
 
-accounts.declare(skill, _is_connected, _ask, _check)
+accounts.declare(skill, _held, _ask, _check)
 
 
 def _google(ctx: Context) -> Google:

@@ -13,8 +13,11 @@ import httpx
 
 from localgem.kit.accounts import (
     ADDRESS,
+    ALIASES,
     MAIL_ACCOUNTS,
+    Accounts,
     WrongAnswer,
+    cleared,
     numbered,
     own_addresses,
     recipient,
@@ -264,6 +267,14 @@ def is_connected(settings: Settings) -> bool:
     return bool(connected(Remote(settings)))
 
 
+def held(settings: Settings) -> Accounts:
+    names = (ADDRESS, ALIASES, NAME, PASSWORD, TOKEN, *URLS.values())
+    return {
+        each.address: cleared(settings, *(numbered(name, each.number) for name in names))
+        for each in connected(Remote(settings))
+    }
+
+
 def accounts(ctx: Context) -> list[Account]:
     return connected(Remote.of(ctx))
 
@@ -344,10 +355,4 @@ def _place_for(remote: Remote, address: str) -> Account:
         for place in places:
             if place.address.lower() == wanted:
                 return place
-    raise Problem(
-        tr(
-            "{number} accounts are the most. Remove one from {env_file}.",
-            number=len(places),
-            env_file=remote.settings.env_file,
-        )
-    )
+    raise Problem(tr("{number} accounts are the most. Disconnect one first.", number=len(places)))

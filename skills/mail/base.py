@@ -53,7 +53,7 @@ def _check(remote: Remote, before: Settings | None = None) -> str:
     return check(remote, before)
 
 
-accounts.declare(skill, account.is_connected, account.ask, _check, _check)
+accounts.declare(skill, account.held, account.ask, _check, _check)
 skill.view("reminders", "", f"{__package__}.view:page")
 
 

@@ -23,7 +23,7 @@ skill = Skill(
         actions=["sms.send"],
     ),
 )
-accounts.declare(skill, twilio.is_connected, twilio.ask, twilio.check)
+accounts.declare(skill, twilio.held, twilio.ask, twilio.check)
 
 LONGEST = 1600
 NUMBER = re.compile(r"[\d\s()+./-]+")

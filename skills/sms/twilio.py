@@ -5,7 +5,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from localgem.kit.accounts import Recipient, reconnect
+from localgem.kit.accounts import Accounts, Recipient, cleared, reconnect
 from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote, Unanswered, in_words
 from localgem.skill import Dialogue, Problem, Result, Settings
@@ -29,6 +29,10 @@ class TrialOnly(Problem):
 
 def is_connected(settings: Settings) -> bool:
     return all(map(settings.get, NAMES))
+
+
+def held(settings: Settings) -> Accounts:
+    return {"Twilio": cleared(settings, *NAMES)} if is_connected(settings) else {}
 
 
 def send(remote: Remote, who: Recipient, text: str) -> Result:

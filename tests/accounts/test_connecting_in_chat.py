@@ -6,6 +6,7 @@ from importlib import import_module
 
 import httpx
 
+from localgem.kit.accounts import numbered
 from localgem.settings import Settings
 from localgem.skill import Skill
 from localgem.store import archive
@@ -200,3 +201,26 @@ async def test_a_set_up_that_needs_the_terminal_still_runs_there(world):
     await world.start()
     assert "`localgem setup old`" in (await world.exchange("/connect old"))[0].text
     assert "hunter2" not in (await world.exchange("/connect mail hunter2"))[0].text
+
+
+async def test_an_account_is_disconnected_after_a_card_and_the_others_stay(box, smtp, world):
+    first = unset(world, "MAIL|IMAP|SMTP")
+    second = {numbered(name, 2): value for name, value in first.items()}
+    feeds = {"LOCALGEM_CALENDAR_URLS": "https://a.example/1#School,https://a.example/2#Club"}
+    saved = first | second | {"LOCALGEM_MAIL2_ADDRESS": "me@work.example"} | feeds
+    Settings.load(world.env).saving(saved)
+    await world.start()
+    await world.attempt("chat", "disconnect", name="mail")
+    assert f"{box.address}, me@work.example" in world.last_result and not world.cards
+    for name, account in (("mail", "WORK"), ("calendar", "school")):
+        [card] = await world.attempt("chat", "disconnect", name=name, account=account)
+        await world.tap(card, "Approve")
+    assert "✅ Disconnected me@work.example" in "\n".join(world.tg.texts)
+    left = first | {"LOCALGEM_CALENDAR_URLS": "https://a.example/2#Club"}
+    for settings in (Settings.load(world.env), world.app.services.settings):
+        assert {name: settings.get(name) for name in saved if settings.get(name)} == left
+    [card] = await world.attempt("chat", "disconnect", name="mail")
+    await world.tap(card, "Approve")
+    assert PASSWORD not in settings.env_file.read_text()
+    await world.attempt("mail", "search")
+    assert "/connect" in world.last_result

@@ -23,6 +23,8 @@ CANNOT_RUN_HERE = (
     *("crypto.price", "hackernews.stories", "hackernews.comments", "rates.convert"),
     *("weather.forecast", "wikipedia.search", "wikipedia.read", "media.image", "media.speak"),
     *("browser.install", "skills.approve", "skills.rollback", "skills.enable", "chat.stop"),
+    # These need a member. The household's tests give them outside text.
+    *("lists.share", "scheduler.tell"),
 )
 
 

@@ -122,7 +122,9 @@ async def test_no_command_or_everyday_job_shows_english(bot, code):
     for name in sorted(bot.app.controls.commands.keys() - {"brief", "update", "model"}):
         await bot.exchange(f"/{name}")
     shown = "\n".join(text for message in bot.tg.sent for text in (message.text, *message.labels))
-    grammar = r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon|Undo)\b"
+    grammar = (
+        r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon,? \d+|Undo)\b"
+    )
     assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]
 
 

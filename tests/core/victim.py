@@ -29,6 +29,7 @@ BETTER = {
     "browser.replay": {"name": "bills"},
     "browser.save_routine": {"name": "new"},
     "chat.connect": {"name": "sms"},
+    "chat.disconnect": {"name": "mail"},
     "chat.recall": {"handle": "call:1"},
     "code.install": {"packages": ["pandas"]},
     "desktop.press": {"keys": "Enter"},

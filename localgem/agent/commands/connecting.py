@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from functools import partial
 
@@ -105,6 +105,25 @@ def plan(ctx: Context, services: Services, gate: Gate, name: str) -> Plan:
     )
 
 
+def plan_disconnecting(
+    ctx: Context, services: Services, gate: Gate, name: str, account: str
+) -> Plan:
+    skill, wanted = _named(gate, name), account.strip().casefold()
+    if not (held := {n: v for of in skill.hooks.accounts for n, v in of(ctx.settings).items()}):
+        raise Problem(tr("No account is connected there."))
+    exact = [each for each in held if each.casefold() == wanted]
+    if len(meant := exact or [each for each in held if wanted in each.casefold()]) != 1:
+        raise Problem(tr("Name one of these, and nothing more: {names}.", names=", ".join(held)))
+
+    async def run() -> Result:
+        await _save(ctx, services, gate, skill, held[meant[0]])
+        done = tr("Disconnected {account}", account=meant[0])
+        return Result(done, done, confirmed=True)
+
+    warning = tr("I forget its password or sign-in. Nothing in the account itself changes.")
+    return Plan(tr("Disconnect {account}", account=meant[0]), details={}, warning=warning, run=run)
+
+
 def _named(gate: Gate, name: str) -> Skill:
     skills = gate.catalogue.turned_on()
     for skill in (
@@ -145,12 +164,20 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
     if not values:
         ctx.say(tr(UNFINISHED))
         raise Denied(LEFT)
+    await _save(ctx, services, gate, skill, values)
+    done = tr("Connected {name}", name=named(skill.name))
+    return Result(done, done, confirmed=True)
+
+
+async def _save(
+    ctx: Context, services: Services, gate: Gate, skill: Skill, values: Mapping[str, str]
+) -> None:
     environment = os.environ if ctx.household.has_computer else {}
     if pinned := [n for n, value in values.items() if (environment.get(n) or value) != value]:
         raise Problem(
             tr(
                 "Nothing was saved: {setting} is set in LocalGem's environment, which overrides "
-                "what I save. Remove it there, restart me, and connect again.",
+                "what I save. Remove it there, restart me, and try again.",
                 setting=", ".join(pinned),
             )
         )
@@ -158,5 +185,3 @@ async def _converse(ctx: Context, services: Services, gate: Gate, skill: Skill) 
     for let_go in skill.hooks.connected:
         await invoke(let_go, gate.context(skill.name))
     services.changed.add(skill.name)
-    done = tr("Connected {name}", name=named(skill.name))
-    return Result(done, done, confirmed=True)

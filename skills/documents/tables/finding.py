@@ -24,7 +24,7 @@ TOTAL = re.compile(
 # Other figures that are worked out from the rows, and stand among them.
 SUMMARY = re.compile(
     r"(?:average|avg|mean|median|m(?:in|ax)imum|count|durchschnitt|moyenne|promedio|среднее"
-    r"|(?:(?:opening|closing|starting|beginning|ending|previous|new) )?balance"
+    r"|média|(?:(?:opening|closing|starting|beginning|ending|previous|new) )?balance"
     r"(?: (?:brought |carried )?forward)?|(?:anfangs|end)?saldo|solde|остаток)[.:]?",
     re.IGNORECASE,
 )
