@@ -103,6 +103,7 @@ class Cards:
 
     def renew(self, card: Card) -> None:
         self._db.change(card, expires_at=now() + LIFETIME, mentions=0)
+        self._services.notices.withdraw(CORE, f"card:{card.id}")
         if card.turn_id and (turn := self._log.turn(card.turn_id)).state is TurnState.WAITING:
             self._db.change(turn, active_at=now())
         self._offer(card)

@@ -6,6 +6,8 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
+from sqlalchemy import func, select
+
 from localgem.errors import explain
 from localgem.household import speaker_of
 from localgem.language import english, tr
@@ -28,6 +30,7 @@ INTERRUPTED = (
 )
 SHOWN = "The owner is shown this, with a button that puts it right. Do not repeat it."
 ALREADY_WAITING = "Not run: this very action is on a card, and only a tap there approves it."
+LAST_RUN = select(func.max(Call.sequence))
 
 
 class Outcomes:
@@ -38,6 +41,7 @@ class Outcomes:
         planned = judged.planned
         self._db.change(
             planned.call,
+            sequence=(self._db.first(LAST_RUN) or 0) + 1,
             state=CallState.RUNNING,
             effect=planned.effect,
             title=planned.plan.title,

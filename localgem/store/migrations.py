@@ -63,4 +63,10 @@ def _add_written_files(op: "Operations") -> None:
         op.get_bind().exec_driver_sql(f"INSERT OR IGNORE INTO written_files SELECT {paths}")
 
 
-SCHEMA = Schema(CORE, Table.metadata, [_to_format_1, _add_written_files])
+def _add_sequence(op: "Operations") -> None:
+    op.add_column("calls", Column("sequence", Integer, nullable=False, server_default="0"))
+    op.get_bind().exec_driver_sql("UPDATE calls SET sequence = id")
+    op.create_index("ix_calls_sequence", "calls", ["sequence"])
+
+
+SCHEMA = Schema(CORE, Table.metadata, [_to_format_1, _add_written_files, _add_sequence])

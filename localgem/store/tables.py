@@ -216,6 +216,8 @@ class Call(Table):
     view: Mapped[str | None]
     # What follows the receipts in their message, once this call has ended the turn.
     reply: Mapped[str] = mapped_column(default="")
+    # Its place in the order in which calls ran. One that waited on a card ran after newer ones.
+    sequence: Mapped[int] = mapped_column(default=0, index=True)
     at: Mapped[float] = mapped_column(default=now)
 
 

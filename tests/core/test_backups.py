@@ -81,7 +81,7 @@ async def test_damage_that_no_query_meets_is_found_and_replaces_no_backup(bot, m
     assert bot.gm.requests == []
     with FileLock(bot.home / "console.lock"):
         bot.tg.tap(bot.tg.sent[0], "Go back")
-        await bot.tg.wait_for("Close it first")
+        await bot.tg.wait_for("Close that and try again")
     bot.tg.tap(await bot.tg.wait_for("are damaged, so", count=2), "Go back")
     await bot.tg.wait_for("I've gone back")
     assert (await bot.exchange("hi"))[-1].text == "OK"

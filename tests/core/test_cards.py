@@ -79,6 +79,20 @@ async def test_a_waiting_card_is_mentioned_once_and_its_expiry_is_said(world, cl
     assert (len(world.cards), posted(world)) == (2, ["A"])
 
 
+async def test_a_held_notice_of_expiry_is_dropped_once_the_card_is_asked_again(world, clock):
+    clock.move_to(datetime(2027, 3, 1, 1, tzinfo=UTC))
+    await with_notes(world, a="A")
+    await world.exchange("/quiet 22:00-07:00")
+    [card] = await world.exchange("Post a", post("a"))
+    clock.shift(25 * 3600)
+    world.wake()
+    await until(lambda: "Ask again" in card.labels)
+    held = "SELECT 1 FROM outbox WHERE state = 'HELD'"
+    assert world.sql(held)
+    await world.tap(card, "Ask again")
+    assert not world.sql(held)
+
+
 async def test_a_card_that_code_raised_survives_a_restart_and_runs_once(world):
     script = Skill("script", "Calls another skill.")
 

@@ -78,6 +78,15 @@ async def test_undo_walks_back_through_deletes_moves_and_writes(bot):
     assert (await bot.exchange("/undo"))[0].text == "There is nothing to undo."
 
 
+async def test_undo_takes_back_what_ran_last_though_its_card_was_older(bot):
+    (bot.workspace / "old.txt").write_text("old")
+    [card] = await bot.attempt("files", "delete", path="old.txt")
+    await bot.attempt("files", "write", path="new.txt", text="new")
+    await bot.tap(card, "Approve")
+    await bot.exchange("/undo")
+    assert sorted(path.name for path in bot.workspace.iterdir()) == ["new.txt", "old.txt"]
+
+
 async def test_undo_never_loses_a_later_change(bot):
     await bot.attempt("files", "write", path="earlier.txt", text="earlier")
     await bot.attempt("files", "write", path="a.txt", text="first")

@@ -173,7 +173,8 @@ def _offer_undo(ctx: Context, question: str, call: Call) -> None:
 def _undoable_in(conversation: str) -> Select[Any]:
     """Newest first. A spoken call belongs to the chat that it mirrors."""
     spoken = select(Turn.id).filter_by(id=Call.turn_id, mirror=conversation).exists()
-    return UNDOABLE.where((Call.conversation == conversation) | spoken).order_by(Call.id.desc())
+    here = UNDOABLE.where((Call.conversation == conversation) | spoken)
+    return here.order_by(Call.sequence.desc(), Call.id.desc())
 
 
 def undoable(services: Services, conversation: str, naming: str = "") -> list[Call]:
