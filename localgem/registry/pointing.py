@@ -50,14 +50,16 @@ class Pointing:
         kept = Message("\n".join(plan.targets.values()))
         return self._exposure(plan) is Exposure.EARLIER and self.message.is_gist(plan.words, kept)
 
-    def dictated(self, text: str) -> bool:
+    def dictated(self, text: str, *, roughly: bool = False) -> bool:
         """Whether the owner wrote this, and it is not their few words over and over."""
-        return self.message.holds(text) and len(words_of(text)) <= 2 * self.message.length
+        holds = self.message.holds_roughly if roughly else self.message.holds
+        return holds(text) and len(words_of(text)) <= 2 * self.message.length
 
     def chose_to_reveal(self, plan: Plan) -> bool:
         """No word may come from an earlier message or from memory, since those are private."""
-        cued = all(any(map(self.message.has_phrase, cue.split("|"))) for cue in plan.cues)
-        return cued and (not plan.reveals or self.dictated(plan.reveals))
+        replied_to = {target for item in self._items for target in item.targets}
+        cued = all(map(self.message.has_cue, plan.cues)) or bool(replied_to & {*plan.answers})
+        return cued and (not plan.reveals or self.dictated(plan.reveals, roughly=True))
 
     @cached_property
     def message(self) -> Message:
@@ -77,6 +79,8 @@ class Pointing:
             return False
         if plan.verbatim and self.message.asks(plan.words):
             return False
+        if plan.words == plan.reveals and self.message.holds_roughly(plan.words):
+            return True
         if self.message.holds(plan.words) or exposure is not Exposure.EARLIER:
             return self.message.holds(plan.words)
         known = Item.kind.in_((*OWN_WORDS, Kind.RECALL)) & ~Item.tainted

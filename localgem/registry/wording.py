@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from enum import Enum, auto
 from functools import cache, cached_property
 
-from localgem.kit import lexicon
+from localgem.kit import inflections, lexicon
 
 # Scripts that put no spaces between words are compared by pairs of characters.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -33,6 +34,8 @@ IF = re.compile(r"\bsi (?=\w)", re.I)
 OPENING = 3
 CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|[\n，。；！？]| (?:and|but) ")
 SHORTEST_NAME = 4
+# How like the owner's word a model's spelling of it must be, as "milk" is like "mlik".
+LIKENESS = 0.7
 # Symbols, and characters that do not show. They are in no word, but a model can read them.
 SIGNS = ("So", "Cf", "Co", "Cn")
 FIRST_TAG = "\U000e0000"
@@ -56,6 +59,13 @@ class Message:
 
     def has_phrase(self, phrase: str) -> bool:
         return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self.text))} "
+
+    def has_cue(self, cue: str) -> bool:
+        """One of the words or phrases that `|` parts. A name may be in any of its cases."""
+        return any(
+            self.has_phrase(one) or (one[0].isupper() and self._declines(_plain(one)))
+            for one in filter(words_of, cue.split("|"))
+        )
 
     @property
     def agrees(self) -> bool:
@@ -105,6 +115,14 @@ class Message:
             for word in borrowed
         )
 
+    def holds_roughly(self, text: str) -> bool:
+        """As `holds`, but a model may have mended the spelling, or turned "her" into "your"."""
+        slight = GLUE | FRAMING | lexicon.SPEAKERS | lexicon.THIRD_PERSONS
+        wanted = [word for word in words_of(self._as_typed(text)) if word not in slight]
+        if not wanted or self._lacks_signs(text):
+            return self.holds(text)
+        return self.holds(text) or all(self.says(w) or self._misspells(w) for w in wanted)
+
     def is_gist(self, text: str, kept: "Message") -> bool:
         """Whether at least half of `text` is the owner's or `kept`, with no stranger's address."""
         wanted = [word for word in words_of(text.replace("/", " ")) if word not in GLUE]
@@ -126,6 +144,25 @@ class Message:
     def asks(self, text: str) -> bool:
         """“Is Leo allergic to nuts?” holds every word of a fact that nobody has stated."""
         return bool(re.search(rf"{re.escape(self._source(text))}\s*[?？]", self.text))
+
+    def _declines(self, name: str) -> bool:
+        if inflections.script(name) != "CYRILLIC":
+            return f"{name}s" in self._words
+        forms = {name, inflections.stem(name, "russian")}
+        return any(inflections.stem(word, "russian") in forms for word in self._words)
+
+    def _as_typed(self, text: str) -> str:
+        """Without the apostrophes that the owner left out."""
+
+        def typed(word: re.Match[str]) -> str:
+            return bare if (bare := _plain(word[1] + word[2])) in self._words else word[0]
+
+        return re.sub(r"(\w+)['’](\w+)", typed, text)
+
+    def _misspells(self, word: str) -> bool:
+        near = [w for w in self._words if w[0] == word[0] and len(w) >= SHORTEST_NAME]
+        near = [w for w in near if w.isalpha() and w not in lexicon.GRAMMAR]
+        return word.isalpha() and bool(get_close_matches(word, near, 1, LIKENESS))
 
     def _lacks_signs(self, text: str) -> bool:
         signs = {c for c in text if unicodedata.category(c) in SIGNS or c >= FIRST_TAG}

@@ -65,13 +65,15 @@ class Plan:
     # then name just those, or mean the list that they were just shown.
     all_but: Sequence[str] | None = None
     # What others in the household will read. After outside text it takes a tap, unless the owner
-    # dictated all of it, and said a phrase of each of the `cues`, such as "share" or "us|all".
+    # dictated all of it, and said each of the `cues`, such as "Tom" or "everyone|all of us".
     reveals: str = ""
     cues: Sequence[str] = ()
     # How the owner may refer to the last thing of this skill's that they got a receipt for.
     called: Sequence[str] = ()
     # Whether it only adds `words` to its targets. The message before may then have named them.
     extends: bool = False
+    # The targets that it may be an answer to. A reply to one of them needs no `cues`.
+    answers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -14,16 +14,18 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from sqlalchemy import select
+
 from localgem.kit.formatting import shorten
-from localgem.kit.language import either_way, tr, tr_later
+from localgem.kit.language import either_way, is_typed, tr, tr_later
 from localgem.skill import Context, Json, Person, Plan, Problem, Result, now
 
 from . import reminders, series, store
 from .tables import Schedule
 
-# Translators: single words, parted by `|`, that stand for the whole household.
+# Translators: words or phrases, parted by `|`, that stand for the whole household.
 EVERYONE = tr_later("all|us|everyone|everybody|family|household|both")
-LONGEST = 1000
+LONGEST, LATELY = 1000, 50
 HANDED = ("text", "state", "due_at", "repeat", "clock", "skips", "moved", "resumes_on")
 UNHANDED = store.SENT.where(Schedule.last["handed"].as_string().is_distinct_from(Schedule.version))
 
@@ -60,7 +62,8 @@ def tell(
         timing, title = {}, tr("Tell {names}", names=names)
         task["message"] = True
     run = partial(_keep, ctx, text, timing, task)
-    return Plan(title, details=details, reveals=text, cues=cues, run=run)
+    answers = _last_from(ctx, others[0]) if len(others) == 1 else []
+    return Plan(title, details=details, reveals=text, cues=cues, answers=answers, run=run)
 
 
 def keep_up(ctx: Context) -> None:
@@ -114,13 +117,18 @@ def _is_news(own: Schedule, values: Json, got: tuple[float, str]) -> bool:
 
 def _meant(ctx: Context, to: list[str] | str) -> tuple[list[Person], list[str]]:
     """The people, and the words by which the speaker will have named them."""
-    household, everyone = ctx.household, either_way(EVERYONE)
+    household = ctx.household
     names = [name.strip() for name in (to.split(",") if isinstance(to, str) else to)]
-    if any(name.casefold() in everyone.split("|") for name in names):
-        return list(household.people), [everyone]
+    if any(is_typed(name, EVERYONE) for name in names):
+        return list(household.people), [either_way(EVERYONE)]
     found = (household.speaker if name == "me" else household.named(name) for name in names)
     people = list(dict.fromkeys(filter(None, found)))
-    return people, [person.name for person in people if person != household.speaker]
+    return people, [one.name.capitalize() for one in people if one != household.speaker]
+
+
+def _last_from(ctx: Context, person: Person) -> list[str]:
+    theirs = select(Schedule).where(Schedule.task["from"].as_string() == person.name)
+    return [one.target for one in ctx.db.all(theirs.order_by(Schedule.id.desc()).limit(LATELY))]
 
 
 def _keep(ctx: Context, text: str, timing: series.Timing, task: Json) -> Result:

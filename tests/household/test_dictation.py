@@ -1,0 +1,45 @@
+"""What counts as the owner's own choice of words and readers, after outside text."""
+
+import pytest
+
+from localgem.registry.wording import Message
+
+
+@pytest.mark.parametrize(
+    ("said", "cue", "is_cued"),
+    [
+        ("put it on Tom's phone", "Tom", True),
+        ("schick das an toms Handy", "Tom", True),
+        ("напомни Маше про хлеб", "Маша", True),
+        ("скажи Ивану", "Иван", True),
+        ("поговори с Олей", "Оля", True),
+        ("dis à tout le monde", "nous|tout le monde", True),
+        ("add tomatoes", "Tom", False),
+        ("add it", "Ada", False),
+        ("купи машину", "Маша", False),
+        ("le tour du monde", "nous|tout le monde", False),
+        ("my shares", "share", False),
+        ("", "", False),
+    ],
+)
+def test_a_cue_is_a_whole_phrase_or_a_name_in_any_case(said, cue, is_cued):
+    assert Message(said).has_cue(cue) is is_cued
+
+
+@pytest.mark.parametrize(
+    ("said", "written", "is_theirs"),
+    [
+        ("add mlik", "milk", True),
+        ("tell Tom dont wait", "Don't wait", True),
+        ("remind Mia to pack her bag", "pack your bag", True),
+        ("tell Tom to wait", "Don't wait", False),
+        ("add milk", "milk and walrus", False),
+        ("add milk", "milk 🦭", False),
+        ("add milk", "you", False),
+        ("tell Tom 4172", "4173", False),
+        ("tell Tom ann@example.com", "anne@example.com", False),
+        ("tell Tom it is possible", "impossible", False),
+    ],
+)
+def test_only_spelling_and_pronouns_may_differ_from_what_was_said(said, written, is_theirs):
+    assert Message(said).holds_roughly(written) is is_theirs
