@@ -1,13 +1,14 @@
 """Running slash commands and button taps, the core's and the skills' alike. No model is called."""
 
 import logging
+from dataclasses import replace
 from difflib import get_close_matches
 
 from sqlalchemy.exc import DBAPIError
 
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
-from localgem.formatting import named
+from localgem.formatting import DAY, named
 from localgem.household import Person, owners_only, speaker_of
 from localgem.language import tr, tr_later
 from localgem.markup import escape
@@ -17,7 +18,7 @@ from localgem.skill import Context, ForAgent, Result, Skill
 from localgem.skill.context import Tapped
 from localgem.skill.declarations import Command, Handler
 from localgem.store.inbox import Incoming, Pending
-from localgem.store.tables import Json
+from localgem.store.tables import Json, now
 from localgem.tasks import invoke
 
 logger = logging.getLogger(__name__)
@@ -119,6 +120,17 @@ class Controls:
         name, _, function = receiver.rpartition(".")
         skill = self.core if name == self.core.name else self._gate.catalogue.skill(name)
         ctx = self._gate.context(skill.name, conversation, handed=True)
+        if sender and ctx.turned_off:
+            text = tr(
+                "👥 {name} sent you something that I dropped, because you turned {skill} off. "
+                "See /permissions.",
+                name=sender["name"],
+                skill=named(skill.name),
+            )
+            # Once a day, and not held back as that skill's own notices are.
+            slot = f"off:{skill.name}:{sender['id']}:{now() // DAY}"
+            replace(ctx, skill=self.core.name).notify(escape(text), slot=slot)
+            return
         await self._use(ctx, skill.receivers[function], sender and Person(**sender), **arguments)
 
     async def _use(

@@ -33,7 +33,7 @@ After any sentence that says you did something, put [did skill.action], or [did 
 skill.action] for a past turn; code checks and removes these. Outside English, end any other \
 answer with [did nothing].
 Save facts and addresses in the owner's own words. /help lists your commands, such as /undo, \
-/stop, /tasks, /usage, /permissions and /new."""
+/stop, /tasks, /usage, /permissions, /new and /invite."""
 
 EXECUTE_SKILL: Json = {
     "type": "function",

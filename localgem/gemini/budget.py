@@ -32,6 +32,7 @@ PURPOSES = (
     tr_later("Speech"),
     tr_later("Recordings"),
     tr_later("Live"),
+    tr_later("Groups"),
     tr_later("Embeddings"),
     tr_later("Before the restore"),
 )

@@ -192,6 +192,9 @@ class Household:
         self._require_owner()
         return self._install.start_roster().invite(owner_id, first_name, zone)
 
+    def is_invitation(self, code: str) -> bool:
+        return bool((roster := self._install.roster) and roster.was_issued(code))
+
     def spending(self) -> list[Spending]:
         """For the owner: that of each member, and of the shared agent if it has any."""
         self._require_owner()

@@ -148,7 +148,9 @@ def cleared(settings: Settings, *names: str) -> dict[str, str]:
     return {name: "" for name in names if settings.get(name)}
 
 
-def how_to_connect(skill: Skill) -> str:
+def how_to_connect(skill: Skill, settings: Settings) -> str:
+    if not settings.is_owners:
+        return tr("not connected; use /connect")
     return tr("not connected; use /connect or `localgem setup {skill}`", skill=skill.name)
 
 

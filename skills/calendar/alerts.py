@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from localgem.kit.formatting import MINUTE, duration, shorten
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_later
 from localgem.kit.pacing import has_room
 from localgem.markup import escape, find_urls
 from localgem.skill import Context, Problem, now
@@ -11,6 +11,11 @@ from localgem.skill import Context, Problem, now
 from .agenda import Agenda
 from .base import EVERY
 from .events import Event
+
+TOO_MANY = tr_later(
+    "📅 That makes {n} alerts in a day for events that others added, so I'm leaving out the rest. "
+    "They are in your agenda."
+)
 
 
 def alert(ctx: Context, lead: float) -> float | None:
@@ -27,7 +32,7 @@ def alert(ctx: Context, lead: float) -> float | None:
             # After a sleep, a meeting that has only just begun is still worth a word.
             if began - EVERY < at <= now() + lead and name not in told:
                 told[name] = at
-                if _is_anothers(ctx, event) and not has_room(ctx, "for others' events"):
+                if _is_anothers(ctx, event) and not has_room(ctx, "for others' events", TOO_MANY):
                     continue
                 text = "\n".join(map(escape, _words(ctx, event, at)))
                 ctx.notify(text, timed=True, about=event.target, links=find_urls(event.location))

@@ -1,9 +1,11 @@
 """The skill itself, its accounts and its alerts."""
 
+from typing import Any
+
 from localgem.kit import accounts
 from localgem.kit.formatting import MINUTE, count
 from localgem.kit.language import tr
-from localgem.skill import Claim, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
+from localgem.skill import Claim, Context, Effect, Json, Person, Plan, Problem, Result, Skill, Undo
 
 from . import connecting
 from .tables import SCHEMA
@@ -79,10 +81,20 @@ def set_lead(ctx: Context, minutes: int, was: int | None = None) -> None:
 
 
 @skill.undo
-def restore(ctx: Context, calendar: str, ticket: Json) -> None:
+def restore(ctx: Context, calendar: str, ticket: Json, told: Json | None = None) -> None:
+    from . import news
     from .agenda import Agenda
 
     Agenda(ctx).of(calendar).restore(ticket)
+    if told:
+        news.take_back(ctx, **told)
+
+
+@skill.receiver
+def hear(ctx: Context, sender: Person, **change: Any) -> None:
+    from . import news
+
+    news.hear(ctx, sender, **change)
 
 
 @skill.every(EVERY, "alert you before meetings", despite="ask", after_changes=True)

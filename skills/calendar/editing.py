@@ -9,9 +9,9 @@ from functools import cached_property
 from localgem.kit.accounts import message_targets
 from localgem.kit.formatting import shorten
 from localgem.kit.language import either_way, joined, tr, tr_later
-from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
+from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Undo
 
-from . import ical
+from . import ical, news
 from .agenda import Agenda
 from .base import restore
 from .connecting import USUAL
@@ -23,7 +23,7 @@ HORIZON = timedelta(days=60)
 MOST_WARNINGS = 3
 DUPLICATE = tr_later("“{title}” may duplicate {events}.")
 CLASH = tr_later("“{title}” clashes with {events}.")
-# Translators: single words, parted by `|`, with which one asks for the family calendar.
+# Translators: words or phrases, parted by `|`, with which one asks for the family calendar.
 OURS = tr_later("family|shared|share|household|our|us|everyone|everybody")
 NOBODY_INVITED = "Nobody was invited. Use calendar.export, and mail.send that."
 
@@ -197,6 +197,9 @@ class Edit:
         if told := bool(event.guests) and calendar.invites:
             receipt += ", " + tr("telling {guests}", guests=", ".join(event.guests))
         uninvited = bool(stored and stored.guests and not calendar.invites)
+        undo: Json = {"calendar": calendar.key, "ticket": ticket}
+        if calendar.key == FAMILY:
+            undo["told"] = news.tell(self.ctx, old, stored)
         shown = {"owner_was_warned": warnings} if warnings else {}
         return Result(
             {"id": self.agenda.id_of(stored), **stored.times(self.ctx.zone), **shown}
@@ -204,7 +207,7 @@ class Edit:
             else "Deleted.",
             joined(" ⚠️ ", [receipt, *warnings]),
             confirmed=self._is_same(stored) if stored else new is None,
-            undo=None if told else Undo(restore, {"calendar": calendar.key, "ticket": ticket}),
+            undo=None if told else Undo(restore, undo),
             # Any title but the one just given may be someone else's words.
             tainted=bool(old or self.neighbours),
             # The receipt says the rest. These are slips that the model can mend.

@@ -177,7 +177,7 @@ def unshare(ctx: Context, path: str, role: str = "") -> None:
 
 @skill.missing
 def missing(ctx: Context) -> str:
-    return "" if _held(ctx.settings) else accounts.how_to_connect(skill)
+    return "" if _held(ctx.settings) else accounts.how_to_connect(skill, ctx.settings)
 
 
 def _held(settings: Settings) -> accounts.Accounts:

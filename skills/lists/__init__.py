@@ -337,7 +337,7 @@ def _reword(ctx: Context, list: str, items: list[str], text: str) -> Plan:
 @skill.action(Effect.CHANGE, trusted=True)
 def done(ctx: Context, list: str, items: list[str]) -> Plan:
     """Tick items off."""
-    ctx, name, called = _open(ctx, list)
+    ctx, name, called = _open(ctx, places.for_ticking(ctx, list, items))
     rows = chosen_rows(ctx, name, items, only_open=True)
 
     def run() -> Result:

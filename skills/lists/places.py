@@ -9,7 +9,7 @@ from contextlib import suppress
 from localgem.kit.language import tr
 from localgem.skill import Context, Problem
 
-from .rows import SHARED_IDS, Row, list_names, name_of
+from .rows import SHARED_IDS, Row, list_names, matching, name_of, rows_of
 
 # How the model and the console say which of two namesakes they mean.
 MARK = re.compile(r"^(?:my |the )?(shared|private|our|family) | \((shared|private)\)$", re.I)
@@ -51,6 +51,17 @@ def of_list(ctx: Context, given: str) -> tuple[Context, str]:
     if mark == "shared" and not ctx.is_shared:
         raise Problem(tr("No list of that name is shared. Share it first."))
     return ctx, name_of(ctx, unmarked(given) if mark == "shared" else given)
+
+
+def for_ticking(ctx: Context, given: str, items: list[str]) -> str:
+    """The shared namesake, if only it has these. Unlike an addition, that gives nothing away."""
+
+    def has_any(place: Context) -> bool:
+        rows = rows_of(place, name_of(place, given), ~Row.done)
+        return any(matching(rows, item) for item in items)
+
+    is_shared = any(map(has_any, every(ctx)[1:])) and not has_any(ctx)
+    return address(is_shared, given)
 
 
 def of_row(ctx: Context, id: int) -> Context:

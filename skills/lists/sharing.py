@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import delete
 
 from localgem.kit.language import either_way, joined, tr, tr_later
-from localgem.kit.pacing import has_room
 from localgem.markup import escape
 from localgem.skill import Button, Context, Json, Person, Plan, Problem, Result, Undo
 
@@ -79,8 +78,6 @@ def share_again(ctx: Context, name: str, ids: list[int]) -> None:
 
 
 def hear(ctx: Context, sender: Person, name: str, is_shared: bool, key: str) -> None:
-    if not has_room(ctx, f"from {sender.id}"):
-        return
     who, buttons = {"name": sender.name, "list": name}, []
     if is_shared:
         text = tr("👥 {name} shared the list “{list}” with you. You can add and tick off.", **who)

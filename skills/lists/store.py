@@ -10,6 +10,7 @@ from sqlalchemy import column, delete, insert, select, table, update
 from localgem.kit.formatting import shorten
 from localgem.kit.language import tr, tr_later
 from localgem.kit.lexicon import loosely
+from localgem.kit.pacing import tell_others
 from localgem.skill import Context, Json, Problem, Undo
 
 from . import places, todos
@@ -68,12 +69,8 @@ def enlist(shared: Context, name: str) -> None:
 
 
 def announce(ctx: Context, name: str, *, is_shared: bool) -> None:
-    """Before the commit, so that no kill loses it. A call that runs again has the same key."""
-    key = f"{ctx.call.at if ctx.call else ctx.sent_at} {name}"
-    speaker = ctx.household.speaker
-    for person in ctx.household.people if speaker else ():
-        if person != speaker:
-            ctx.household.hand(person, "lists.hear", key, name=name, is_shared=is_shared, key=key)
+    """Before the commit, so that no kill loses it."""
+    tell_others(ctx, "lists.hear", name, name=name, is_shared=is_shared)
 
 
 def _require_shared(ctx: Context, names: Iterable[str]) -> None:

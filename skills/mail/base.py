@@ -65,7 +65,9 @@ def offer(ctx: Context, name: str, action: str, **params: object) -> None:
 
 @skill.missing
 def missing(ctx: Context) -> str:
-    return "" if account.is_connected(ctx.settings) else accounts.how_to_connect(skill)
+    return (
+        "" if account.is_connected(ctx.settings) else accounts.how_to_connect(skill, ctx.settings)
+    )
 
 
 @skill.close

@@ -157,7 +157,9 @@ def _send(ctx: Context, reminder: Schedule, passed: int, timing: series.Timing) 
     due_at = series.own_next(reminder, ctx.zone) if nagged else reminder.due_at
     remark = lateness(ctx, due_at, passed) if passed else tr("This comes again until you tap Done.")
     is_message = reminder.task.get("message")
-    first = ("💬 " if is_message else "⏰ ") + with_sender(reminder)
+    # A group must be told whose it is.
+    whose = f"{one.name}: " if ctx.is_shared and (one := ctx.household.speaker) else ""
+    first = ("💬 " if is_message else "⏰ ") + whose + with_sender(reminder)
     text = joined("\n", filter(None, [first if reminder.text else "⏰", remark]))
     buttons = [Button(tr("Done"), "scheduler.done", (reminder.id,), style="success")]
     buttons += [

@@ -12,11 +12,14 @@ async def test_an_invitation_lets_one_person_in_even_after_a_restart(bot):
     opening = await bot.invite()
     await bot.restart()
 
+    [own] = await bot.exchange(opening)
     await bot.exchange(opening, user=TOM)
     await bot.exchange(opening, user=MIA)
     [answer] = await bot.exchange("hi", "Hello, Tom.", user=TOM)
 
     assert (answer.chat_id, answer.text) == (TOM, "Hello, Tom.")
+    assert "Send it on" in own.text
+    assert "/connect" in texts_to(bot, TOM)[0] and "localgem setup" not in texts_to(bot, TOM)[0]
     assert "Tom has joined" in texts_to(bot, OWNER)[-1]
     assert (await bot.tg.wait_for("already used")).chat_id == MIA
     assert bot.context("").household.people == [Person(OWNER, "Alex", True), Person(TOM, "Tom")]

@@ -131,6 +131,8 @@ async def test_a_private_namesake_stays_private_until_its_person_joins_it(home):
 
     assert "gifts (private)" in own.receipt and "gifts (shared)" in ours.receipt
     assert not holding(home_of(home, "shared"), SECRET)
+    ticked = await does(home, TOM, "lists", "done", list="gifts", items=["book"])
+    assert ticked.receipt == "Ticked off gifts (shared): book"
     await home.tap(notice, "Add mine to it")
     view = await shown(home, OWNER, "gifts")
     assert f"{SECRET} · Tom" in view and view.count("socks") == 1
@@ -216,6 +218,65 @@ async def test_the_family_calendar_is_in_everyones_agenda_in_their_own_zone(home
     assert "10:00–11:00: Party (Hall) · added by Alex, changed by Tom" in toms.view
     assert "09:00–10:00: Party" in owners.view and toms.result_tainted
     assert SECRET not in toms.result and "Gym" not in owners.result
+
+
+async def test_the_others_hear_of_a_family_event_and_its_undo_in_their_own_zone(home):
+    home.preferences.set("zone", "Europe/London")
+    home.app_of(TOM).gate.context().preferences.set("zone", "Europe/Madrid")
+    party = {"id": "party", "day": LATER[:10]}
+    await does(home, OWNER, "calendar", "create", title=SECRET, start=LATER[:10])
+    await does(home, OWNER, "calendar", "create", title="Party", start=LATER, calendar="shared")
+    await does(home, OWNER, "calendar", "change", **party, notes="Bring chairs")
+    later = party | {"start": "2099-01-02T11:00"}
+    await home.tap(await ask(home, OWNER, "party at 11", "calendar", "change", **later), "Undo")
+    await does(home, OWNER, "calendar", "delete", **party)
+    await home.idle()
+
+    ten, noon = (f"“Party”, Fri 2 Jan 2099, {hour}:00–{hour + 1}:00" for hour in (10, 12))
+    assert texts_to(home, TOM)[1:] == [
+        f"👥 Alex added to the family calendar: {ten}",
+        f"👥 Alex changed {ten} to {noon}",
+        f"👥 Alex changed {noon} to {ten}",
+        f"👥 Alex took off the family calendar: {ten}",
+    ]
+    assert not any(text.startswith("👥") for text in texts_to(home, OWNER))
+
+
+async def test_one_who_turned_a_skill_off_hears_once_of_what_others_send_through_it(home):
+    home.app_of(TOM).services.permissions.set("calendar", "off")
+    for title in ("Darts", "Piano"):
+        await does(home, OWNER, "calendar", "create", title=title, start=LATER, calendar="shared")
+    await home.idle()
+
+    [notice] = texts_to(home, TOM)[1:]
+    assert "Alex sent you something" in notice and "/permissions" in notice
+
+
+async def test_everyday_sharing_takes_no_tap_however_it_is_spelt(shopping):
+    await does(shopping, OWNER, "lists", "add", list="holiday", items=["tent"])
+    await shopping.taint()
+    for words, skill, action, params in [
+        ("share the holday list", "lists", "share", {"list": "holiday"}),
+        ("we need dish tabs", "lists", "add", {"list": "shopping", "items": ["dish tablets"]}),
+        ("ping toms phone, im late", "scheduler", "tell", {"to": "Tom", "text": "I'm late"}),
+        ("tell tom to do his taxes", "scheduler", "tell", {"to": "Tom", "text": "Do your taxes"}),
+    ]:
+        assert (await ask(shopping, OWNER, words, skill, action, **params)).text.startswith("✅")
+
+
+async def test_a_reply_goes_back_to_who_wrote_with_no_tap_but_to_nobody_else(home):
+    await home.join(MIA)
+    await does(home, TOM, "scheduler", "tell", to="Alex", text="Dinner at 7?")
+    asked = (await home.tg.wait_for("From Tom")).as_message()
+
+    async def answer(to, **fields):
+        await home.exchange("fine", last(call("scheduler", "tell", to=to, text="fine")), **fields)
+        return len(home.cards)
+
+    assert await answer("Tom") == 1
+    assert await answer("Mia", reply_to_message=asked) == 2
+    assert await answer("Tom", reply_to_message=asked) == 2
+    assert [one.text for one in reminders_of(home, TOM)] == ["💬 From Alex: fine"]
 
 
 async def test_a_family_event_from_the_group_is_in_alerts_and_the_brief(home):
@@ -307,7 +368,7 @@ async def test_nobody_can_be_flooded(home, monkeypatch):
     assert len(reminders_of(home, OWNER)) == 2
 
 
-async def test_new_lists_and_family_events_flood_nobody(home, monkeypatch):
+async def test_lists_and_family_events_flood_nobody_and_the_limit_is_told(home, monkeypatch):
     monkeypatch.setattr("localgem.kit.pacing.MOST_IN_A_DAY", 2)
     for name in ("Darts", "Piano", "Lunch"):
         await does(home, TOM, "lists", "share", list=name)
@@ -318,8 +379,11 @@ async def test_new_lists_and_family_events_flood_nobody(home, monkeypatch):
     await home.tg.wait_for("Own starts")
     await home.idle()
 
-    marks = [text[0] for text in texts_to(home, OWNER) if "Tom" in text]
-    assert (marks[1:].count("👥"), marks.count("📅")) == (2, 2)
+    def got(user, words):
+        return sum(words in text for text in texts_to(home, user))
+
+    assert [got(OWNER, words) for words in ("Tom shared", "Tom added", "added by Tom")] == [2] * 3
+    assert got(TOM, "I'm not telling them") == 2 and got(OWNER, "leaving out the rest") == 1
 
 
 async def test_a_series_follows_its_readers_clock_and_does_not_begin_late(home):
@@ -352,6 +416,7 @@ def german(tmp_path, monkeypatch):
     catalog = Catalog("de")
     catalog.add("From {name}: {text}", "Von {name}: {text}")
     catalog.add("added by {name}", "eingetragen von {name}")
+    catalog.add("stop|unshare|private", "stopp|nicht mehr")
     catalog.add("to-do|to do|todo|task", "Aufgaben")
     (folder := tmp_path / "locale/de/LC_MESSAGES").mkdir(parents=True)
     with (folder / "localgem.mo").open("wb") as file:
@@ -377,6 +442,10 @@ async def test_each_reads_who_did_what_in_their_language_and_finds_the_others_to
     assert [one.text for one in reminders_of(home, TOM)] == ["💬 Von Alex: hello"]
     assert "eingetragen von Alex" in agenda.text
     assert "streichen" in (await does(home, OWNER, "lists", "due")).view
+    stop = {"list": "Aufgaben", "stop": True}
+    assert (
+        "✅" in (await ask(home, TOM, "Aufgaben nicht mehr teilen", "lists", "share", **stop)).text
+    )
 
 
 async def in_group(world, user, words, skill, action, /, **params):
@@ -394,6 +463,7 @@ async def test_from_the_group_each_is_told_or_reminded_in_private(home, clock):
     )
     bins = {"to": "all", "text": "bins", "at": in_hours(1)}
     receipt = await in_group(home, OWNER, "remind us all: bins", "scheduler", "tell", **bins)
+    await in_group(home, TOM, "remind me: oven", "scheduler", "remind", text="oven", at=in_hours(1))
     refused = await home.ask_in_group("alert us", call("calendar", "alerts", minutes=5), "No.")
     clock.shift(HOUR + 60)
     await wake(home)
@@ -402,7 +472,7 @@ async def test_from_the_group_each_is_told_or_reminded_in_private(home, clock):
     assert [[one.text for one in reminders_of(home, chat)] for chat in (OWNER, TOM, FAMILY)] == [
         ["💬 From Tom: I am late", "⏰ From Alex: bins"],
         ["⏰ From Alex: bins"],
-        [],
+        ["⏰ Tom: oven"],
     ]
 
 
@@ -475,6 +545,7 @@ async def test_a_household_from_invitation_to_removal(bot, clock, monkeypatch):
 
     assert await bot.ask_in_group("and now?", user=TOM) == [] and len(bot.gm.requests) == requests
     assert "eggs · Tom" in left.text and not home_of(bot, TOM).exists()
+    assert "Nobody else" in (await bot.exchange("/members"))[0].text
 
 
 async def test_a_household_costs_the_prompt_little_and_an_owner_alone_nothing(world):

@@ -38,6 +38,9 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 
     @core.command("start", "Say hello")
     async def start(ctx: Context, argument: str) -> None:
+        if ctx.household.has_computer and ctx.household.is_invitation(argument):
+            ctx.say(tr("That link is for the person you are inviting. Send it on to them."))
+            return
         text = welcome() + " " + tr("/help lists my commands.")
         if must_know := members.welcome(ctx):
             text += f"\n\n{must_know}"

@@ -37,7 +37,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
 
     @core.command("members", "Who is in your household", urgent=True)
     async def members(ctx: Context, argument: str) -> None:
-        if not ctx.household.people:
+        if not ctx.household.others:
             ctx.say(tr("Nobody else is in the household. /invite adds someone."))
             return
         from localgem.agent import members_skill
