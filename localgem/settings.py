@@ -218,6 +218,11 @@ class Settings:
             found += [url.partition("#")[0] for url in self.get_list(name)]
         return sorted((s for s in found if len(s) >= SHORTEST_SECRET), key=len, reverse=True)
 
+    @property
+    def owners_secrets(self) -> list[str]:
+        """The only ones that the process's environment can hold, whoever starts a program."""
+        return (self._owners or self).secrets
+
     def hide(self, secret: str) -> None:
         """From now on, treat this as one of `secrets`."""
         if len(secret) >= SHORTEST_SECRET and secret not in self.secrets:

@@ -95,7 +95,7 @@ def require_browser(settings: Settings) -> Path:
 def screen_environment(settings: Settings) -> dict[str, str]:
     """For a program with a window. A service has no display of its own, so `.env` may name one."""
     named = {name: settings.get(name) for name in _SCREEN_VARIABLES if settings.get(name)}
-    return clean_environment(settings.secrets) | named
+    return clean_environment(settings.owners_secrets) | named
 
 
 @asynccontextmanager
@@ -163,7 +163,7 @@ async def open_browser(
 async def _start_driver(settings: Settings, stack: AsyncExitStack) -> "Playwright":
     from playwright.async_api import async_playwright
 
-    drop_keys_from_environment(settings.secrets)
+    drop_keys_from_environment(settings.owners_secrets)
     manager = async_playwright()
     stack.push_async_callback(briefly, manager.__aexit__)
     # Cancelled halfway through its start, the driver could never be stopped.

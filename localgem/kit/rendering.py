@@ -40,6 +40,9 @@ _DRAWN = """async () => {
 
 async def rendered(ctx: Context, url: str, *, signed_in: bool = False) -> Page:
     """In a blank profile, or in the one that keeps the owner's logins."""
+    # A browser would open a file of this computer's as readily, and no proxy would see that.
+    if not url.lower().startswith(("http://", "https://")):
+        raise Problem(tr("Only a web address can be fetched. Give a full http(s):// URL."))
     playwright = await asyncio.to_thread(import_module, "playwright.async_api")
     async with AsyncExitStack() as stack:
         if signed_in:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import os
 import re
 import shutil
 from contextlib import nullcontext, suppress
@@ -167,8 +168,17 @@ async def _from_git(ctx: Context, source: str) -> Files:
 
 
 async def _git(ctx: Context, folder: Path, *words: str) -> None:
-    secrets = ctx.settings.secrets
-    finished = await process.run(["git", *words], cwd=folder, timeout=CLONE_SECONDS, hide=secrets)
+    # The owner's logins are in their home folder, and behind these variables.
+    blank = dict.fromkeys(("HOME", "XDG_CONFIG_HOME"), str(folder))
+    blank |= dict.fromkeys(("GIT_CONFIG_GLOBAL", "NETRC"), os.devnull)
+    blank |= dict.fromkeys(("GIT_ASKPASS", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"), "")
+    finished = await process.run(
+        ["git", *words],
+        cwd=folder,
+        timeout=CLONE_SECONDS,
+        hide=ctx.settings.owners_secrets,
+        variables=blank,
+    )
     if finished.exit_code != 0:
         why = shorten(finished.output, 300) or tr("it took too long")
         raise Problem(
