@@ -276,7 +276,7 @@ async def test_a_reply_goes_back_to_who_wrote_with_no_tap_but_to_nobody_else(hom
     assert await answer("Tom") == 1
     assert await answer("Mia", reply_to_message=asked) == 2
     assert await answer("Tom", reply_to_message=asked) == 2
-    assert [one.text for one in reminders_of(home, TOM)] == ["💬 From Alex: fine"]
+    assert (await home.tg.wait_for("From Alex: fine")).chat_id == TOM
 
 
 async def test_a_family_event_from_the_group_is_in_alerts_and_the_brief(home):
