@@ -7,5 +7,6 @@ from localgem.host.process import (
     run,
     started,
 )
+from localgem.host.sandbox.isolation import walled_in
 
-__all__ = ["SEARCH_PATHS", "Finished", "clean_environment", "run", "started"]
+__all__ = ["SEARCH_PATHS", "Finished", "clean_environment", "run", "started", "walled_in"]

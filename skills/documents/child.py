@@ -1,4 +1,4 @@
-"""The other end of `worker.apart`: reads a language and one call, and runs that."""
+"""The other end of `worker.apart`: reads a language, a reach and one call, and runs that."""
 
 import gc
 import os
@@ -9,7 +9,7 @@ from importlib import import_module
 from localgem.kit.errors import Problem
 from localgem.kit.language import Language, tr
 
-from .limits import LONGEST_JOB, MOST_MEMORY, TOO_HEAVY
+from .limits import LONGEST_JOB, MOST_MEMORY, TOO_HEAVY, reach
 
 
 def outcome() -> object:
@@ -33,7 +33,9 @@ if __name__ == "__main__":
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     for module in sys.argv[1:]:
         import_module(module)
-    with Language(pickle.load(sys.stdin.buffer)).spoken():
+    language, allowed = pickle.load(sys.stdin.buffer)
+    reach.set(allowed)
+    with Language(language).spoken():
         pickle.dump(outcome(), replies)
     replies.flush()
     # Freeing it all first would keep the caller waiting.

@@ -9,7 +9,9 @@ from tempfile import TemporaryDirectory
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import duration
 from localgem.kit.language import tr
-from localgem.kit.process import run
+from localgem.kit.process import run, walled_in
+
+from .limits import Reach, reach
 
 LONGEST_RUN = 120
 INSTALL = "Install LibreOffice, which is free at libreoffice.org"
@@ -26,6 +28,11 @@ SETTINGS = {
     # Always, so that no total is stale.
     "Office.Calc/Formula/Load": {"OOXMLRecalcMode": "0"},
 }
+# What it needs besides the system's programs.
+READS = (
+    *("/etc/libreoffice", "/etc/localtime", "/etc/papersize", "/var/cache/fontconfig"),
+    *("~/.fonts", "~/.local/share/fonts", "~/.config/fontconfig", "~/.cache/fontconfig"),
+)
 
 
 def find() -> str | None:
@@ -37,6 +44,10 @@ def find() -> str | None:
         shutil.which(name, path=os.pathsep.join(folders)) for name in ("soffice", "libreoffice")
     )
     return next(filter(None, found), None)
+
+
+def can_be_walled_in() -> bool:
+    return bool(shutil.which("bwrap"))
 
 
 def convert(content: bytes, name: str, to: str) -> bytes:
@@ -53,12 +64,13 @@ def convert(content: bytes, name: str, to: str) -> bytes:
             )
         )
     with TemporaryDirectory(prefix="localgem-office-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
+        folder = Path(scratch).resolve()
         source, made = folder / f"file{Path(name).suffix}", folder / "made" / f"file.{to}"
         source.write_bytes(content)
-        command = [program, f"-env:UserInstallation={_new_profile(folder).as_uri()}", "--headless"]
+        command = _start(program, folder)
+        command += [f"-env:UserInstallation={_new_profile(folder).as_uri()}", "--headless"]
         command += ["--norestore", "--convert-to", to, "--outdir", str(made.parent), str(source)]
-        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
+        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
         if asyncio.run(run(command, timeout=LONGEST_RUN, variables=temporary)).timed_out:
             raise Problem(
                 tr(
@@ -75,6 +87,22 @@ def convert(content: bytes, name: str, to: str) -> bytes:
                 )
             )
         return made.read_bytes()
+
+
+def _start(program: str, folder: Path) -> list[str]:
+    """Whatever its settings, it follows some of a file's links, so it is walled in if it can be."""
+    real, allowed = Path(program).resolve(), reach.get(Reach())
+    readable = [Path(place).expanduser() for place in READS]
+    readable += [real.parents[1]] if real.parent.name == "program" else []
+    if can_be_walled_in():
+        confined = [*walled_in(folder, readable, allowed.private), str(real)]
+        if asyncio.run(run([*confined, "--version"], timeout=LONGEST_RUN)).exit_code == 0:
+            return confined
+    if not allowed.has_computer:
+        raise Problem(
+            tr("That needs the computer that I run on, so only its owner can ask me for it.")
+        )
+    return [program]
 
 
 def _new_profile(folder: Path) -> Path:

@@ -1,6 +1,10 @@
 """How much the skill takes on. docs/documents.md lists these."""
 
 import re
+from collections.abc import Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
 
 from localgem.kit.language import tr_later
 
@@ -26,3 +30,13 @@ MOST_ATTACHED = 20
 TOO_HEAVY = tr_later(
     "The file is damaged, or takes over 3 GB of memory to open. Save it again, or split it."
 )
+
+
+class Reach(NamedTuple):
+    """How much of the computer is open to the person whom a job is for."""
+
+    has_computer: bool = True
+    private: Sequence[Path] = ()
+
+
+reach: ContextVar[Reach] = ContextVar("reach")

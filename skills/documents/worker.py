@@ -22,7 +22,7 @@ from localgem.skill import Context, Problem, Question
 from .cache import Source
 from .content import Locked
 from .early import new_child
-from .limits import LONGEST_JOB, TOO_HEAVY
+from .limits import LONGEST_JOB, TOO_HEAVY, Reach
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,10 +49,11 @@ def extracts(ctx: Context) -> Path:
 
 async def apart(ctx: Context, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function in a child. Arguments go by pipe, so a password is never on disk."""
+    terms = current(), Reach(ctx.household.has_computer, ctx.settings.private_paths)
     async with ctx.shared(Workers).places, new_child() as child:
         try:
             async with asyncio.timeout(LONGEST_JOB):
-                job = pickle.dumps(current()) + pickle.dumps(partial(function, *args, **kwargs))
+                job = pickle.dumps(terms) + pickle.dumps(partial(function, *args, **kwargs))
                 reply, errors = await child.communicate(job)
         except TimeoutError as error:
             raise Problem(

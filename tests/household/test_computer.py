@@ -4,11 +4,14 @@ import os
 
 import pytest
 from aiohttp import web
+from PIL import Image
+from pypdf import PdfReader
 
 from localgem.kit.chromium import scratch_page
 from tests.world import TOM
 
-from .helpers import does
+from .helpers import does, home_of
+from .test_privacy import OWNERS_ONLY, nas  # noqa: F401 - a fixture
 
 SECRET = "zebrawood"
 
@@ -60,3 +63,29 @@ async def test_git_has_none_of_the_owners_logins(bot, monkeypatch, way):
     done = await does(bot, TOM, "skills", "install", source=f"http://{host}/alex/private.git")
     await runner.cleanup()
     assert "git could not get it" in done.result and set(logins) == {None}
+
+
+async def test_libreoffice_follows_no_link_to_a_file_or_a_private_host(bot, nas):  # noqa: F811
+    await bot.join(TOM)
+    (host, asked), workspace = nas, home_of(bot, TOM) / "workspace"
+    Image.new("RGB", (80, 80), "red").save(photo := bot.workspace / "photo.png")
+    links = (
+        r'{\field{\*\fldinst INCLUDEPICTURE "' + address + r'" \\d}{\fldrslt}}'
+        for address in (photo.as_uri(), f"http://{host}/camera.png")
+    )
+    (workspace / "letter.rtf").write_text(r"{\rtf1 Dear client " + "".join(links) + "}")
+
+    await does(bot, TOM, "documents", "convert", path="letter.rtf", to="letter.pdf")
+    [page] = PdfReader(workspace / "letter.pdf").pages
+    assert "Dear client" in page.extract_text() and asked == []
+    assert (80, 80) not in [picture.image.size for picture in page.images]
+
+
+async def test_a_member_has_no_libreoffice_where_it_cannot_be_walled_in(bot, monkeypatch):
+    await bot.join(TOM)
+    (bot.folder / "bwrap").write_text("#!/bin/sh\nexit 1\n")
+    (bot.folder / "bwrap").chmod(0o700)
+    monkeypatch.setenv("PATH", str(bot.folder), prepend=os.pathsep)
+    (home_of(bot, TOM) / "workspace/letter.rtf").write_text(r"{\rtf1 Dear client}")
+
+    assert OWNERS_ONLY in (await does(bot, TOM, "documents", "look", path="letter.rtf")).result

@@ -182,7 +182,7 @@ async def _converted(ctx: Context, sources: list[Path], real: Path) -> "Made":
     family = next((newest for newest, older in OFFICE.items() if suffix[1:] in older.split()), "")
     native = bool(family) and to in ("pdf", family) and kind != "csv"
     program = await asyncio.to_thread(libreoffice.find)
-    if native and program:
+    if native and program and (ctx.household.has_computer or libreoffice.can_be_walled_in()):
         return Made(await on_files(ctx, sources[:1], converting.by_libreoffice, to))
     if to == "pdf":
         await asyncio.to_thread(require_printer, ctx)
@@ -190,7 +190,7 @@ async def _converted(ctx: Context, sources: list[Path], real: Path) -> "Made":
     if len(markdown) > LONGEST_MARKDOWN:
         raise Problem(tr("{name} is too long to convert. Split it.", name=sources[0].name))
     made = await make(ctx, real, markdown)
-    made.flaws += lacks + [f"{libreoffice.INSTALL}, for a true copy."] * native
+    made.flaws += lacks + [f"{libreoffice.INSTALL}, for a true copy."] * (native and not program)
     return made
 
 
