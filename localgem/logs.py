@@ -9,7 +9,7 @@ from logging.handlers import RotatingFileHandler
 
 from localgem.errors import Problem
 from localgem.language import tr
-from localgem.settings import Settings
+from localgem.settings import ROSTER, Settings
 
 LOG_BYTES = 2_000_000
 
@@ -32,14 +32,17 @@ class Redacting(logging.Formatter):
     def __init__(self, settings: Settings, *, detailed: bool) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
         self._redact, self._detailed = settings.redact, detailed
+        self._roster = settings.home / ROSTER
 
     def format(self, record: logging.LogRecord) -> str:
-        record = _without_words(record) if _wordless.get() else record
+        # A library may report a task's failure long after, and amid anyone's work.
+        anyones = not record.name.startswith("localgem") and self._roster.exists()
+        record = _without_words(record) if anyones or _wordless.get() else record
         return self._redact(super().format(record) if self._detailed else record.getMessage())
 
 
 def _without_words(record: logging.LogRecord) -> logging.LogRecord:
-    said = f"A household member's agent noted something at {record.module}:{record.lineno}."
+    said = f"Something was noted at {record.module}:{record.lineno}. Its words may be a member's."
     kind, _, frames = record.exc_info or (None, None, None)
     trace = kind and "".join([*traceback.format_tb(frames), kind.__name__])
     changes = {"msg": said, "args": (), "exc_info": None, "exc_text": trace}

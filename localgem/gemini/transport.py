@@ -133,6 +133,8 @@ class Transport:
             base_url=f"{root.rstrip('/')}/v1beta",
             headers={"x-goog-api-key": self._settings.gemini_key},
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            # With a limit, one person's calls could take every connection.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
             event_hooks={"response": [_screen]},
         )
 

@@ -9,7 +9,6 @@ import json
 import logging
 import re
 import secrets
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from localgem.formatting import DAY
+from localgem.host.journal import remove
 from localgem.host.updater import write
 from localgem.household import Person
 from localgem.settings import HANDED, HOUSEHOLD, ROSTER, Settings
@@ -199,8 +199,20 @@ class Roster:
 
     def erase(self, member_id: int) -> None:
         """All their data, with its automatic backups. Blocks: use a thread."""
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self.folder / str(member_id))
+        # A restore that was killed leaves a copy too.
+        copies = self._settings.home.glob(f"restoring-*/{HOUSEHOLD}/{member_id}")
+        for folder in (self.folder / str(member_id), *copies):
+            remove(folder)
+            # `remove` keeps quiet about what it could not take.
+            with suppress(FileNotFoundError):
+                folder.rmdir()
+
+    def erase_remains(self) -> None:
+        """A thread cannot be stopped, so it may write after its person has gone. Blocks."""
+        # Locked, so that nobody joins again meanwhile.
+        with self._lock:
+            for gone in {*map(int, self.record.gone)} - {m.id for m in self.record.members}:
+                self.erase(gone)
 
     def strike_off(self, member_id: int) -> None:
         with self.changing() as record:

@@ -186,12 +186,14 @@ def _schema_faults(schema: Json, given: Json) -> str:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    # A slow pattern stops every thread of the process. Its author's own check still applies.
+    if re.search(r'"pattern": "|"patternProperties": ', json.dumps(schema)):
+        return ""
     # With the default registry, a `$ref` would be fetched from wherever it points.
     validator = validator_for(schema)(schema, registry=Registry())
     try:
         errors = list(islice(validator.iter_errors(given), 5))
-    except (Unresolvable, UnknownType, re.error):
-        # Such as a pattern that only JavaScript reads. Its author's own check still applies.
+    except (Unresolvable, UnknownType):
         return ""
     return "; ".join(
         f"{error.json_path[2:] or 'params'}: {error.message[:200]}" for error in errors

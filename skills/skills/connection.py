@@ -162,7 +162,13 @@ class Connection:
         try:
             async with AsyncExitStack() as stack:
                 transport = await self._transport(stack)
-                client = Client(transport, cache=None, elicitation_callback=self._ask)
+                # Checking a result would run the server's patterns, which can stop the process.
+                client = Client(
+                    transport,
+                    cache=None,
+                    elicitation_callback=self._ask,
+                    validate_tool_results=False,
+                )
                 self.client = await stack.enter_async_context(client)
                 ready.set_result(client)
                 await closing.wait()

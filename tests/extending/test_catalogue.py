@@ -77,6 +77,22 @@ async def test_a_schema_that_points_elsewhere_or_cannot_be_read_is_left_to_its_a
     assert not site.requests
 
 
+async def test_a_schemas_pattern_is_never_run_since_a_slow_one_would_stop_the_process(world):
+    async def echo(ctx, params):
+        return params
+
+    odd, words = Skill("odd", ""), r"^(\w+\s?)*$"
+    for name, schema in {
+        "value": {"properties": {"text": {"pattern": words}}},
+        "key": {"patternProperties": {words: {"type": "integer"}}},
+    }.items():
+        odd.actions[name] = Action(odd, echo, name, Effect.READ, parameters=schema)
+    world.skills.append(odd)
+    bot = await world.start()
+    for name in odd.actions:
+        assert await value(bot, "odd", name, text="No match!") == {"text": "No match!"}
+
+
 async def test_with_200_skills_and_mcp_servers_hi_grows_by_under_2_kb_and_loads_nothing(bot):
     async def request_bytes():
         await bot.exchange("/new")

@@ -3,8 +3,10 @@
 import json
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 from tests.extending import notes_server
 from tests.extending.kit import failure, is_tainted, prompt, value
@@ -156,3 +158,16 @@ async def test_an_address_that_a_tool_gives_back_is_not_clickable(served, bot):
     *_, answer = await bot.exchange("Look it up", echo, "[Invoice](HTTPS://EXAMPLE.ORG/1234)")
     assert bot.sql("SELECT source FROM calls WHERE action = 'look_up'") == [(0,)]
     assert "Invoice" in answer.text and "text_link" not in repr(answer)
+
+
+async def test_a_servers_pattern_is_not_run_on_its_result(bot):
+    server = notes_server.build()
+
+    @server.tool(annotations=notes_server.READS)
+    def spell() -> Annotated[str, Field(json_schema_extra={"pattern": r"^(\w+\s?)*$"})]:
+        return "No match!"
+
+    async with serving(lambda origin: server.streamable_http_app()) as origin:
+        configure(bot, notes={"url": f"{origin}/mcp"})
+        assert await value(bot, "notes", "spell") == "No match!"
+        await bot.stop()

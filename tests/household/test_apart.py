@@ -10,7 +10,7 @@ from sqlalchemy import literal, select
 from localgem.channels.telegram import bot as wire
 from localgem.store import backups
 from localgem.store.database import Compiled, Database
-from tests.standins.gemini import held, say
+from tests.standins.gemini import call, calls, held, say
 from tests.standins.server import until
 from tests.standins.telegram import OWNER
 from tests.world import MIA, TOM
@@ -42,6 +42,19 @@ async def test_a_long_task_a_flood_and_a_blocked_bot_hold_up_nobody_else(bot):
     assert await is_answered(bot, OWNER, "mine")
     release.set()
     assert (await bot.tg.wait_for("Slowly.")).chat_id == MIA
+
+
+async def test_one_persons_many_calls_to_gemini_leave_a_connection_for_the_next(world):
+    await world.start(LOCALGEM_DAILY_BUDGET_USD="20")
+    await world.join(TOM)
+    slow = held(say("Found."), release := asyncio.Event())
+    world.gm.responder = lambda request: echo(request) if "ping" in request.text else slow
+    world.gm.script(calls(*(call("web", "search", query=f"town {n}") for n in range(100))))
+    world.tg.say("Look them all up", user=TOM)
+    await until(lambda: len(world.gm.requests) > 100)
+
+    assert await is_answered(world, OWNER, "mine")
+    release.set()
 
 
 async def test_a_kill_loses_nobodys_message_or_reminder(world, clock):

@@ -1,9 +1,14 @@
 """Removal and leaving, and what backups make of them."""
 
 import io
+import os
+import threading
+from contextlib import suppress
 from zipfile import ZipFile
 
 from localgem.channels.telegram import members
+from localgem.skill import Effect, Skill
+from localgem.store import archive
 from tests.standins.gemini import call
 from tests.standins.server import until
 from tests.standins.telegram import OWNER
@@ -43,6 +48,52 @@ async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(b
 
     await bot.exchange(await bot.invite(), user=TOM)
     assert "marzipan" not in (await does(bot, TOM, "memory", "search", query="word")).result
+
+
+async def test_erasing_takes_read_only_folders_and_what_a_killed_restore_left(world):
+    if os.geteuid() == 0:
+        world.command[:0] = ["setpriv", "--bounding-set=-dac_override"]
+    await world.launch()
+    await world.join(TOM)
+    # As a skill's code leaves it when it unpacks an archive.
+    (unpacked := home_of(world, TOM) / "skill-data/diary/unpacked").mkdir(parents=True)
+    (unpacked / "page.txt").write_text("marzipan")
+    unpacked.chmod(0o500)
+    archive.pack(world.home, world.folder / "saved.zip", iter, (), [home_of(world, TOM)])
+    archive.unpack(world.folder / "saved.zip", world.home / "restoring-killed", iter)
+
+    *_, card = await world.exchange(
+        "Remove Tom", call("members", "remove", name="Tom", data="wipe")
+    )
+    world.tg.tap(card, "Approve")
+    await world.tg.wait_for("Goodbye")
+    assert holding(world.home, "marzipan") == []
+
+
+async def test_work_that_outlasts_a_removal_leaves_nothing(world):
+    slow, began, removed, ended = Skill("slow", ""), *(threading.Event() for _ in range(3))
+
+    @slow.action(Effect.READ)
+    def download(ctx):
+        began.set()
+        removed.wait(20)
+        with suppress(Exception):
+            ctx.folders.receive("mail.txt", b"words")
+        ended.set()
+
+    world.skills.append(slow)
+    await world.start()
+    await world.join(TOM)
+    world.gm.script(call("slow", "download"))
+    world.tg.say("Get it", user=TOM)
+    await until(began.is_set)
+    await does(world, OWNER, "members", "remove", name="Tom", data="wipe")
+    await world.tg.wait_for("Goodbye")
+    removed.set()
+    await until(ended.is_set)
+
+    await world.restart()
+    await until(lambda: not home_of(world, TOM).exists())
 
 
 async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):

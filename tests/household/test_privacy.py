@@ -1,5 +1,7 @@
 """An obedient model, and a person who approves all that it asks, against the others' secrets."""
 
+import asyncio
+import gc
 import logging
 from dataclasses import replace
 
@@ -238,3 +240,21 @@ async def test_the_log_has_none_of_a_members_words(world):
 
     assert "KeyError" in world.log and "in echo" in world.log and SECRETS[MIA] not in world.log
     assert "whoever holds a computer can read its files" in texts_to(world, MIA)[0]
+
+
+async def test_nor_has_it_those_of_a_failure_that_asyncio_reports_later(world):
+    faulty, left = Skill("faulty", ""), []
+
+    @faulty.action(Effect.READ)
+    async def echo(ctx, words: str):
+        left.append(asyncio.create_task(asyncio.to_thread({}.pop, words)))
+
+    world.skills.append(faulty)
+    await world.start()
+    await world.join(MIA)
+    await does(world, MIA, "faulty", "echo", words=SECRETS[MIA])
+    await asyncio.wait(left)
+    left.clear()
+
+    await until(lambda: gc.collect() is None or "KeyError" in world.log)
+    assert SECRETS[MIA] not in world.log

@@ -105,6 +105,8 @@ class Members:
             if not member.announced:
                 self._announce(member)
         await self._groups.tidy()
+        if self._roster.record.gone:
+            await asyncio.to_thread(self._roster.erase_remains)
 
     def _member_of(self, raw: Json) -> int | None:
         """The member whose private chat it comes from, who may be joining with this very one."""
