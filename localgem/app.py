@@ -135,6 +135,7 @@ class App:
     async def _recover(self, _: Context) -> float | None:
         services, due = self.services, self.turns.recover()
         services.language.code = services.preferences.language
+        services.language.twelve_hours = services.preferences.twelve_hours
         self.gate.cards.mention()
         services.notices.release(self.channels.reach)
         if chat := self.channels.reach():
@@ -261,7 +262,8 @@ def _services(settings: Settings, db: Database, agents: Agents) -> Services:
     preferences, log, outbox = Preferences(db, settings, CORE), Log(db), Outbox(db, settings)
     permissions, folders = Permissions(preferences), Folders(settings, db)
     folders.journal.replay()
-    inbox, language = Inbox(db, settings), Language(preferences.language)
+    inbox = Inbox(db, settings)
+    language = Language(preferences.language, twelve_hours=preferences.twelve_hours)
     budget = agents.new_budget(db, preferences, settings)
     hosts = [host.lower() for host in settings.get_list("LOCALGEM_ALLOW_HOSTS")]
     services = Services(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date, datetime, time, tzinfo
 
-from localgem.language import joined, localised, number, tr, trn
+from localgem.language import in_twelve_hours, joined, localised, number, phrase, tr, trn
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # CLDR's name for each choice of a date's parts, and its English.
@@ -36,10 +36,18 @@ def dated(day: date, parts: str = "yMMMEd") -> str:
     return localised(DATE_FORMS[parts].format(day), translate)
 
 
+def clock(at: datetime | time) -> str:
+    """`18:00`, or `6 PM` for someone who reads it that way."""
+    if not in_twelve_hours():
+        return f"{at:%H:%M}"
+    digits = f"{at.hour % 12 or 12}:{at:%M}".removesuffix(":00")
+    return phrase(f"{digits} {'AM' if at.hour < 12 else 'PM'}", f"{at:%H:%M}")
+
+
 def moment(timestamp: float, zone: tzinfo) -> str:
     """For example `Tue 5 Jan 2027, 18:00`."""
     local = datetime.fromtimestamp(timestamp, zone)
-    return dated(local) + f", {local:%H:%M}"
+    return dated(local) + ", " + clock(local)
 
 
 def listed(parts: Iterable[str]) -> str:

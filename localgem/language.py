@@ -32,8 +32,10 @@ CATALOGUES, DOMAIN = Path(__file__).with_name("locale"), "localgem"
 class Language:
     """One person's. It may change while their work is under way."""
 
-    def __init__(self, code: str = ENGLISH) -> None:
-        self.code = code
+    twelve_hours = False
+
+    def __init__(self, code: str = ENGLISH, *, twelve_hours: bool = False) -> None:
+        self.code, self.twelve_hours = code, twelve_hours
 
     @contextmanager
     def spoken(self) -> Iterator[None]:
@@ -72,6 +74,11 @@ def current() -> str:
     return language.code if language else ENGLISH
 
 
+def in_twelve_hours() -> bool:
+    language = _spoken.get()
+    return bool(language and language.twelve_hours)
+
+
 def current_name() -> str:
     """For asking the model to write in it."""
     return LANGUAGES[current()][0]
@@ -88,7 +95,7 @@ def code_of(name: str) -> str:
 
 def tr(text: str, /, **values: Any) -> str:
     """Translate a whole sentence, and fill in its `{named}` places as `str.format` does."""
-    if (code := current()) == ENGLISH or not text:
+    if _is_models_own(code := current()) or not text:
         return text.format_map(values) if values else text
     original = text.format_map(english(values)) if values else text
     return phrase(_fill(catalogue(code).gettext(text), values), original)
@@ -98,7 +105,7 @@ def trn(one: str, many: str, n: int, /, **values: Any) -> str:
     """As `tr`, in the form that fits the number, which fills the place `{n}`."""
     code, values = current(), values | {"n": n}
     original = (one if n == 1 else many).format_map(english(values))
-    if code == ENGLISH:
+    if _is_models_own(code):
         return original
     return phrase(_fill(catalogue(code).ngettext(one, many, n), values), original)
 
@@ -189,6 +196,11 @@ def zone_name(zone: tzinfo) -> str:
 @cache
 def catalogue(code: str) -> gettext.NullTranslations:
     return gettext.translation(DOMAIN, CATALOGUES, [code], fallback=True)
+
+
+def _is_models_own(code: str) -> bool:
+    """Whether the person reads just what the model is told, where times have 24 hours."""
+    return code == ENGLISH and not in_twelve_hours()
 
 
 def _plain(name: str) -> str:

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from sqlalchemy import select
 
 from localgem.agent import permission_actions
-from localgem.agent.commands import connecting, language, oversight, spending, upkeep
+from localgem.agent.commands import clock, connecting, language, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated
 from localgem.household import chat_of, speaker_of
@@ -65,7 +65,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
         earlier = _earlier_word_on(services, calls[0]) if len(calls) == 1 else None
         receipt = tr("Undid this: {change}", change=what)
         if earlier:
-            receipt += ". " + tr("Before it: {change}", change=earlier.receipt)
+            receipt += ". " + tr("This holds again: {change}", change=earlier.receipt)
 
         async def run() -> Result:
             for call in calls:
@@ -135,6 +135,15 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
     @skill.undo
     def restore_language(ctx: Context, name: str | None) -> None:
         language.choose(services, name)
+
+    @skill.action(Effect.CHANGE, everyday=False, trusted=True, repeatable=True)
+    def set_clock(ctx: Context, hours: int) -> Plan:
+        """Show times in receipts and lists with 12 `hours`, as 6 PM, or with 24, as 18:00."""
+        return clock.plan(ctx, services, 12 if hours == 12 else 24, restore_clock)
+
+    @skill.undo
+    def restore_clock(ctx: Context, hours: int | None) -> None:
+        clock.choose(services, hours)
 
     skill.prompt(language.for_model)
     return skill

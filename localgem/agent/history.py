@@ -20,6 +20,7 @@ from localgem.gemini import steps
 from localgem.host.media import LARGEST_INLINE
 from localgem.household import speaker_of
 from localgem.services import Services
+from localgem.skill import Effect
 from localgem.store.tables import Call, CallState, Item, Json, Kind, Origin, Turn, TurnState
 
 # In characters. A page is the most of one result that the model sees at once.
@@ -68,6 +69,8 @@ ITEMS = (
 CALLS = (
     select(Call.id, Call.item_id, Call.skill, Call.action, Call.state, Call.receipt)
     .add_columns(Call.result_tainted, Call.media)
+    # A read that sent the owner its answer itself, as the brief does.
+    .add_columns(((Call.view == "") & (Call.effect == Effect.READ)).label("spoke"))
     .add_columns(func.substr(Call.result, 1, PAGE).label("head"))
     .add_columns(func.length(Call.result).label("length"))
     .where(Call.turn_id.in_(bindparam("turns", expanding=True)))
@@ -165,7 +168,7 @@ class Builder:
             history.words += sum(
                 min(len(item.text), EXCERPT if item.tainted else BUDGET)
                 + len(item.label)
-                + STUB * len(self._calls[item.id])
+                + sum(max(STUB, len(_spoken(call))) for call in self._calls[item.id])
                 for item in items
             )
             if history.words > self._limits.budget // 2:
@@ -207,9 +210,10 @@ class Builder:
     def _call_line(self, call: Any, page: int) -> str:
         self._history.tainted |= call.result_tainted
         state = UNFINISHED.get(call.state, call.state)
-        start = call.head[:page] if call.length <= page or page > STUB else ""
-        # Beside a receipt, a bare "Saved." says nothing.
-        start = "" if call.receipt and start.rstrip(".").isalpha() else start
+        start = call.head[:page] if call.length <= page or page > STUB else _spoken(call)
+        # Beside a receipt, a bare "Saved." says nothing, nor does the receipt over again.
+        if call.receipt and (start.rstrip(".").isalpha() or start == call.receipt[:STUB]):
+            start = ""
         gist = "\n".join(filter(None, [call.receipt[:STUB], start]))
         label = f"You ran {call.skill[:40]}.{call.action[:40]}: {state}; call:{call.id}"
         return _labelled(label, _outside(gist, call.result_tainted))
@@ -287,6 +291,10 @@ def _add_input(built: list[Json], content: list[Json]) -> None:
         built[-1]["content"] += content
     elif content:
         built.append(steps.user_input(*content))
+
+
+def _spoken(call: Any) -> str:
+    return str(call.head[:EXCERPT]) if call.spoke else ""
 
 
 def _fit(head: str, length: int, handle: str, page: int) -> str:

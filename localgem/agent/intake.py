@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import delete, update
 
 from localgem.agent import checks, failures, prompts
+from localgem.agent.commands import clock
 from localgem.errors import Problem, explain, is_storage_failure
 from localgem.formatting import HOUR, duration, moment, shorten, size
 from localgem.gemini import steps
@@ -72,8 +73,10 @@ class Intake:
                 self._withdraw_misheard(ctx, message.reply_to)
             for entry in entries:
                 self._services.log.append(turn, **vars(entry), message_id=message.message_id)
-                if not turn.title and entry.kind in (Kind.TYPED, Kind.SPOKEN):
-                    ctx.db.change(turn, title=shorten(entry.text))
+                if entry.kind in (Kind.TYPED, Kind.SPOKEN):
+                    clock.follow(self._services, entry.text)
+                    if not turn.title:
+                        ctx.db.change(turn, title=shorten(entry.text))
             self._services.inbox.finish(pending)
 
     def _withdraw_misheard(self, ctx: Context, reply_to: int) -> None:

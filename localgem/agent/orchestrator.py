@@ -12,12 +12,14 @@ from localgem.agent.compaction import Compactor
 from localgem.agent.history import History
 from localgem.agent.lookup import look_up
 from localgem.agent.model_call import ask_model
-from localgem.formatting import MINUTE, moment
+from localgem.formatting import MINUTE, moment, shorten
 from localgem.gemini.steps import Reply, model_output
-from localgem.language import english, tr, tr_later, trn
+from localgem.language import english, is_typed, tr, tr_later, trn
 from localgem.markup import escape, find_urls
 from localgem.registry import receipts, signatures
+from localgem.registry.cards import REFUSED
 from localgem.registry.gate import Gate
+from localgem.registry.outcomes import tap_above
 from localgem.services import Services
 from localgem.skill import Button, Effect
 from localgem.store.links import sourced_links
@@ -40,6 +42,7 @@ MOST_ROUNDS = 30
 MOST_REPEATS = 3
 # After this long, the time on a message no longer tells the model what time it is.
 STALE_CLOCK = 10 * MINUTE
+YES = tr_later("yes|yeah|yep|yup|ok|okay|sure|approve|send it|do it|go ahead")
 CUT_SHORT = tr_later("⚠️ Gemini reached its length limit here. Say “continue” for the rest.")
 
 
@@ -62,7 +65,7 @@ class Orchestrator:
         if not items:
             self._log.move(turn, TurnState.DONE)
             return True
-        if turn.route != "agent" and await self._looked_up(items):
+        if turn.route != "agent" and (self._pointed_to_card(items) or await self._looked_up(items)):
             return True
         if calls and await self._ended_by_reply(items[-1], calls):
             return True
@@ -88,16 +91,39 @@ class Orchestrator:
         self._seen = seen
         return answered
 
+    def _pointed_to_card(self, items: Sequence[Item]) -> bool:
+        """Words never approve, so a bare yes straight under a card has only one answer."""
+        if not is_typed(_only_words(items), YES) or not (before := self._log.before(self._turn)):
+            return False
+        calls = self._gate.cards.waiting_in(before)
+        # If the model spoke beside the card, the yes may be to that.
+        if not calls or any(i.text for i in self._log.items(before.id) if i.kind is Kind.MODEL):
+            return False
+        said = tap_above(shorten("; ".join(call.title for call in calls), 200))
+        steps = [model_output(prompts.TOLD_TO_TAP)]
+        self._activity.committed = True
+        with self._db.transaction():
+            self._log.append(self._turn, Kind.MODEL, "", tainted=False, steps=steps)
+            return self._finish(said, tainted=True)
+
+    def _awaits_answer(self) -> bool:
+        """Whether the turn before left the owner with a question, or a card that has not run."""
+        if not (before := self._log.before(self._turn)):
+            return False
+        asked = any(item.text.endswith("?") for item in self._log.items(before.id)[-1:])
+        unrun = (CallState.ASKING, CallState.DENIED)
+        return asked or any(call.state in unrun for call in self._log.calls(before.id))
+
     async def _looked_up(self, items: Sequence[Item]) -> bool:
         # Here, so that a terminal command does not compile its patterns.
         from localgem.agent.router import route
 
-        words = [item for item in items if item.kind is not Kind.RECALL]
+        words = _only_words(items)
         recalled = "\n".join(item.text for item in items if item.kind is Kind.RECALL)
-        alone = len(words) == 1 and words[0].kind in (Kind.TYPED, Kind.SPOKEN)
-        if alone and route(words[0].text) == "lookup" and self._may_search():
+        public = words and route(words) == "lookup" and self._may_search()
+        if public and (not self._awaits_answer() or route(words, answering=True) == "lookup"):
             trace.debug("route lookup")
-            if found := await look_up(self._ctx, words[0].text, recalled, self._activity):
+            if found := await look_up(self._ctx, words, recalled, self._activity):
                 said = [model_output(found.answer)]
                 with self._db.transaction():
                     self._db.change(self._turn, route="lookup")
@@ -124,9 +150,14 @@ class Orchestrator:
         # The owner has been pointed to the card, and the model could add nothing.
         if last and all(call.state is CallState.TWIN for call in last):
             return self._finish("", tainted=item.tainted)
+        said = "\n".join(dict.fromkeys(str(each).strip() for each in given)).strip()
+        # The card shows a denial, and the model had nothing to add. A group does not see the card.
+        if given and not said and not self._turn.mirror:
+            last = [c for c in last if (c.state, c.result) != (CallState.DENIED, REFUSED)]
+            if not last:
+                return self._finish("", tainted=item.tainted)
         if not given or not all(c.state in SUCCEEDED and c.view is not None for c in last):
             return False
-        said = "\n".join(dict.fromkeys(str(each).strip() for each in given)).strip()
         views = [call.view for call in last if call.view]
         text = "\n\n".join(
             filter(None, [*views, claims.with_evidence(self._services, self._turn, said)])
@@ -257,6 +288,12 @@ class OneCall:
             done = pressed or refused or call.state in SUCCEEDED
             log.move(turn, TurnState.DONE if done else TurnState.FAILED)
         return True
+
+
+def _only_words(items: Sequence[Item]) -> str:
+    """The owner's message, if the turn holds nothing else."""
+    own = [item for item in items if item.kind is not Kind.RECALL]
+    return own[0].text if len(own) == 1 and own[0].kind in (Kind.TYPED, Kind.SPOKEN) else ""
 
 
 def _has_answered(call: Call) -> bool:

@@ -83,6 +83,7 @@ MOVED = "[Moved to their private chat, and answered there.]"
 
 IN_LANGUAGE = "Always answer in this language, whichever the owner writes in: {}."
 USUAL_LANGUAGE = "The owner's usual language is {}."
+TOLD_TO_TAP = "[The owner was told that only a tap approves the card.]"
 SHOWN = "[The owner was shown the outcome.]"
 
 NO_SPEECH = "[no speech]"

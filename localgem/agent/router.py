@@ -116,8 +116,11 @@ _TELLING = _PUBLIC | lexicon.PRIVATE
 _TELLING_ALONE = _TELLING | lexicon.FIRST_NAMES | _NOT_A_SUBJECT
 
 
-def route(text: str) -> Literal["lookup", "agent"]:
-    """Return "lookup" for a self-contained question about the public world, else "agent"."""
+def route(text: str, *, answering: bool = False) -> Literal["lookup", "agent"]:
+    """Return "lookup" for a self-contained question about the public world, else "agent".
+
+    From someone who may be `answering`, a bare phrase such as "warmer" is no search query.
+    """
     text = text.strip()
     if len(text) > MAX_LENGTH or "\n" in text or _REFERENCE.search(text):
         return "agent"
@@ -131,7 +134,7 @@ def route(text: str) -> Literal["lookup", "agent"]:
 
     words = _without_idle_pronouns(message).split()
     is_lookup = (
-        (enquiry is not None or _asks(words))
+        (enquiry is not None or _asks(words, answering))
         and not _gives_order(words)
         and not _points_back(words)
         and not _is_personal(words)
@@ -180,11 +183,11 @@ def _without_idle_pronouns(message: str) -> str:
     return _DUMMY_IT.sub("", message)
 
 
-def _asks(words: list[str]) -> bool:
+def _asks(words: list[str], answering: bool) -> bool:
     """Whether the message has the form of a question or of a search query."""
     is_phrase = len(words) <= MAX_QUERY_WORDS and lexicon.AUXILIARIES.isdisjoint(words)
     # "Too hot" and "good news" are remarks.
-    is_remark = len(words) < 4 and not lexicon.JUDGEMENTS.isdisjoint(words)
+    is_remark = answering or (len(words) < 4 and not lexicon.JUDGEMENTS.isdisjoint(words))
     if is_phrase and not is_remark and not _QUERY_WORDS.isdisjoint(words):
         return True
     if words and words[0] in lexicon.AUXILIARIES:

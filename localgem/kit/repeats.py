@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, time
 
 from localgem.errors import Problem
-from localgem.formatting import dated, listed
+from localgem.formatting import clock, dated, listed
 from localgem.language import english, joined, localised, tr, tr_later, trc, trn
 
 Rule = dict[str, str]
@@ -132,8 +132,8 @@ def describe(rule: Rule, *, or_last_day: bool = False) -> str:
         words.append(tr("(only the {nth} of them)", nth=_ordinal(int(rule["BYSETPOS"]))))
     if "UNTIL" in rule:
         end = datetime.fromisoformat(rule["UNTIL"])
-        clock = f", {end:%H:%M}".removesuffix(", 23:59")
-        words.append(tr("until {date}", date=dated(end, "yMMMd") + clock))
+        hour = "" if (end.hour, end.minute) == (23, 59) else ", " + clock(end)
+        words.append(tr("until {date}", date=dated(end, "yMMMd") + hour))
     return joined(" ", filter(None, words))
 
 
@@ -191,12 +191,12 @@ def _day_of_month(n: int) -> str:
 
 def _times(hours: list[int], minutes: list[int], unit: str) -> str:
     if unit not in ("minute", "hour") and 0 < len(hours) * len(minutes) <= MOST_TIMES_NAMED:
-        times = ", ".join(f"{hour:02}:{minute:02}" for hour in hours for minute in minutes)
+        times = joined(", ", (clock(time(hour, minute)) for hour in hours for minute in minutes))
         return tr("at {time}", time=times)
     past = ", ".join(f":{minute:02}" for minute in minutes)
     words = [tr("at {minutes_past}", minutes_past=past)] if minutes else []
     if len(hours) > 1 and hours == list(range(hours[0], hours[-1] + 1)):
-        start, end = f"{hours[0]:02}:00", f"{hours[-1]:02}:59"
+        start, end = clock(time(hours[0])), clock(time(hours[-1], 59))
         words.append(tr("from {start_time} to {end_time}", start_time=start, end_time=end))
     elif hours:
         words.append(tr("in the hours {hours}", hours=", ".join(f"{hour:02}" for hour in hours)))

@@ -217,6 +217,12 @@ class Cards:
     def calls(self, card: Card) -> list[Call]:
         return [call for call in self._lines(card) if call.state is CallState.ASKING]
 
+    def waiting_in(self, turn: Turn) -> list[Call]:
+        """The calls on a turn's card, if that is in the turn's own chat and can be approved."""
+        its = OPEN.filter_by(turn_id=turn.id, conversation=turn.conversation)
+        card = self._db.first(its.where(Card.expires_at > now()))
+        return self.calls(card) if card else []
+
     def _lines(self, card: Card) -> list[Call]:
         return self._db.all(select(Call).filter_by(card_id=card.id).order_by(Call.id))
 

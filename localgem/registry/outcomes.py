@@ -33,6 +33,10 @@ ALREADY_WAITING = "Not run: this very action is on a card, and only a tap there 
 LAST_RUN = select(func.max(Call.sequence))
 
 
+def tap_above(title: str) -> str:
+    return tr("👆 “{title}” is ready on its card above. Tap Approve there.", title=escape(title))
+
+
 class Outcomes:
     def __init__(self, services: Services, receipts: Receipts) -> None:
         self._services, self._db, self._receipts = services, services.db, receipts
@@ -115,9 +119,7 @@ class Outcomes:
     def already_waiting(self, planned: Planned, twin: Call) -> None:
         call = planned.call
         self.end(call, CallState.TWIN, result=ALREADY_WAITING, title=twin.title)
-        text = tr(
-            "👆 “{title}” is ready on its card above. Tap Approve there.", title=escape(twin.title)
-        )
+        text = tap_above(twin.title)
         self._services.outbox.post(call.conversation, text, tainted=True, turn_id=call.turn_id)
 
     def end(self, call: Call, state: CallState, **values: Any) -> None:

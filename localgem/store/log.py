@@ -35,6 +35,7 @@ STATE = select(Turn.state, Turn.background).where(Turn.id == bindparam("id"))
 ITEMS = select(Item).filter_by(turn_id=bindparam("id")).order_by(Item.id)
 CALLS = select(Call).filter_by(turn_id=bindparam("id")).order_by(Call.id)
 LAST = select(Turn).filter_by(conversation=bindparam("name")).order_by(Turn.id.desc()).limit(1)
+BEFORE = LAST.where(Turn.id < bindparam("id"))
 LAST_OF_OWNER = LAST.filter_by(origin=Origin.OWNER)
 
 
@@ -56,6 +57,9 @@ class Log:
 
     def last_turn(self, conversation: str) -> Turn | None:
         return next(iter(self._db.all(LAST, {"name": conversation})), None)
+
+    def before(self, turn: Turn) -> Turn | None:
+        return next(iter(self._db.all(BEFORE, {"name": turn.conversation, "id": turn.id})), None)
 
     def begin(self, conversation: str, origin: Origin = Origin.OWNER, **fields: Any) -> Turn:
         """Open a turn. After a pause Gemini's cache is empty, so the past is shortened then."""

@@ -21,6 +21,8 @@ READ = select(Preference.value).where(Preference.name == bindparam("name"))
 TRIPS = "trips"
 # Shared preferences: the language that was asked for, by name, and that of the person's Telegram.
 LANGUAGE, APP_LANGUAGE = "language", "app_language"
+# A shared preference: 12 or 24.
+CLOCK = "clock"
 ZONES = select(Preference.name, Preference.value).where(
     (Preference.name == "zone") | (Preference.name == TRIPS)
 )
@@ -68,6 +70,10 @@ class Preferences:
         configured = self._settings.get("LOCALGEM_LANGUAGE")
         names = (self._read(LANGUAGE, ""), configured, self._read(APP_LANGUAGE, ""))
         return next(filter(None, map(code_of, names)), ENGLISH)
+
+    @property
+    def twelve_hours(self) -> bool:
+        return bool(self._read(CLOCK, 24) == 12)
 
     def zone_at(self, time: float) -> tzinfo:
         """That of a trip, or the one that the owner last gave in the chat, or the configured."""

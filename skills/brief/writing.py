@@ -4,9 +4,9 @@ import asyncio
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 
-from localgem.kit.formatting import dated, moment, shorten
+from localgem.kit.formatting import clock, dated, moment, shorten
 from localgem.kit.language import current, current_name, english, tr, tr_later
 from localgem.markup import URL, escape, find_urls, without_links, without_receipt_signs
 from localgem.skill import LANGUAGE, Context, Json, Problem, now
@@ -155,7 +155,8 @@ def _plain(gathered: Gathered) -> str:
             parts = [str(item[field]) for field in PLAIN_FIELDS if item.get(field)]
             if "start" in item or "at" in item:
                 day = "" if gathered.period.form == "today" else f"{_day(parts[0])}, "
-                parts[0] = day + (parts[0][11:16] or tr("All day"))
+                hour = parts[0][11:] and clock(datetime.fromisoformat(parts[0]))
+                parts[0] = day + (hour or tr("All day"))
             line = " · ".join(parts) or tr("Ask me for this later.")
             lines.append(f"- {escape(shorten(line, 200))}")
     return "\n".join(lines).strip()

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from localgem.kit.accounts import message_targets
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import clock, shorten
 from localgem.kit.language import either_way, joined, tr, tr_later
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Undo
 
@@ -250,9 +250,9 @@ class Edit:
         if isinstance(start, datetime) and start.utcoffset() != start.astimezone(zone).utcoffset():
             place = getattr(start.tzinfo, "key", "").rpartition("/")[2].replace("_", " ")
             if place:
-                text += " " + tr("({time} in {place})", time=f"{start:%H:%M}", place=place)
+                text += " " + tr("({time} in {place})", time=clock(start), place=place)
             else:
-                text += " " + tr("({time} in its own time zone)", time=f"{start:%H:%M}")
+                text += " " + tr("({time} in its own time zone)", time=clock(start))
         return text
 
 

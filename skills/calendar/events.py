@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Protocol
 
 from localgem.kit import repeats
-from localgem.kit.formatting import count, dated, moment, shorten
+from localgem.kit.formatting import clock, count, dated, moment, shorten
 from localgem.kit.language import tr, tr_later
 from localgem.skill import Json, Problem
 
@@ -77,9 +77,9 @@ class Event:
             days = "" if self.start == last == on else period(self.start, last) + ", "
             return days + tr("all day")
         begins, ends = (edge.astimezone(zone) for edge in self.span(zone))
-        first = f"{begins:%H:%M}" if begins.date() == on else moment(begins.timestamp(), zone)
+        first = clock(begins) if begins.date() == on else moment(begins.timestamp(), zone)
         if begins.date() == ends.date():
-            span = first + f"–{ends:%H:%M}"
+            span = first + "–" + clock(ends)
         else:
             span = tr("{start} to {end}", start=first, end=moment(ends.timestamp(), zone))
         return span + " (" + tr(UNKNOWN_ZONE) + ")" if self.zone_unknown else span

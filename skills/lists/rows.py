@@ -11,7 +11,7 @@ from sqlalchemy import Boolean, Column, ColumnElement, Index, Integer, String, s
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
-from localgem.kit.formatting import dated, shorten
+from localgem.kit.formatting import clock, dated, shorten
 from localgem.kit.language import current, in_any_language, joined, number, tr, tr_later, trn
 from localgem.kit.lexicon import as_called, loosely
 from localgem.skill import Context, Json, Problem, Schema
@@ -141,7 +141,7 @@ def spell_due(stamp: str) -> str:
     """An ISO day with or without a time, as `Tue 2 Mar 15:00`."""
     day = date.fromisoformat(stamp[:10])
     parts = "MMMEd" if day.year == datetime.now(UTC).year else "yMMMEd"
-    return dated(day, parts) + f" {stamp[11:]}".rstrip()
+    return dated(day, parts) + (stamp[11:] and " " + clock(datetime.fromisoformat(stamp)))
 
 
 def quantity(amount: Decimal, unit: str) -> str:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from datetime import time
 from typing import Any
 
-from localgem.kit.formatting import moment, shorten
+from localgem.kit.formatting import clock, moment, shorten
 from localgem.kit.language import english, is_typed, tr, tr_later, trc
 from localgem.markup import escape
 from localgem.skill import QUIET_HOURS, USUAL_QUIET_HOURS, Button, Context, ForAgent, Problem
@@ -157,6 +158,7 @@ def quiet_in_words(ctx: Context) -> str:
     start, _, end = quiet_hours(ctx).partition("-")
     if not end:
         return tr("Quiet hours are off")
+    start, end = (clock(time.fromisoformat(each)) for each in (start, end))
     return tr("Quiet hours are {start} to {end}", start=start, end=end)
 
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.formatting import DAY, clock, moment, shorten
 from localgem.kit.language import joined, tr, tr_later, trn, zone_name
 from localgem.kit.pacing import MOST_IN_A_DAY
 from localgem.markup import escape
@@ -210,8 +210,10 @@ def _course(ctx: Context, timing: series.Timing) -> str:
     if not (times := [t for t in map(own.instant, own.occurrences()) if t > timing["due_at"]]):
         return ""
     that_day = [t for t in times[:-1] if t < timing["due_at"] + DAY and rules.is_elapsed(own.rule)]
-    hours = [f"{datetime.fromtimestamp(t, ctx.zone):%H:%M}" for t in that_day]
-    then = ", " + tr("then {times}", times=", ".join(hours)) if 0 < len(hours) < MOST_NAMED else ""
+    hours = [clock(datetime.fromtimestamp(t, ctx.zone)) for t in that_day]
+    then = (
+        ", " + tr("then {times}", times=joined(", ", hours)) if 0 < len(hours) < MOST_NAMED else ""
+    )
     return then + "; " + tr("last {when}", when=moment(times[-1], ctx.zone))
 
 

@@ -183,6 +183,7 @@ async def test_a_named_mail_is_filed_with_no_tap_but_never_trashed(box, bot, do)
     await bot.exchange("Check my mail", call("mail", "search"), "One.")
     await bot.exchange("Archive the newsletter", call("mail", "archive", ids=[1]))
     assert bot.cards == [] and box.subjects("Archive") == ["Newsletter"]
+    assert "Archived 1 mail: a@b.io: Newsletter" in "".join(bot.tg.texts)
     await bot.exchange("Who sent the newsletter?", call("mail", "trash", ids=[1]))
     assert len(bot.cards) == 1 and box.subjects("Bin") == []
 

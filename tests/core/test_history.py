@@ -8,7 +8,7 @@ import pytest
 from localgem.agent import history
 from localgem.gemini import steps
 from localgem.gemini.client import Request
-from localgem.skill import Effect, Skill
+from localgem.skill import Effect, Result, Skill
 from localgem.store.tables import Call, CallState, Kind, TurnState
 from tests import samples
 from tests.standins.gemini import SKIP_SIGNATURE, call, last, overloaded
@@ -112,6 +112,26 @@ async def test_a_zero_byte_does_not_cut_a_result_short(world):
     await world.start()
     await world.attempt("scanner", "read")
     assert "The last page." in world.last_result
+
+
+async def test_what_a_read_sent_the_owner_stays_in_view_after_a_pause(world, clock):
+    herald = Skill("herald", "Tells the news.")
+
+    @herald.action(Effect.READ)
+    def tell(ctx) -> Result:
+        """Tell it."""
+        ctx.say(news := "Nothing much. " * 30 + "The invoice is due.")
+        return Result(news, shown=True)
+
+    world.skills.append(herald)
+    await world.start()
+    await world.exchange("Tell me", last(call("herald", "tell")))
+    await world.exchange("Thanks")
+    await world.exchange("Bye")
+    clock.shift(7200)
+    await world.exchange("Pay that")
+    asked = next(r.text for r in reversed(world.gm.requests) if "execute_skill" in str(r.tools))
+    assert "You ran herald.tell" in asked and "The invoice is due." in asked
 
 
 def extends(request, before):

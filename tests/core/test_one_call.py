@@ -44,6 +44,36 @@ async def test_a_reply_waits_for_its_tap_across_a_restart_and_is_dropped_on_a_de
     assert "And again." not in "".join(bot.tg.texts)
 
 
+async def test_a_denial_needs_no_model_call_if_the_model_had_nothing_to_add(bot):
+    [card] = await bot.exchange("Post", last(call("notes", "post", name="keys")))
+    await bot.tap(card, "Deny")
+    assert "Denied." in bot.tg.texts[-1]
+    assert (len(bot.gm.requests), len(posted(bot))) == (1, 0)
+    await bot.exchange("Why not?")
+    assert "outcome: denied" in bot.gm.requests[-1].text
+
+
+async def test_a_bare_yes_under_a_card_costs_no_call_and_approves_nothing(bot):
+    [card] = await bot.exchange("Post", last(call("notes", "post", name="keys")))
+    [sent] = await bot.exchange("Yes!")
+    assert sent.text == "👆 “Post keys” is ready on its card above. Tap Approve there."
+    assert (len(bot.gm.requests), len(posted(bot))) == (1, 0)
+    await bot.exchange("Hello", "Shall I tell a joke?")
+    [sent] = await bot.exchange("yes", "Knock knock.")
+    assert sent.text == "Knock knock."
+    await bot.tap(card, "Approve")
+    assert len(posted(bot)) == 1
+
+
+async def test_a_phrase_that_answers_a_question_or_a_card_is_no_search_query(bot):
+    await bot.exchange("Write to Claire", "In which tone?")
+    await bot.exchange("a bit warmer", last(call("notes", "post", name="keys")))
+    await bot.exchange("warmer still", "Like this?")
+    assert all("execute_skill" in str(request.tools) for request in bot.gm.requests)
+    await bot.exchange("What is the capital of Peru?", "Lima.")
+    assert "execute_skill" not in str(bot.gm.requests[-1].tools)
+
+
 @pytest.mark.parametrize(
     "other",
     [
@@ -225,6 +255,6 @@ async def test_undoing_a_change_says_how_the_thing_stood_and_points_at_it(bot):
     await bot.taint()
     await bot.exchange("Change a", last(write("a")))
     [sent] = await bot.exchange("Undo", last(call("chat", "undo")))
-    assert sent.text == "✅ Undid this: Noted a. Before it: Noted a"
+    assert sent.text == "✅ Undid this: Noted a. This holds again: Noted a"
     await bot.exchange("Half of it, then", last(write("a")))
     assert bot.cards == []

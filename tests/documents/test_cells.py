@@ -114,7 +114,7 @@ def test_a_row_joins_the_items_of_an_invoice_and_not_its_tax(change):
 def test_a_row_goes_above_a_note_and_below_a_payment_to_total(change):
     rows = [["Day", "Shop", "Cost"], [date(2026, 1, 2), "Spar", 1], [date(2026, 1, 3), "Total", 2]]
     edited = change(workbook(A=[*rows, [], ["Source: bank"]]), rows=[["2026-01-04", "Aldi", 4]])
-    assert edited.summary == "added 1 row at row 4"
+    assert edited.summary == "added 1 row at row 4 (2026-01-04, Aldi, 4)"
 
 
 def test_cells_that_leave_out_their_addresses_are_found(change):

@@ -195,6 +195,15 @@ async def test_text_that_is_not_there_changes_nothing_and_shows_the_nearest(desk
     assert (desk.folder / path).read_bytes() == content
 
 
+async def test_a_receipt_quotes_a_changed_clause_to_its_end(bot):
+    (bot.workspace / "a.docx").write_bytes(saved(word("Cancel for a full refund.")))
+    clause = "a refund of all that was paid before the event, less the deposit, which is kept"
+    edited, _ = await bot.run(
+        "documents", "edit", path="a.docx", find="a full refund", replace=clause
+    )
+    assert f"is now “{clause}”" in edited.receipt
+
+
 async def test_change_that_clause_takes_one_call_and_no_tap_and_can_be_undone(bot):
     content = saved(word("Pay in |30| days."))
     change = call("documents", "edit", path="file:1", find="30 days", replace="45 days", send=True)

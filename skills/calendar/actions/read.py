@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from localgem.kit.formatting import dated, shorten
+from localgem.kit.formatting import clock, dated, shorten
 from localgem.kit.language import joined, tr, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Problem, Result
@@ -74,7 +74,7 @@ def free(
         tr(
             "**{day}** is free {times}",
             day=dated(day),
-            times=", ".join(f"{since:%H:%M}–{until:%H:%M}" for since, until in its),
+            times=", ".join(f"{clock(since)}–{clock(until)}" for since, until in its),
         )
         for day, its in groupby(gaps[:MOST_LISTED], lambda gap: gap[0].date())
     ]
@@ -159,7 +159,7 @@ def _reminder(
 ) -> tuple[list[tuple[date, float, str]], str]:
     """A line for each day. If it comes on most days, one line, and the days that differ."""
     moments = (datetime.fromtimestamp(each, zone) for each in times)
-    days = {day: tuple(f"{m:%H:%M}" for m in its) for day, its in groupby(moments, datetime.date)}
+    days = {day: tuple(map(clock, its)) for day, its in groupby(moments, datetime.date)}
 
     def line(hours: tuple[str, ...]) -> str:
         if len(hours) > MOST_HOURS:

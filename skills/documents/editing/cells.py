@@ -13,7 +13,7 @@ from .. import libreoffice
 from ..cache import Source
 from ..formats import kind_of, parsing
 from . import delimited
-from .package import MOST_LISTED, Edited, in_brief, named, new, remove
+from .package import MOST_LISTED, Edited, in_brief, named, new, remove, rows_added
 from .references import REFERENCE, Place, address_of, corners, place_of
 from .rows import add_rows, totals_left_behind
 from .text import PLACEHOLDER, placeholders, unfilled
@@ -51,7 +51,7 @@ def set_cells(
             results.pop(cell, None)
         if rows:
             added = add_rows(book.sheet(sheet), rows, after)
-            said.append(tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=added[0]))
+            said.append(rows_added(rows, added[0]))
             flaws += totals_left_behind(book.sheet(sheet), added)
         content, cautions = _recalculated(book, source.path.name)
         fresh = Workbook(content)

@@ -17,7 +17,7 @@ from ..tables.columns import Hints
 from ..tables.dates import day
 from ..tables.finding import find_tables
 from ..tables.grids import grids
-from .package import MOST_LISTED, Edited, in_brief
+from .package import MOST_LISTED, Edited, in_brief, rows_added
 from .references import Place, address_of, place_of
 from .totals import stale, totals
 from .workbook import Value
@@ -88,9 +88,7 @@ def set_cells(
         [style.spelt(value, column) for column, value in enumerate(row)] + [""] * (width - len(row))
         for row in rows
     ]
-    said += [tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=after + 1)] * bool(
-        rows
-    )
+    said += [rows_added(rows, after + 1)] if rows else []
     shown[after:after] = added
     sound = {(row + len(added) * (row > after), column) for row, column in sound - changes.keys()}
     flaws = [

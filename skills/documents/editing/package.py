@@ -2,13 +2,14 @@
 
 import posixpath
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
 
+from localgem.kit.formatting import count, shorten
 from localgem.kit.language import joined, tr
 
 MOST_LISTED, IN_RECEIPT = 20, 3
@@ -28,6 +29,12 @@ class Edited:
     # What must be put right before the file is fit to send, and what the owner should hear.
     flaws: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+
+
+def rows_added(rows: Sequence[Sequence[object]], first: int) -> str:
+    given = "; ".join(", ".join(str(v) for v in row if v not in (None, "")) for row in rows[:3])
+    said = tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=first)
+    return said + f" ({shorten(given + '; …' * (len(rows) > 3))})" * bool(given)
 
 
 def in_brief(changes: list[str]) -> str:

@@ -25,6 +25,8 @@ PLAIN = {ord(sign): signs[0] for signs in ALIKE for sign in signs}
 TOKEN = re.compile(r"\s+|\d+(?:[.,]\d+)*|[^\W\d\u2e80-\u9fff]+|.")
 PLACEHOLDER = re.compile(r"\{\{[^{}\n]+\}\}|«[^«»\n]+»|\[[^][\n]+\]")
 MOST_LISTED = 8
+# Enough of a changed text for a whole clause.
+MOST_QUOTED = 200
 
 
 @dataclass
@@ -250,9 +252,8 @@ def _difference(find: str, replace: str) -> tuple[str, str]:
     same = next((i for i, (a, b) in enumerate(zip(find, replace, strict=False)) if a != b), None)
     same = min(len(find), len(replace)) if same is None else same
     start = find.rfind(" ", 0, max(same - 20, 0)) + 1
-    return "…" * bool(start) + shorten(find[start:], 60), "…" * bool(start) + shorten(
-        replace[start:], 60
-    )
+    old, new = ("…" * bool(start) + shorten(text[start:], MOST_QUOTED) for text in (find, replace))
+    return old, new
 
 
 def _not_found(parts: list[tuple[str, Any]], find: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from localgem.kit.formatting import count
+from localgem.kit.formatting import count, shorten
 from localgem.kit.language import tr, tr_later, trn
 from localgem.skill import Context, Effect, Plan, Problem, Result, Undo
 
@@ -56,7 +56,7 @@ def label(ctx: Context, ids: list[int], name: str) -> Plan:
 
         copies, done, setback = filing.label(ctx, ids, name)
         undo = Undo(unlabel, {"name": name, "copies": copies}) if copies else None
-        return _result(receipt, ids, done, undo, setback, label=name)
+        return _result(ctx, receipt, ids, done, undo, setback, label=name)
 
     return replace(batch(ctx, ids, "label", title, run, label=folder_name(name)), words=name)
 
@@ -75,7 +75,7 @@ def mark(
         if state == "unread":
             set_handled(ctx, *ids, handled=False)
         undo = Undo(unmark, {"ids": changed, "flag": flag, "on": not on}) if changed else None
-        return _result(receipt, ids, done, undo, setback)
+        return _result(ctx, receipt, ids, done, undo, setback)
 
     return batch(ctx, ids, flag, title, run)
 
@@ -152,14 +152,14 @@ def _move(ctx: Context, ids: list[int], folder: str, title: str, receipt: str) -
         places = sorted({find(ctx, id).folder for its in origins.values() for id in its})
         undo = {"origins": origins, "left_in": places} if places else None
         return _result(
-            receipt, ids, done, Undo(put_back, undo) if undo else None, setback, folder=shown
+            ctx, receipt, ids, done, Undo(put_back, undo) if undo else None, setback, folder=shown
         )
 
     return batch(ctx, ids, "place", title, run, folder=shown)
 
 
 def _result(
-    receipt: str, ids: list[int], done: int, undo: Undo | None, why: str, **names: str
+    ctx: Context, receipt: str, ids: list[int], done: int, undo: Undo | None, why: str, **names: str
 ) -> Result:
     if not done and not undo:
         raise Problem(tr("They were moved or deleted in another program. Search for them again."))
@@ -168,4 +168,7 @@ def _result(
         gone = tr("they were moved or deleted in another program")
         warning = tr("{number} not done: {why}", number=left, why=why or gone)
         receipt += ". " + warning
-    return Result(receipt=receipt, confirmed=not why, undo=undo, tainted=False, warning=warning)
+    # One mail is filed with no card, so only its receipt shows that it was the right one.
+    if named := len(set(ids)) == done == 1:
+        receipt += ": " + shorten(find(ctx, ids[0]).line)
+    return Result(receipt=receipt, confirmed=not why, undo=undo, tainted=named, warning=warning)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from localgem.kit.formatting import count, dated, shorten
+from localgem.kit.formatting import clock, count, dated, shorten
 from localgem.kit.language import tr, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result
@@ -191,7 +191,7 @@ def _in_view(mail: Json) -> str:
     at = datetime.fromisoformat(mail["at"])
     who = tr("To {recipients}", recipients=mail["to"]) if "to" in mail else mail.get("from", "")
     subject = escape(shorten(mail.get("subject", tr("(no subject)"))))
-    lines = [f"{shorten(who, 60)}, {dated(at)}, {at:%H:%M}", shorten(mail["text"], 100)]
+    lines = [f"{shorten(who, 60)}, {dated(at)}, {clock(at)}", shorten(mail["text"], 100)]
     if "account" in mail and "to" not in mail:
         lines[0] += tr(", to {own_address}", own_address=mail["account"])
     lines[0] += tr(" (answered)") * ("answered" in mail)
