@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date, datetime, time, tzinfo
 
-from localgem.language import in_twelve_hours, joined, localised, number, phrase, tr, trn
+from localgem.language import in_twelve_hours, joined, localised, number, phrase, tr, trc, trn
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # CLDR's name for each choice of a date's parts, and its English.
@@ -69,6 +69,12 @@ def named(name: str) -> str:
 def action_title(skill: str, action: str) -> str:
     """For a call that has no words of its own, such as `Files: read`."""
     return titled(skill) + ": " + tr(action.replace("_", " "))
+
+
+def parameter_title(skill: str, name: str) -> str:
+    # The keys of any other skill are secrets.
+    is_pressed = (skill, name) == ("desktop", "keys")
+    return trc("keyboard", "keys") if is_pressed else tr(name.replace("_", " "))
 
 
 def count(amount: int, noun: str) -> str:

@@ -126,16 +126,17 @@ def declare(
     def page(ctx: Context, _: object) -> object:
         from localgem.kit.views import Control, Page, Row, Section
 
-        names = list(held(ctx.settings))
-        label = tr("Add or reconnect") if names else tr("Connect")
-        controls = [Control(label, "chat.connect", {"name": skill.name})]
-        for name in names:
-            label = tr("Disconnect {account}", account=name) if names[1:] else tr("Disconnect")
-            controls.append(
-                Control(label, "chat.disconnect", {"name": skill.name, "account": name})
-            )
-        tag = tr("Connected") if names else tr("No account")
-        return Page([Section(tr("Accounts"), [Row(skill.name, skill.name, names, controls, tag)])])
+        def account(name: str) -> Row:
+            this = {"name": skill.name, "account": name}
+            leave = Control(tr("Disconnect"), "chat.disconnect", this, style="danger")
+            return Row(f"{skill.name}:{name}", name, controls=[leave])
+
+        rows = list(map(account, held(ctx.settings)))
+        label = tr("Add or reconnect") if rows else tr("Connect")
+        add = Control(label, "chat.connect", {"name": skill.name})
+        tag = tr("Connected") if rows else tr("No account")
+        row = Row(skill.name, skill.name, controls=[add], tag=tag, rows=rows)
+        return Page([Section(tr("Accounts"), [row])])
 
     skill.view("skills", "Skills", page)
 

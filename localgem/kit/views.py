@@ -19,7 +19,7 @@ Kind = Literal[
 
 @dataclass(frozen=True)
 class Field:
-    """One parameter that the owner fills in. Left empty, it is not passed."""
+    """One parameter that the owner fills in. Left empty, it is not passed, unless `blank`."""
 
     name: str
     label: str
@@ -34,6 +34,8 @@ class Field:
     otherwise: str = ""
     # Whether it shows only once More options is pressed.
     rare: bool = False
+    # Whether no text at all is a value too.
+    blank: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Control:
     request: str = ""
     # Makes the action's parameters of the form's, where they differ. It may raise a `Problem`.
     shape: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    # Whether the fields begin with how things are, so that with none changed nothing runs.
+    edits: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from localgem.formatting import shorten, spelt
+from localgem.formatting import parameter_title, shorten, spelt
 from localgem.language import english, tr
 from localgem.markup import escape, fence
 from localgem.registry.planning import Planned
@@ -64,8 +64,8 @@ def shown(text: str) -> str:
 def _details(action: Planned) -> dict[str, str]:
     if action.plan.details is not None:
         return action.plan.details
-    given = action.call.params.items()
-    return {tr(name.replace("_", " ")): spelt(value) for name, value in given if value is not None}
+    skill, given = action.call.skill, action.call.params.items()
+    return {parameter_title(skill, name): spelt(v) for name, v in given if v is not None}
 
 
 def _markdown(number: str, action: Planned) -> str:

@@ -130,6 +130,11 @@ class Questions:
         asked.answer.set_result(Answer(choice=choice))
         return True
 
+    @property
+    def asking(self) -> set[str]:
+        """The conversations with an open question, or between two of a run."""
+        return self._private | {asked.conversation for asked in self._open.values()}
+
     def waiting(self, conversation: str) -> Open | None:
         unanswered = (asked for asked in self._open.values() if not asked.answer.done())
         return next((asked for asked in unanswered if asked.conversation == conversation), None)

@@ -120,7 +120,7 @@ def _changing(
             after: Json = {WISHES: [*kept, wish] if wish else kept, "without": sorted(without)}
             after |= {READS: extra} if extra else {}
             ctx.state.set("liking", after)
-        undo = Undo(restore, {"before": before, "after": after})
+        undo = Undo(restore, {"before": before, "after": after}) if after != before else None
         return Result(after, _in_words(after), _liking(ctx) == after, undo)
 
     details = {

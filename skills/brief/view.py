@@ -25,6 +25,5 @@ def page(ctx: Context, looking: Looking) -> Page:
         Field("parts", tr("Its parts"), ",".join(on), "several", names),
         Field("wish", tr("A wish for its wording, such as “keep it short”")),
     ]
-    return Page(
-        controls=[Control(tr("Change the brief"), "brief.change", {}, fields, shape=changes)]
-    )
+    change = Control(tr("Change the brief"), "brief.change", {}, fields, shape=changes, edits=True)
+    return Page(controls=[change])

@@ -60,7 +60,8 @@ def alerts(ctx: Context, minutes: int) -> Plan:
         receipt = tr("Meeting alerts are on, {duration} ahead", duration=lead)
 
     def run() -> Result:
-        undo = Undo(set_lead, {"minutes": ctx.state.get("alerts", 0), "was": minutes})
+        before = ctx.state.get("alerts", 0)
+        undo = Undo(set_lead, {"minutes": before, "was": minutes}) if before != minutes else None
         ctx.state.set("alerts", minutes)
         return Result(receipt=receipt, confirmed=True, undo=undo)
 

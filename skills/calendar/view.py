@@ -12,4 +12,5 @@ def page(ctx: Context, looking: Looking) -> Page:
         return Page()
     label, ahead = tr("Minutes before each meeting, or 0 for none"), ctx.state.get("alerts", 0)
     minutes = Field("minutes", label, str(ahead), "number", required=True)
-    return Page(controls=[Control(tr("Meeting alerts"), "calendar.alerts", fields=[minutes])])
+    alerts = Control(tr("Meeting alerts"), "calendar.alerts", fields=[minutes], edits=True)
+    return Page(controls=[alerts])

@@ -94,8 +94,10 @@ def subscribe(ctx: Context, url: str) -> Plan:
         new = Subscription(url=address, title=feed.title or address, seen=old, active=False)
         with ctx.db.transaction():
             kept = ctx.db.first(select(Subscription).filter_by(url=address)) or ctx.db.add(new)
-            made = [] if kept.active else [f"feed:{kept.id}"]
-            return replace(_switch(ctx, kept, active=True), made=made)
+            if kept.active:
+                receipt = tr("Already subscribed to {feed}", feed=kept.title)
+                return Result({"title": kept.title, "url": kept.url}, receipt, confirmed=True)
+            return replace(_switch(ctx, kept, active=True), made=[f"feed:{kept.id}"])
 
     title, words = tr("Subscribe to {url}", url=shorten(url)), url.split("://", 1)[-1]
     return Plan(title, details={tr("address"): url}, urls=[url], words=words, run=run)

@@ -40,7 +40,7 @@ def page(ctx: Context, looking: Looking) -> Page:
     start = f"{folders.show(here)}/".removeprefix("./")
     fields = [
         Field("path", tr("Name"), start, required=True),
-        Field("text", tr("Text"), "", "long", required=True),
+        Field("text", tr("Text"), "", "long", blank=True),
     ]
     new = Control(tr("New text file"), "files._create", fields=fields)
     file, into = Field("path", tr("File"), kind="file"), {"folder": folders.show(here)}
@@ -88,7 +88,7 @@ def _row(ctx: Context, path: Path) -> Row:
     name = Field("name", tr("Name"), path.name, required=True)
     folder = Field("folder", tr("Folder, or empty for the workspace"), _place(ctx, path.parent))
     controls = [
-        Control(tr("Rename or move"), "files._rename", this, [name, folder]),
+        Control(tr("Rename or move"), "files._rename", this, [name, folder], edits=True),
         Control(tr("Delete"), "files.delete", this, style="danger"),
     ]
     details = [tr("Folder")]
@@ -104,15 +104,16 @@ def _opened(ctx: Context, path: Path) -> Row:
     more = [Control(tr("Copy"), "files.move", this | {"copy": True}, [to])]
     if path.suffix.lower() in PICTURES:
         more.append(Control(tr("Show"), "files.send", this))
-    text = ""
+    text = None
     with suppress(UnicodeDecodeError), path.open("rb") as file:
         if len(start := file.read(LONGEST_SHOWN + 1)) <= LONGEST_SHOWN and b"\0" not in start:
             text = start.decode()
     # A form would change these line ends, and it would lose a hidden key.
-    if text and "\r" not in text and text == ctx.settings.redact(text):
-        whole = Field("text", tr("Text"), text, "long", required=True)
+    if text is not None and "\r" not in text and text == ctx.settings.redact(text):
+        whole = Field("text", tr("Text"), text, "long", blank=True)
         more.append(Control(tr("Edit"), "files.write", this, [whole], only_changes=True))
-    return replace(row, opens="", text=ctx.settings.redact(text), controls=[*more, *row.controls])
+    shown = ctx.settings.redact(text or "")
+    return replace(row, opens="", text=shown, controls=[*more, *row.controls])
 
 
 def _place(ctx: Context, path: Path) -> str:

@@ -300,7 +300,8 @@ def set_due(ctx: Context, list: str, items: list[str], due: date | datetime | No
 
     def run() -> Result:
         with ctx.db.transaction():
-            undo = store.undoing(ctx, dated=store.redate(ctx, rows, todos.dated(ctx, due)))
+            changes = store.redate(ctx, rows, todos.dated(ctx, due))
+        undo = store.undoing(ctx, dated=changes) if any(c["was"] != when for c in changes) else None
         state = tr("due {when}", when=spell_due(when)) if when else tr("with no date")
         receipt = tr(CHANGED, list=called, items=texts) + ", " + state
         return Result("Changed.", receipt, store.are_stored(ctx, [*rows]), undo, any_tainted(rows))

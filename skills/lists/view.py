@@ -143,7 +143,7 @@ def _row(row: Row, today: date, where: str = "") -> console.Row:
     due = Field("due", tr("Due, or empty for no date"), row.due, "when")
     controls = [
         Control(tr("Done"), "lists.done", this),
-        Control(tr("Date"), "lists.set_due", this, [due]),
+        Control(tr("Date"), "lists.set_due", this, [due], edits=True),
     ]
     words = Field("text", tr("Item"), row.text, required=True)
     controls.append(Control(tr("Edit"), "lists._reword", this, [words], only_changes=True))

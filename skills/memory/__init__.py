@@ -220,13 +220,12 @@ def set_place(ctx: Context, town: str, timezone: str) -> Plan:
             ctx.state.set(place.FACT, int(saved.data["id"][1:]))
             place.restore(ctx, {"place": town, "zone": zone.key})
             profile.changed(ctx, ())
-        assert saved.undo is not None
-        args = saved.undo.args | {"preferences": before, "after": place.snapshot(ctx)}
+        args = saved.undo.args if saved.undo else {"id": None, "restore": []}
         return Result(
             "Saved.",
             tr("You're in {town}, on {zone} time", town=town, zone=zone),
             True,
-            Undo(retract, args),
+            _retracting({**args, "preferences": before, "after": place.snapshot(ctx)}),
         )
 
     return Plan(
@@ -250,20 +249,20 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
     shown = {tr(STYLES[kind][2]): value for kind, value in given.items()}
 
     def run() -> Result:
-        added, restore = [], []
+        args: Json = {"id": None, "also": [], "restore": [], "marks": []}
         with ctx.db.transaction():
             for kind, value in given.items():
                 same = beliefs.CURRENT.where(Memory.details["always"].as_string() == kind)
                 sort, wording, _ = STYLES[kind]
                 saved = _believe(ctx, sort, wording.format(value=value), ctx.db.all(same), kind)
-                assert saved.undo is not None
-                added.append(saved.undo.args["id"])
-                restore += saved.undo.args["restore"]
+                if undo := saved.undo:
+                    args["also"].append(undo.args["id"])
+                    args["restore"] += undo.args["restore"]
+                    args["marks"] += undo.args.get("marks", [])
             profile.rebuild(ctx)
         each = (tr("{setting} as “{value}”", setting=k, value=v) for k, v in shown.items())
         receipt = tr("Saved {settings}", settings=listed(each))
-        undo = Undo(retract, {"id": added.pop(), "also": added, "restore": restore})
-        return Result("Saved.", receipt, True, undo)
+        return Result("Saved.", receipt, True, _retracting(args))
 
     title = tr("Set {settings}", settings=listed(shown))
     return Plan(title, details=shown, words=" ".join(given.values()), run=run)
@@ -291,6 +290,7 @@ def retract(
     preferences: Json | None = None,
     after: Json | None = None,
     also: list[int | None] | None = None,
+    marks: list[tuple[int, str]] | None = None,
 ) -> None:
     with ctx.db.transaction():
         added = ctx.db.all(select(Memory).where(Memory.id.in_([id, *(also or [])])))
@@ -299,6 +299,9 @@ def retract(
         for memory in added:
             index.remove(ctx, memory.id)
         ctx.db.run(update(Memory).where(Memory.id.in_(restore)).values(replaced_by=None))
+        for marked, always in marks or []:
+            if known := ctx.db.get(Memory, marked):
+                ctx.db.change(known, details=known.details | {"always": always})
         place.restore(ctx, preferences or {})
         profile.rebuild(ctx)
 
@@ -362,7 +365,8 @@ def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str
 
 def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str = "") -> Result:
     quote = "".join(beliefs.closest(text, beliefs.owners_sentences(ctx, ctx.turn_id)))
-    before = place.snapshot(ctx)
+    before, known = place.snapshot(ctx), beliefs.twin(ctx, text)
+    mattered = known.details.get("always", "") if known else ""
     belief, new, replaced = beliefs.believe(
         ctx,
         sort,
@@ -376,18 +380,29 @@ def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str
     args: Json = {"id": belief.id if new else None, "restore": replaced}
     if (after := place.snapshot(ctx)) != before:
         args |= {"preferences": before, "after": after}
+    if not new and belief.details.get("always", "") != mattered:
+        args["marks"] = [[belief.id, mattered]]
+    undo = _retracting(args)
     town = key_terms(before["place"] or "")
     left = any(town <= key_terms(each.text) for each in old) and not town <= key_terms(text)
     outdated = (each.shown for each in old if each.text not in belief.text)
     instead = "".join(tr(" (in place of: {text})", text=text) for text in outdated)
     return Result(
         {"id": f"#{belief.id}"},
-        tr("Remembered: {text}", text=belief.text) + instead,
+        tr("Remembered: {text}", text=belief.text) + instead
+        if undo
+        else tr("Already remembered: {text}", text=belief.text),
         True,
-        Undo(retract, args),
+        undo,
         warning=MOVED if left else "",
         made=[f"memory:{belief.id}"] if new else [],
     )
+
+
+def _retracting(args: Json) -> Undo | None:
+    """None if there is nothing to take back."""
+    changed = any(args.get(part) for part in ("id", "also", "restore", "marks"))
+    return Undo(retract, args) if changed or args.get("preferences") != args.get("after") else None
 
 
 def _let_pick(ctx: Context, query: str, several: forgetting.Several) -> None:

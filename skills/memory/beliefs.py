@@ -54,7 +54,7 @@ def believe(
     with ctx.db.transaction():
         always = always or next((old.details.get("always", "") for old in replaces), "")
         details = {"how": how, "quote": quote} | ({"always": always} if always else {})
-        known = _twin(ctx, text)
+        known = twin(ctx, text)
         belief = known or index.add(
             ctx, sort, text, tainted=False, details=details, turn_id=turn_id
         )
@@ -68,7 +68,7 @@ def believe(
     return belief, known is None, sorted(olds - {belief.id})
 
 
-def _twin(ctx: Context, text: str) -> Memory | None:
+def twin(ctx: Context, text: str) -> Memory | None:
     wanted = " ".join(f'"{term}"' for term in terms(text))
     alike = ctx.db.rows(WITH_TERMS, {"terms": wanted}) if wanted else ctx.db.all(CURRENT)
     twins = (row.id for row in alike if wording(row.text) == wording(text))

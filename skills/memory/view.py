@@ -84,7 +84,7 @@ def _about_you(ctx: Context, sort: Sort) -> list[Control]:
             Field("town", tr("Town"), ctx.preferences.get("place") or "", required=True),
             Field("timezone", tr("Time zone, such as Europe/Lisbon"), str(ctx.zone), required=True),
         ]
-        return [Control(tr("Where I live"), "memory.set_place", fields=place)]
+        return [Control(tr("Where I live"), "memory.set_place", fields=place, edits=True)]
     style = [
         Field("owner_name", tr("What I should call you")),
         Field("assistant_name", tr("What you call me")),
@@ -127,7 +127,7 @@ def _whole(ctx: Context, place: str) -> list[Row]:
     if note.tainted:
         return [row]
     same, fields = {"title": note.details["title"]}, _note_fields(note.text, note.details)
-    edit = Control(tr("Edit"), "memory.note", same, fields)
+    edit = Control(tr("Edit"), "memory.note", same, fields, edits=True)
     return [replace(row, controls=[edit, *row.controls])]
 
 

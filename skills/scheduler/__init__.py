@@ -356,7 +356,7 @@ def quiet(ctx: Context, hours: str) -> Plan:
         was = controls.quiet_hours(ctx)
         controls.set_quiet_hours(ctx, span)
         undo = Undo(controls.set_quiet_hours, {"span": was, "instead_of": span})
-        return Result(receipt=controls.quiet_in_words(ctx), confirmed=True, undo=undo)
+        return Result(None, controls.quiet_in_words(ctx), True, undo if was != span else None)
 
     targets = {"preference:quiet hours": "quiet"}
     return Plan(

@@ -7,7 +7,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from localgem.kit.formatting import HOUR, dollars, spelt
+from localgem.kit.formatting import HOUR, action_title, dollars, parameter_title, spelt
 from localgem.kit.language import english, tr, tr_later, trn
 from localgem.kit.lexicon import loosely
 from localgem.markup import escape
@@ -161,8 +161,8 @@ def _work_of(task: dict[str, Any]) -> dict[str, str]:
         does = tr("runs your browser routine “{name}”", name=params.get("name"))
         given = params.get("values") or {}
     else:
-        does = f"{call['skill'].capitalize()}: {call['action'].replace('_', ' ')}"
-        given = {name.replace("_", " "): value for name, value in params.items()}
+        does = action_title(call["skill"], call["action"])
+        given = {parameter_title(call["skill"], name): value for name, value in params.items()}
     values = {tr("with {parameter}", parameter=name): spelt(v) for name, v in given.items()}
     return {tr("what it does"): does} | values
 

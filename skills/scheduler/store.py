@@ -151,6 +151,13 @@ def as_new(ctx: Context, schedule: Schedule) -> Result:
     return replace(_result(ctx, "set", schedule.id, before), made=[schedule.target])
 
 
+def set_again(ctx: Context, twin: Schedule, **timing: Any) -> Result:
+    """What runs like that already is left alone, so its first receipt keeps the only Undo."""
+    if twin.state == "active" and twin.repeat == timing.get("repeat", twin.repeat):
+        return replace(as_new(ctx, twin), undo=None, made=())
+    return update(ctx, twin.id, "set", **timing, state="active")
+
+
 def update(ctx: Context, id: int, verb: str, *, day: date | None = None, **values: Any) -> Result:
     """Make one of the owner's changes. `verb` and `day` choose its receipt's heading."""
     values = {"version": secrets.token_hex(6)} | timed(ctx, values)

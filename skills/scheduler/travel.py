@@ -121,7 +121,7 @@ def remind_at_place(
         with ctx.db.transaction():
             twins = [each for each in ctx.db.all(WAITING.filter_by(text=text)) if each.task == task]
             if twins:
-                return store.update(ctx, twins[0].id, "set", state="active")
+                return store.set_again(ctx, twins[0])
             timing: Json = {"due_at": UNTIMED, "repeat": "", "clock": ""}
             kept = store.add(ctx, "reminder", text, task=task, last={"armed": armed}, **timing)
         return kept if at else store.with_remark(kept, tr(HOW_TO_SHARE))

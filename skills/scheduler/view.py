@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import DAY, moment
+from localgem.kit.formatting import DAY, action_title, moment
 from localgem.kit.language import tr, tr_later, trc
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section, counted, yes_or_no
 from localgem.skill import Context, Json, Problem, now
@@ -68,9 +68,10 @@ def page(ctx: Context, looking: Looking) -> Page:
     if here == "reminder" and ctx.household.others:
         offered.append(_for_another(ctx))
     if here in ("reminder", "watch"):
-        label, hours = tr("Such as 22:00-08:00, or off"), controls.quiet_hours(ctx)
+        label = tr("Such as 22:00-08:00, or {off}", off=tr("off"))
+        hours = controls.quiet_hours(ctx).replace("off", tr("off"))
         fields = [Field("hours", label, hours, required=True)]
-        offered.append(Control(tr("Quiet hours"), "scheduler.quiet", fields=fields))
+        offered.append(Control(tr("Quiet hours"), "scheduler.quiet", fields=fields, edits=True))
     return Page(sections, offered, places, tr(empty))
 
 
@@ -149,7 +150,8 @@ def _row(ctx: Context, schedule: Schedule) -> Row:
         start = _stamp(ctx, task["from"]) if task["from"] > now() else ""
         end = f"{datetime.fromtimestamp(task['until'], zone):%Y-%m-%dT%H:%M}"
         fields = _trip_fields(task["zone"], start, end)
-        own = [Control(tr("Edit"), "scheduler.trip", {"town": schedule.text}, fields), cancel]
+        this = {"town": schedule.text}
+        own = [Control(tr("Edit"), "scheduler.trip", this, fields, edits=True), cancel]
     else:
         own = list(_controls(ctx, schedule, cancel))
     return Row(
@@ -172,7 +174,7 @@ def _controls(ctx: Context, schedule: Schedule, cancel: Control) -> Iterator[Con
         at = Field("at", trc("time", "To"), _stamp(ctx, schedule.due_at), "datetime", required=True)
         which = {"true": tr("Only the next time"), "false": tr("Every time")}
         once = Field("once", tr("Which"), "true", choices=which)
-        yield change(tr("Move"), at, *[once] * bool(schedule.repeat))
+        yield replace(change(tr("Move"), at, *[once] * bool(schedule.repeat)), edits=True)
     is_paused = schedule.state == "paused"
     yield change(tr("Resume") if is_paused else tr("Pause"), paused=not is_paused)
     yield cancel
@@ -183,7 +185,7 @@ def _controls(ctx: Context, schedule: Schedule, cancel: Control) -> Iterator[Con
         start = _stamp(ctx, series.own_next(schedule, ctx.zone))
         at = Field("at", trc("time", "From"), start, "datetime", required=True)
         custom = change(tr("Custom repeat"), at, *repeat_form.of(schedule.repeat))
-        yield replace(custom, shape=repeat_form.compose)
+        yield replace(custom, shape=repeat_form.compose, edits=bool(schedule.repeat))
     yield change(tr("Pause until a day"), day("paused", tr("Back on")))
     if schedule.repeat and schedule.kind != "watch":
         yield change(tr("Skip the next time"), once=True)
@@ -226,7 +228,7 @@ def _task(schedule: Schedule) -> str:
         shown = watches.details(schedule.task).items()
         return "\n".join(f"{name.capitalize()}: {value}" for name, value in shown)
     if call := schedule.task.get("call"):
-        return f"{call['skill'].capitalize()}: {call['action'].replace('_', ' ')}"
+        return action_title(call["skill"], call["action"])
     return str(schedule.task.get("prompt", ""))
 
 

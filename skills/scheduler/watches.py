@@ -98,7 +98,7 @@ async def start(ctx: Context, task: dict[str, Any], timing: series.Timing) -> Re
     with ctx.db.transaction():
         twins = ctx.db.all(store.KEPT.filter_by(kind="watch", conversation=ctx.conversation))
         if twin := next((twin for twin in twins if twin.task == task), None):
-            kept = store.update(ctx, twin.id, "set", **timing, state="active")
+            kept = store.set_again(ctx, twin, **timing)
         else:
             kept = store.add(ctx, "watch", name.strip(), task=task, last=last, **timing)
     seen = _state(task, reading)

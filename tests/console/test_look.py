@@ -4,15 +4,18 @@ import asyncio
 import gettext
 import json
 import re
+import threading
 from datetime import UTC, datetime
 from pathlib import Path
 
 from playwright.async_api import expect
 
 from localgem import language
+from localgem.channels.console import activity
 from localgem.channels.console.server import STATIC
 from localgem.channels.web import wording
 from localgem.kit.views import Page
+from localgem.settings import Settings
 from localgem.skill import LANGUAGE, Button, ForAgent, Skill
 from tests.standins.gemini import call
 from tests.standins.server import until
@@ -116,7 +119,7 @@ async def test_a_reminder_is_changed_on_its_row_and_follows_the_chat(bot, desk, 
     await fill_in(page, "Edit: Call Sam", Remind="Ring Sam")
     await press(page, "Pause: Ring Sam")
     await expect(row(page, "Ring Sam")).to_contain_text("Paused")
-    await fill_in(page, "Move: Ring Sam", To="2099-01-02T09:15")
+    await fill_in(page, "Move: Ring Sam", To="2099-01-03T09:15")
     await told(page, "still paused")
     await press(page, "Cancel: Ring Sam")
     await told(page, "Reminder cancelled: Ring Sam")
@@ -124,7 +127,7 @@ async def test_a_reminder_is_changed_on_its_row_and_follows_the_chat(bot, desk, 
     refused, _ = await bot.run("scheduler", "change", id="2", text="Ring Jo")
     assert "was cancelled" in refused.result
     await undo(page)
-    await expect(row(page, "Ring Sam")).to_contain_text("2 Jan 2099, 09:15")
+    await expect(row(page, "Ring Sam")).to_contain_text("3 Jan 2099, 09:15")
     await press(page, "More: Bins")
     await press(page, "Skip the next time: Bins")
     await expect(row(page, "Bins")).to_contain_text("next Mon 12 Jan 2099")
@@ -575,6 +578,76 @@ async def test_a_card_that_is_left_open_gets_out_of_the_way(bot, desk, tab):
     await expect(page.get_by_label("Your answer")).to_be_visible()
     await visit(page, "Files")
     await expect(page.get_by_label("Your answer")).to_be_visible()
+
+
+async def test_accounts_are_disconnected_on_their_rows_and_a_question_outlives_a_reload(desk, tab):
+    twilio = {"SID": "AC1", "TOKEN": "not-a-token", "FROM": "+15550001111"}
+    Settings.load(desk.world.env).saving({f"LOCALGEM_TWILIO_{n}": v for n, v in twilio.items()})
+    await desk.open()
+    page = await tab("skills")
+    await search(page, "twilio")
+    await press(page, "Disconnect: Twilio")
+    await press(page.locator("#told .card"), "Approve")
+    await press(page, "Connect: SMS")
+    await press(page.locator("#told .card"), "Approve")
+    await told(page, "Account SID")
+    await page.reload()
+    await told(page, "Account SID")
+    await page.get_by_label("Your answer").fill("AC2")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#told [type=password]")).to_be_visible()
+    await press(page.locator("#told"), "Cancel")
+    await told(page, "Nothing was connected")
+    await press(page, "Dismiss")
+    await expect(page.locator("#tray")).to_be_hidden()
+
+
+async def test_a_file_may_be_empty_and_an_unchanged_form_runs_nothing(bot, desk, tab):
+    (bot.workspace / "Tax").mkdir()
+    await desk.open()
+    page = await tab("files")
+    await fill_in(page, "Rename or move: Tax")
+    await fill_in(page, "New text file", Name="a.txt")
+    await page.get_by_role("link", name="a.txt").click()
+    await fill_in(page, "Edit", Text="Tea")
+    await expect(row(page, "Tea")).to_be_visible()
+    await fill_in(page, "Edit", Text="")
+    await told(page, "Replaced a.txt (0 bytes)")
+    assert bot.sql("SELECT action FROM calls") == [("_create",), ("write",), ("write",)]
+
+
+async def test_what_is_set_to_what_it_was_offers_no_undo(bot):
+    await bot.run("lists", "add", list="shop", items=["Tea"])
+    for name, params in {
+        "scheduler.quiet": {"hours": "23:00-07:00"},
+        "scheduler.remind_at_place": {"text": "Post it", "place": "town", "point": "51.5,-0.1"},
+        "calendar.alerts": {"minutes": 5},
+        "brief.change": {"wish": "Keep it short"},
+        "lists.set_due": {"list": "shop", "items": ["Tea"], "due": "2099-01-01"},
+        "memory.set_style": {"tone": "dry"},
+        "memory.set_place": {"town": "Lyon", "timezone": "Europe/Paris"},
+    }.items():
+        (first, _), (second, _) = [await bot.run(*name.split("."), **params) for _ in range(2)]
+        assert first.undo and second.state == "confirmed" and not second.undo, name
+
+
+async def test_the_bot_answers_in_the_middle_of_a_search(bot, desk, monkeypatch):
+    begun, answered = threading.Event(), threading.Event()
+
+    def slow(*_):
+        begun.set()
+        assert answered.wait(30)
+        yield from ()
+
+    monkeypatch.setattr(activity, "_search", slow)
+    await desk.open()
+    look = await desk.socket("look")
+    await look.send(json.dumps({"view": "activity", "query": "nowhere"}))
+    await until(begun.is_set)
+    assert (await bot.exchange("Plan the party", "Balloons first."))[0].text == "Balloons first."
+    answered.set()
+    while "Nothing matches" not in await look.recv():
+        pass
 
 
 async def test_in_russian_a_phone_has_tidy_lines_and_a_form_says_what_is_wrong(bot, desk, tab):

@@ -3,11 +3,12 @@
 import re
 import runpy
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 from babel.messages.catalog import Message
 
-from localgem.formatting import count, dated, dollars, size
+from localgem.formatting import count, dated, dollars, parameter_title, size
 from localgem.host.folders import arrivals
 from localgem.kit import repeats
 from localgem.language import LANGUAGES, Language, english, own_name, tr, zone_name
@@ -59,6 +60,14 @@ def test_dates_numbers_and_plurals_follow_the_language_and_keep_their_english():
     assert english(written) == ["Fri 5 Mar 2027", "1.5 kB", "$0.50"]
     with Language("ru").spoken():
         assert [count(n, "file") for n in (21, 3, 11)] == ["21 файл", "3 файла", "11 файлов"]
+
+
+def test_keys_that_are_pressed_and_keys_that_are_secret_are_different_words(monkeypatch):
+    words = SimpleNamespace(gettext=lambda _: "claves", pgettext=lambda *_: "teclas")
+    monkeypatch.setattr("localgem.language.catalogue", lambda _: words)
+    with Language("es").spoken():
+        said = [parameter_title(skill, "keys") for skill in ("desktop", "skills")]
+    assert said == ["teclas", "claves"] and english(said) == ["keys", "keys"]
 
 
 async def test_what_is_asked_for_outranks_the_setting_which_outranks_telegram(world):

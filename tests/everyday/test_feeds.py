@@ -61,6 +61,15 @@ async def test_a_turn_that_asks_again_gets_the_same_entries(bot, site):
     assert "Leeks" not in bot.last_result
 
 
+async def test_a_feed_that_is_followed_twice_keeps_its_first_undo_alone(bot, site):
+    url = site.put("/feed", rss("Leeks"))
+    first, *_ = await bot.attempt("feeds", "subscribe", url=url)
+    second, _ = await bot.run("feeds", "subscribe", url=url)
+    assert (second.receipt, second.undo) == ("Already subscribed to Garden notes", None)
+    await bot.tap(first, "Undo")
+    assert (await bot.run("feeds", "list"))[1] == []
+
+
 async def test_undo_brings_back_a_subscription_with_what_was_read(bot, site):
     for name in ("Garden notes", "Garden tools"):
         await bot.run("feeds", "subscribe", url=site.put(f"/{name[-5:]}", rss("A", name=name)))

@@ -17,6 +17,15 @@ async def test_a_fact_reaches_the_prompt_is_replaced_and_comes_back_with_undo(bo
     assert await found(bot, "lives") == ["The owner lives in Lyon."]
 
 
+async def test_a_known_fact_has_an_undo_only_if_it_now_always_matters(bot):
+    await do(bot, "memory.remember", text="Leo keeps bees.")
+    again, _ = await bot.run("memory", "remember", text="leo keeps bees")
+    assert (again.receipt, again.undo) == ("Already remembered: Leo keeps bees.", None)
+    await do(bot, "memory.remember", text="Leo keeps bees.", vital=True)
+    await undo(bot)
+    assert bot.sql("SELECT details ->> 'always' FROM memories WHERE sort = 'FACT'") == [("",)]
+
+
 async def test_the_prompt_stays_within_its_budget_and_keeps_the_place(bot):
     await do(bot, "memory.set_place", town="Lyon", timezone="Europe/Paris")
     await do(bot, "memory.set_place", town="Porto", timezone="Europe/Lisbon")

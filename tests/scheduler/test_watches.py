@@ -16,6 +16,12 @@ def news(message):
     return message.split("\n")[2:]
 
 
+async def test_a_watch_that_is_set_twice_has_one_undo(owner, world, site):
+    url = site.put("/gig", "<p>Sold out</p>")
+    first, second = [(await world.run("scheduler", "watch", url=url))[0] for _ in range(2)]
+    assert first.undo and second.state == "confirmed" and not second.undo
+
+
 async def test_a_page_speaks_only_of_real_changes(owner, world, site):
     def page(seats, age):
         return site.put(

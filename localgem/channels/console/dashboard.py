@@ -23,6 +23,7 @@ from localgem.store.inbox import Incoming
 from localgem.store.tables import SUCCEEDED, Call, CallState, Json, Turn
 from localgem.tasks import invoke, until_one_ends
 
+TAB = f"{PREFIX}tab:"
 # Nothing wakes the page for a change on the disk, or for the work of another process.
 LONGEST_WAIT = 2
 # After a search it rests this many times as long, so that a slow one cannot hog the bot.
@@ -46,6 +47,8 @@ class Dashboard:
         self._offered: dict[str, Control] = {}
         # The token of the card that was last decided in Approvals.
         self._decided = ""
+        # Other tabs' conversations that were amid questions when this one opened, as on a reload.
+        self._followed = {c for c in console.services.questions.asking if c.startswith(TAB)}
         # The tokens of cards that were left open. They wait in Approvals, out of the way.
         self._put_away: set[str] = set()
         self._shown = ""
@@ -56,7 +59,7 @@ class Dashboard:
     @property
     def _tray(self) -> str:
         """The conversation of this tab's presses: their receipts, cards and questions."""
-        return f"{PREFIX}tab:{self._tab}"
+        return f"{TAB}{self._tab}"
 
     @property
     def _replies(self) -> str:
@@ -238,6 +241,7 @@ class Dashboard:
         console = self._console
         if not any(m["asks"] and not m["card"] for m in views.told_after(console, self._decided)):
             self._decided = ""
+        self._followed = self._followed & console.services.questions.asking
         if not (under_way := console.services.log.open_turns(self._tray)):
             console.clear(self._tray)
         else:
@@ -267,7 +271,10 @@ class Dashboard:
         console, looking = self._console, _looking(wanted)
         shown = views.snapshot(console, wanted["view"], looking, self._offered)
         told = console.messages(self._tray)
-        told += [each for each in views.told_after(console, self._decided) if each not in told]
+        # Their cards wait in Approvals.
+        asked = [m for other in self._followed for m in console.messages(other) if not m["card"]]
+        for each in (*asked, *views.told_after(console, self._decided)):
+            told += [each] * all(each["id"] != known["id"] for known in told)
         shown["tray"] = [m for m in told if not m["closed"] and m["id"] not in self._put_away]
         shown |= {"messages": console.messages(self._replies), "live": console.messages(LIVE)}
         shown["command"] = wanted["view"] in console.replying
@@ -282,7 +289,8 @@ def _looking(wanted: Json) -> Looking:
 def _filled_in(control: Control, values: Json) -> Json:
     params: Json = {}
     for field in control.fields:
-        if (value := str(values.get(field.name, ""))).strip():
+        value = str(values.get(field.name, ""))
+        if value.strip() or (field.blank and field.name in values):
             lines = [line.strip() for line in value.splitlines() if line.strip()]
             read = {"lines": lines, "several": value.split(","), "long": value}
             params[field.name] = read.get(field.kind, value.strip())

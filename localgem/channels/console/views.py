@@ -144,6 +144,7 @@ class _Drawing:
             "style": control.style,
             "submit": tr("Send") if control.request else tr("Save"),
             "onlyChanges": control.only_changes,
+            "edits": control.edits or control.only_changes,
             "fields": [vars(f) | {"choices": list(f.choices.items())} for f in control.fields],
         }
 
@@ -228,7 +229,9 @@ def _skills(console: Console, looking: Looking) -> Page:
         Section(tr("Other skills"), rest),
     ):
         rows = [described(r, skills[r.key]) if r.key in skills else r for r in section.rows]
-        found = [r for r in rows if looking.matches(r.key, r.title, *r.details)]
+        found = [
+            r for r in rows if looking.matches(r.key, *r.details, *(e.title for e in (r, *r.rows)))
+        ]
         sections.append(Section(section.heading, found))
     return Page(sections, provided.controls)
 

@@ -57,7 +57,7 @@ function choice({ key, request, label, fields: [field] }, about) {
   return marked(key, element);
 }
 
-function ask({ request, label, fields, onlyChanges, submit }, about) {
+function ask({ request, label, fields, onlyChanges, edits, submit }, about) {
   const parts = fields.map((field) => ({ ...field, ...inputs(field) }));
   for (const part of parts) part.was = part.read();
   const [problem, save] = [h("p.warning", { role: "alert" }), h("button.primary", submit)];
@@ -67,12 +67,13 @@ function ask({ request, label, fields, onlyChanges, submit }, about) {
   };
   const onsubmit = async (event) => {
     event.preventDefault();
-    const given = parts.filter(({ read, was }) => !onlyChanges || read() !== was);
+    const changed = parts.filter(({ read, was }) => read() !== was);
+    if (edits && !changed.length) return sheet.close();
+    const given = onlyChanges ? changed : parts;
     const missing = given.find(({ kind, read }) => kind === "file" && !read());
     if (missing) return refuse(tr("Choose a file first."));
-    const emptied = onlyChanges && given.find(({ read }) => !read().trim());
+    const emptied = onlyChanges && given.find(({ read, blank }) => !blank && !read().trim());
     if (emptied) return refuse(`${tr("“{label}” can be changed here, but not emptied.", emptied)} ${emptied.if_emptied}`);
-    if (!given.length) return sheet.close();
     save.disabled = true;
     const values = Object.fromEntries(given.map(({ name, read }) => [name, read()]));
     const why = (await upload(values, save)) || (await send({ ...request, values }, true));
