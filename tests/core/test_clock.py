@@ -26,6 +26,8 @@ async def test_an_american_who_writes_pm_reads_it_until_they_choose_otherwise(wo
     await world.taint()
     [sent] = await world.exchange("What is set?", last(call("scheduler", "list")))
     assert "2098, 6 PM" in sent.text
+    [sent] = await world.exchange("That day?", last(call("calendar", "list", start="2098-01-06")))
+    assert "⏰ 6 PM: Linen" in sent.text
     await world.exchange("I like military time", last(call("chat", "set_clock", hours=24)))
     [sent] = await world.exchange("And one more at 6pm", remind("Ice"))
     assert "2098, 18:00" in sent.text

@@ -159,13 +159,13 @@ def _reminder(
 ) -> tuple[list[tuple[date, float, str]], str]:
     """A line for each day. If it comes on most days, one line, and the days that differ."""
     moments = (datetime.fromtimestamp(each, zone) for each in times)
-    days = {day: tuple(map(clock, its)) for day, its in groupby(moments, datetime.date)}
+    days = {day: tuple(m.time() for m in its) for day, its in groupby(moments, datetime.date)}
 
-    def line(hours: tuple[str, ...]) -> str:
+    def line(hours: tuple[time, ...]) -> str:
         if len(hours) > MOST_HOURS:
             more = trn("(and {n:,} more time)", "(and {n:,} more times)", len(hours) - 1)
-            return f"⏰ {hours[0]}: {text} " + more
-        return f"⏰ {', '.join(hours)}: {text}"
+            return f"⏰ {clock(hours[0])}: {text} " + more
+        return f"⏰ {', '.join(map(clock, hours))}: {text}"
 
     first, last, summary = min(days), max(days), ""
     off = [day for n in range((last - first).days) if (day := first + ONE_DAY * n) not in days]
@@ -181,7 +181,7 @@ def _reminder(
             if hours != (usual[-len(hours) :] if day == first else usual)
         }
     return [
-        (day, datetime.combine(day, time.fromisoformat(hours[0]), zone).timestamp(), line(hours))
+        (day, datetime.combine(day, hours[0], zone).timestamp(), line(hours))
         for day, hours in days.items()
     ], summary
 
