@@ -145,7 +145,8 @@ class World:
             others = (path.parent for path in self.home.glob("household/*/backups"))
             return not (
                 self.tg.pending
-                or any(self.home.glob("household/**/handed/*.json"))
+                or any(self.home.glob("household/handed/*.json"))
+                or any(self.home.glob("household/*/handed/*.json"))
                 or any(map(is_busy, (self.home, *others)))
             )
 

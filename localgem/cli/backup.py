@@ -31,7 +31,9 @@ def backup(arguments: Namespace) -> None:
         target /= f"localgem-{time.strftime('%Y%m%d-%H%M%S')}.zip"
     if target.exists():
         raise Problem(f"{target} already exists. Choose another name.")
-    others = [folder for folder in Roster(settings).homes if folder.exists()]
+    roster = Roster(settings)
+    others = [folder for folder in roster.homes if folder.exists()]
+    others += [roster.folder / str(member_id) for member_id in roster.unlisted]
     packed = archive.pack(home, target, _with_progress, _caches(), others)
     print(f"Saved the database and {count(packed.files, 'file')} in {target}", end=" ")
     print(f"({size(target.stat().st_size)}).\nIt is not encrypted, and it leaves out .env.")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from localgem.household import Person, handing
+from localgem.household import handing
 from localgem.household.roster import Roster
-from localgem.settings import Settings
+from localgem.settings import HANDED, Settings
 from localgem.store import archive, restoring
 from localgem.store.database import DATABASE
 
@@ -24,15 +24,15 @@ def restore_others(settings: Settings, staged: Path, at: float, caches: Sequence
             vars(record).update(vars(replace(saved.record, members=[], invitations={})))
         present = {member.id for member in record.members}
         record.members += [member for member in back if member.id not in present]
-    for member in (*back, None):
-        home = roster.settings_of(member.id if member else None).home
+    unlisted = [member_id for member_id in saved.unlisted if str(member_id) not in gone]
+    for member_id in (*(member.id for member in back), *unlisted, None):
+        home = roster.settings_of(member_id).home
         if not ((source := saved.folder / home.name) / DATABASE).exists():
             continue
         home.mkdir(mode=0o700, exist_ok=True)
         restored = restoring.put_in_place(home, source, archive.data_in(home, caches), at)
-        if member:
+        if member_id:
             # What was under way is in their words, so they hear of it, and not the terminal.
             news = {"at": at, "unfinished": list(restored.unfinished)}
-            folder = roster.handed_to(Person(member.id, member.name))
-            handing.leave(folder, None, "members.restored", str(source), news)
+            handing.leave(home / HANDED, None, "members.restored", str(source), news)
     return [member.name for member in back]

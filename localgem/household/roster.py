@@ -9,6 +9,7 @@ import json
 import logging
 import re
 import secrets
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -124,6 +125,13 @@ class Roster:
         """The folders of every agent but the owner's."""
         return [*(self.folder / str(member.id) for member in self.members), self.shared_home]
 
+    @property
+    def unlisted(self) -> list[int]:
+        """Those whom damage to this list has left with a folder, until they are invited again."""
+        known = {*self.record.gone, *(str(member.id) for member in self.record.members)}
+        names = (path.name for path in self.folder.glob("*"))
+        return [int(name) for name in names if name.isdecimal() and name not in known]
+
     def settings_of(self, member_id: int | None) -> Settings:
         """With no member, those of the shared agent."""
         home = self.folder / str(member_id) if member_id else self.shared_home
@@ -202,10 +210,10 @@ class Roster:
         # A restore that was killed leaves a copy too.
         copies = self._settings.home.glob(f"restoring-*/{HOUSEHOLD}/{member_id}")
         for folder in (self.folder / str(member_id), *copies):
+            # The first takes what is read-only. The second takes overlong paths, and can fail.
             remove(folder)
-            # `remove` keeps quiet about what it could not take.
             with suppress(FileNotFoundError):
-                folder.rmdir()
+                shutil.rmtree(folder)
 
     def erase_remains(self) -> None:
         """A thread cannot be stopped, so it may write after its person has gone. Blocks."""

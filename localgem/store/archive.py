@@ -1,7 +1,9 @@
 """The whole data folder as a zip, and back."""
 
 import csv
+import errno
 import io
+import logging
 import os
 import sqlite3
 import zlib
@@ -20,6 +22,8 @@ from localgem.language import tr
 from localgem.settings import HANDED, HOUSEHOLD, ROSTER
 from localgem.store import backups
 from localgem.store.database import DATABASE
+
+logger = logging.getLogger(__name__)
 
 Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
@@ -90,7 +94,13 @@ def unpack(file: Path, folder: Path, progress: Progress) -> tuple[float, list[st
             for member in progress(archive.infolist()):
                 if member.filename.startswith(ENCODED):
                     member.filename = _own_name(member.filename, folder)
-                path = Path(archive.extract(member, folder))
+                try:
+                    path = Path(archive.extract(member, folder))
+                except OSError as error:
+                    if error.errno != errno.ENAMETOOLONG:
+                        raise
+                    logger.warning("A file stays in the zip, because its path is too long here.")
+                    continue
                 path.chmod(member.external_attr >> 16 & 0o777 | 0o600)
                 modified = datetime(*member.date_time).astimezone().timestamp()
                 os.utime(path, (modified, modified))
@@ -160,7 +170,9 @@ def _files(home: Path, caches: Sequence[str]) -> Iterator[Path]:
     """Links are left out, because one could lead to anything on the computer."""
     for entry in (e for e in data_in(home, caches) if not e.name.startswith(DATABASE)):
         inside = (Path(folder, name) for folder, _, names in os.walk(entry) for name in names)
-        yield from (path for path in (entry, *inside) if path.is_file() and not path.is_symlink())
+        # Path's own would raise for an overlong one, which anyone's code can make.
+        files = filter(os.path.isfile, (entry, *inside))
+        yield from (path for path in files if not path.is_symlink())
 
 
 def _member_name(name: str) -> str:

@@ -2,7 +2,10 @@
 
 import io
 import os
+import subprocess
+import sys
 import threading
+from asyncio import to_thread
 from contextlib import suppress
 from zipfile import ZipFile
 
@@ -22,6 +25,13 @@ async def join_with(world, user, words):
     await does(world, user, "memory", "remember", text=f"My word is {words}")
     await does(world, user, "files", "write", path="diary.txt", text=words)
     await world.idle()
+
+
+async def nest_endlessly(folder):
+    """As code with a fault may: deeper than any path can be spelt."""
+    step = "os.mkdir('n' * 15); os.chdir('n' * 15); open('f' * 15, 'w')"
+    code = f"import os\nfor _ in range(270): {step}"
+    await to_thread(subprocess.run, [sys.executable, "-c", code], cwd=folder, check=True)
 
 
 async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(bot, monkeypatch):
@@ -50,7 +60,7 @@ async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(b
     assert "marzipan" not in (await does(bot, TOM, "memory", "search", query="word")).result
 
 
-async def test_erasing_takes_read_only_folders_and_what_a_killed_restore_left(world):
+async def test_erasing_takes_read_only_and_deep_folders_and_what_a_killed_restore_left(world):
     if os.geteuid() == 0:
         world.command[:0] = ["setpriv", "--bounding-set=-dac_override"]
     await world.launch()
@@ -61,6 +71,8 @@ async def test_erasing_takes_read_only_folders_and_what_a_killed_restore_left(wo
     unpacked.chmod(0o500)
     archive.pack(world.home, world.folder / "saved.zip", iter, (), [home_of(world, TOM)])
     archive.unpack(world.folder / "saved.zip", world.home / "restoring-killed", iter)
+
+    await nest_endlessly(unpacked.parent)
 
     *_, card = await world.exchange(
         "Remove Tom", call("members", "remove", name="Tom", data="wipe")
@@ -123,3 +135,25 @@ async def test_a_backup_brings_everyone_back_but_one_who_has_left(bot):
     assert bot.context("lists").in_shared().state.get("kept") == "by all"
     assert holding(home_of(bot, 503), "nougat") and holding(bot.home, "marzipan") == []
     assert not any(message.file for message in bot.tg.sent) and "Goodbye" in texts_to(bot, TOM)[-1]
+
+
+async def test_a_backup_covers_members_whom_a_damaged_roster_has_lost(bot):
+    await join_with(bot, TOM, "marzipan")
+    await bot.stop()
+    (bot.home / "household/people.json").write_text("{")
+
+    await bot.cli("backup", "saved.zip")
+    await bot.cli("--home", str(new := bot.folder / "new"), "restore", "saved.zip")
+    kept = {path.name for path in holding(new / "household" / str(TOM), "marzipan")}
+    assert kept >= {"diary.txt", "localgem.db"}
+
+
+async def test_one_members_overlong_paths_spoil_nobodys_backup(bot):
+    await join_with(bot, TOM, "marzipan")
+    await bot.stop()
+    await nest_endlessly(home_of(bot, TOM) / "workspace")
+
+    assert (await bot.cli("backup", "saved.zip")).code == 0
+    restored = await bot.cli("--home", str(new := bot.folder / "new"), "restore", "saved.zip")
+    assert "its path is too long" in restored.err
+    assert (new / "household" / str(TOM) / "workspace/diary.txt").read_text() == "marzipan"
