@@ -1,5 +1,7 @@
 """Times, sizes and counts as the owner reads them."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime, time, tzinfo
 
@@ -124,3 +126,9 @@ def spelt(value: object, *, inner: bool = False) -> str:
     else:
         return f"“{value}”" if inner and isinstance(value, str) else str(value)
     return f"({text})" if inner else text
+
+
+def loosely(text: str) -> str:
+    """People leave out capitals and accents."""
+    apart = unicodedata.normalize("NFD", text.strip().casefold())
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", apart))

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from dotenv import dotenv_values, set_key
 
 from localgem.errors import Problem
-from localgem.kit.lexicon import loosely
+from localgem.formatting import loosely
 from localgem.language import LANGUAGES, code_of, tr, zone_name
 
 PACKAGE = Path(__file__).resolve().parent

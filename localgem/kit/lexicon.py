@@ -1,14 +1,5 @@
 """The classes of English words by which messages are routed, and names are told from grammar."""
 
-import re
-import unicodedata
-
-
-def loosely(text: str) -> str:
-    """People leave out capitals and accents."""
-    apart = unicodedata.normalize("NFD", text.strip().casefold())
-    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", apart))
-
 
 def as_called(words: str, name: str) -> str:
     """A target's name: the words that found it, unless they are such as any message has."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from localgem.kit.lexicon import loosely
+from localgem.formatting import loosely
 from localgem.language import number, tr
 
 ROWS_AT_A_TIME = 25

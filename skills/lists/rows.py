@@ -11,9 +11,9 @@ from sqlalchemy import Boolean, Column, ColumnElement, Index, Integer, String, s
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from localgem.kit.amounts import CURRENCIES
-from localgem.kit.formatting import clock, dated, shorten
+from localgem.kit.formatting import clock, dated, loosely, shorten
 from localgem.kit.language import current, in_any_language, joined, number, tr, tr_later, trn
-from localgem.kit.lexicon import as_called, loosely
+from localgem.kit.lexicon import as_called
 from localgem.skill import Context, Json, Problem, Schema
 
 if TYPE_CHECKING:

@@ -7,9 +7,8 @@ from typing import Any
 
 from sqlalchemy import column, delete, insert, select, table, update
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import loosely, shorten
 from localgem.kit.language import tr, tr_later
-from localgem.kit.lexicon import loosely
 from localgem.kit.pacing import tell_others
 from localgem.skill import Context, Json, Problem, Undo
 

@@ -7,9 +7,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from localgem.kit.formatting import HOUR, action_title, dollars, parameter_title, spelt
+from localgem.kit.formatting import HOUR, action_title, dollars, loosely, parameter_title, spelt
 from localgem.kit.language import english, tr, tr_later, trn
-from localgem.kit.lexicon import loosely
 from localgem.markup import escape
 from localgem.skill import SUMMARY_AT, Button, Context, Effect, JobRun, Plan, Result, now
 

@@ -4,9 +4,8 @@ import re
 from datetime import date
 from typing import Literal
 
-from localgem.kit.formatting import dated, shorten
+from localgem.kit.formatting import dated, loosely, shorten
 from localgem.kit.language import current, joined, tr, tr_later
-from localgem.kit.lexicon import loosely
 from localgem.kit.public_api import PublicApi
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Skill
