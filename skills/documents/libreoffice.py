@@ -3,13 +3,14 @@
 import asyncio
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import duration
 from localgem.kit.language import tr
-from localgem.kit.process import run, walled_in
+from localgem.kit.process import Finished, run, walled_in
 
 from .limits import Reach, reach
 
@@ -67,11 +68,9 @@ def convert(content: bytes, name: str, to: str) -> bytes:
         folder = Path(scratch).resolve()
         source, made = folder / f"file{Path(name).suffix}", folder / "made" / f"file.{to}"
         source.write_bytes(content)
-        command = _start(program, folder)
-        command += [f"-env:UserInstallation={_new_profile(folder).as_uri()}", "--headless"]
-        command += ["--norestore", "--convert-to", to, "--outdir", str(made.parent), str(source)]
-        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-        if asyncio.run(run(command, timeout=LONGEST_RUN, variables=temporary)).timed_out:
+        words = [f"-env:UserInstallation={_new_profile(folder).as_uri()}", "--headless"]
+        words += ["--norestore", "--convert-to", to, "--outdir", str(made.parent), str(source)]
+        if asyncio.run(_run(program, words, folder)).timed_out:
             raise Problem(
                 tr(
                     "LibreOffice had not opened {name} after {duration}.",
@@ -89,20 +88,24 @@ def convert(content: bytes, name: str, to: str) -> bytes:
         return made.read_bytes()
 
 
-def _start(program: str, folder: Path) -> list[str]:
+async def _run(program: str, words: list[str], folder: Path) -> Finished:
     """Whatever its settings, it follows some of a file's links, so it is walled in if it can be."""
     real, allowed = Path(program).resolve(), reach.get(Reach())
-    readable = [Path(place).expanduser() for place in READS]
-    readable += [real.parents[1]] if real.parent.name == "program" else []
+    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+    start = partial(run, timeout=LONGEST_RUN, variables=temporary)
     if can_be_walled_in():
+        readable = [Path(place).expanduser() for place in READS]
+        readable += [real.parents[1]] if real.parent.name == "program" else []
         confined = [*walled_in(folder, readable, allowed.private), str(real)]
-        if asyncio.run(run([*confined, "--version"], timeout=LONGEST_RUN)).exit_code == 0:
-            return confined
+        finished = await start([*confined, *words])
+        # Only a wall that fails with no file is given up, so that no file can bring that about.
+        if not finished.exit_code or (await start([*confined, "--version"])).exit_code == 0:
+            return finished
     if not allowed.has_computer:
         raise Problem(
             tr("That needs the computer that I run on, so only its owner can ask me for it.")
         )
-    return [program]
+    return await start([program, *words])
 
 
 def _new_profile(folder: Path) -> Path:
