@@ -63,25 +63,21 @@ def is_running(settings: Settings) -> bool:
 
 def run_until_stopped(work: Coroutine[Any, Any, int | None]) -> int:
     """Run `work`, and let it clean up when a service manager or a closing terminal ends it."""
-    stopped = asyncio.Event()
+    signals: list[int] = []
 
     async def stoppable() -> int:
         task = asyncio.ensure_future(work)
-
-        def stop() -> None:
-            # Noted too, because the work may have just ended by itself.
-            stopped.set()
-            task.cancel()
-
         for name in ("SIGTERM", "SIGHUP"):
             # Windows has no signal handlers on the loop. An ignored SIGHUP means nohup.
             with suppress(NotImplementedError, AttributeError):
-                if signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
-                    task.get_loop().add_signal_handler(getattr(signal, name), stop)
+                if signal.getsignal(number := getattr(signal, name)) is not signal.SIG_IGN:
+                    task.get_loop().add_signal_handler(number, task.cancel)
+                    # Noted at once too, since the loop never hears of one that comes as it ends.
+                    signal.signal(number, lambda number, _: signals.append(number))
         return await task or 0
 
     with suppress(asyncio.CancelledError):
         code = asyncio.run(stoppable())
-        if not stopped.is_set():
+        if not signals:
             return code
     return TERMINATED

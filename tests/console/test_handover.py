@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import stat
+import subprocess
 import sys
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -141,6 +142,23 @@ async def test_the_port_stays_taken_between_two_servers(desk, world):
             socket.create_server(("127.0.0.1", urlsplit(desk.origin).port))
     finally:
         psutil.Process(console.pid).resume()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="only on Linux and macOS")
+def test_a_signal_that_comes_as_the_loop_closes_still_ends_the_command():
+    script = """if 1:
+        import asyncio, signal
+        from localgem.cli.process import run_until_stopped
+
+        async def work():
+            loop = asyncio.get_running_loop()
+            close = loop.close
+            loop.close = lambda: (signal.raise_signal(signal.SIGTERM), close())
+
+        print(run_until_stopped(work()))
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert int(done.stdout) == command.TERMINATED
 
 
 @pytest.mark.parametrize(("holds_port", "addresses"), [(True, 1), (False, 2)])

@@ -58,7 +58,7 @@ def command(
         # This process is not confined, but the code never runs in it: Monty interprets it.
         return [sys.executable, "-I", "-u", "-X", "utf8", str(GUEST)]
     if kind is Kind.BUBBLEWRAP:
-        wall = [*_bubblewrap(job, scratch), "--seccomp", str(filter_fd)]
+        wall = _bubblewrap(job, scratch, "--seccomp", str(filter_fd))
     else:
         wall = _seatbelt(job, scratch, ports)
     return [*wall, str(PYTHON), "-S", "-P", "-u", str(GUEST)]
@@ -126,9 +126,9 @@ def _access(job: Job, system: tuple[str, ...], folder: Path) -> list[tuple[Path,
     return sorted([*rules, (folder, "write")], key=lambda rule: len(rule[0].parts))
 
 
-def _bubblewrap(job: Job, scratch: Path) -> list[str]:
+def _bubblewrap(job: Job, scratch: Path, *options: str) -> list[str]:
     words: list[object] = ["bwrap", "--unshare-all", "--unshare-user", "--disable-userns"]
-    words += ["--cap-drop", "ALL", "--die-with-parent"]
+    words += ["--cap-drop", "ALL", "--die-with-parent", *options]
     # For an owner who is root, parts of /proc would otherwise be the host's, and writable.
     words += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
     words += ["--symlink", PYTHON, "/run/bin/python"]
