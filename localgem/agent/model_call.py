@@ -57,11 +57,13 @@ def _narrower(limits: Limits, seen: History, trouble: Trouble) -> Limits | None:
 
 def _set_aside(services: Services, ctx: Context, turn: Turn, limits: Limits) -> None:
     """Keep out for good whatever had to be left out, so that it cannot break later turns."""
+    if limits.earlier_turns and limits.media:
+        return
     conversation = services.log.conversation(turn.conversation)
     if not limits.earlier_turns:
         ctx.db.change(conversation, starts_at=max(turn.id, conversation.starts_at))
         ctx.say(tr("Gemini rejected something earlier in this chat, so I've set that part aside."))
-    elif not limits.media:
+    else:
         turns = select(Turn.id).filter_by(conversation=turn.conversation)
         in_view = turns.where(Turn.id.between(min(conversation.starts_at, turn.id), turn.id))
         for table in (Item, Call):

@@ -82,6 +82,8 @@ class Database:
             connect_args={"timeout": 15},
             isolation_level="AUTOCOMMIT",
             max_overflow=-1,
+            # Another connection's write empties a connection's page cache, so keep to the last one.
+            pool_use_lifo=True,
             hide_parameters=True,
             execution_options={} if compiled is None else {"compiled_cache": compiled},
             json_serializer=partial(json.dumps, ensure_ascii=False),

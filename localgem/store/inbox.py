@@ -14,6 +14,7 @@ from localgem.store.tables import Json, Received, now
 from localgem.tasks import Wakeups
 
 COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+CHANGE = update(Received).where(Received.id.in_(bindparam("ids", expanding=True)))
 WITH_KEY = select(Received.id).filter_by(key=bindparam("key"))
 PENDING = (
     select(Received)
@@ -130,8 +131,7 @@ class Inbox:
         return self._db.all(select(Received.conversation).filter_by(handled=False).distinct())
 
     def claim(self, batch: Sequence[Pending], turn_id: int) -> None:
-        ids = [pending.row.id for pending in batch]
-        self._db.run(update(Received).where(Received.id.in_(ids)).values(turn_id=turn_id))
+        self._change(batch, turn_id=turn_id)
 
     def pass_to_agent(self, pending: Pending) -> None:
         """From the stored row, since the owner may have edited or stopped it meanwhile."""
@@ -140,8 +140,10 @@ class Inbox:
                 self._db.change(row, payload=row.payload | {"for_agent": True})
 
     def finish(self, *batch: Pending) -> None:
-        rows = update(Received).where(Received.id.in_([pending.row.id for pending in batch]))
-        self._db.run(rows.values(handled=True, payload=None))
+        self._change(batch, handled=True, payload=None)
+
+    def _change(self, batch: Sequence[Pending], **values: Any) -> None:
+        self._db.run(CHANGE, values | {"ids": [pending.row.id for pending in batch]})
 
     def _cleaned(self, fields: list[tuple[str, Any]]) -> Json:
         return {

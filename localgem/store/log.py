@@ -31,6 +31,10 @@ REACHED_FROM = {
     TurnState.SET_ASIDE: (TurnState.RUNNING,),
     TurnState.STOPPED: OPEN_TURNS,
 }
+MOVES = {
+    state: update(Turn).where(Turn.id == bindparam("key"), Turn.state.in_(earlier))
+    for state, earlier in REACHED_FROM.items()
+}
 STATE = select(Turn.state, Turn.background).where(Turn.id == bindparam("id"))
 ITEMS = select(Item).filter_by(turn_id=bindparam("id")).order_by(Item.id)
 CALLS = select(Call).filter_by(turn_id=bindparam("id")).order_by(Call.id)
@@ -77,8 +81,7 @@ class Log:
     def move(self, turn: Turn, state: TurnState, **values: Any) -> bool:
         """The one place where a turn's state changes. Says whether it could."""
         values = {"state": state, "active_at": now()} | values
-        allowed = update(Turn).where(Turn.id == turn.id, Turn.state.in_(REACHED_FROM[state]))
-        if moved := bool(self._db.run(allowed.values(values))):
+        if moved := bool(self._db.run(MOVES[state], values | {"key": turn.id})):
             refresh(turn, values)
         return moved
 

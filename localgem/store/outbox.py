@@ -25,6 +25,7 @@ NEXT = (
     .order_by(Outgoing.skill != "", Outgoing.id)
     .limit(1)
 )
+IF_SAME = update(Outgoing).filter_by(id=bindparam("key"), revision=bindparam("seen"))
 
 
 @dataclass(frozen=True)
@@ -141,8 +142,9 @@ class Outbox:
 
     def settle(self, message: Outgoing, state: Delivery = Delivery.SENT) -> None:
         """Record the delivery, unless the message was changed meanwhile and must go again."""
-        same = update(Outgoing).filter_by(id=message.id, revision=message.revision)
-        self._db.run(same.values(state=state, doubts=0))
+        self._db.run(
+            IF_SAME, {"key": message.id, "seen": message.revision, "state": state, "doubts": 0}
+        )
 
     def has_file_from(self, turn_id: int) -> bool:
         files = select(Outgoing.file).filter_by(turn_id=turn_id)
