@@ -119,6 +119,7 @@ GROUPS = [
     *([case(f"/{name}")] for name in ("permissions", "voice", "quiet", "log", "connect", "settings")),
     [case("/invite"), case("/members")],
     [case("chat.set_language", name="English")],
+    [case("chat.set_clock", hours=12), case("chat.set_clock, back", hours=24)],
     [case("/settings, change", words="budget 50")],
     [case("localgem import", words=hermes_home)],
     [
