@@ -1,10 +1,10 @@
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
+from tests.core.test_formats import FOLDER, SAVED_AT, load
 from tests.standins.gemini import call, calls
 from tests.world import HOME_CHAT
 
@@ -196,11 +196,13 @@ async def test_undoing_a_label_leaves_mail_that_was_moved_there_since(box, bot, 
     assert "moved there since" in await undo_call(labelled)
 
 
-async def test_a_watch_of_the_first_release_goes_on(box, world, do):
+async def test_a_watch_of_the_first_release_goes_on(box, world, do, clock):
+    # Later, its waiting card would expire, and the stand-in has no such message to edit.
+    clock.move_to(SAVED_AT + 60)
     box.add(mail("Before"))
     validity = int(box.imap.status("INBOX", "(UIDVALIDITY)")[1][0].split()[-1].rstrip(b")"))
+    load(FOLDER / "0.1.0.sql", world.home)
     with closing(sqlite3.connect(world.home / "localgem.db")) as db, db:
-        db.executescript((Path(__file__).parents[1] / "core/formats/0.1.0.sql").read_text())
         row = "INSERT INTO mail_watches VALUES (7, ?, 'sam', '', 1, ?, 1, 0, 3)"
         db.execute(row, (HOME_CHAT, validity))
         # Or the stand-in's first messages would pass for repeats of these.
