@@ -59,6 +59,13 @@ def only_loopback(monkeypatch):
     monkeypatch.setenv("DDGS_PROXY", DEAD_END)
 
 
+@pytest.fixture(autouse=True)
+def no_public_authorities(monkeypatch):
+    """No test needs them, and loading them takes a fifth of a short test."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI a skipped test is a failure, unless it is for another system."""
