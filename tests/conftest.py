@@ -3,11 +3,13 @@ import ipaddress
 import os
 import socket
 import time
+from unittest.mock import patch
 
 import psutil
 import pytest
 import time_machine
 
+from localgem.store.database import Compiled
 from tests.standins.gemini import FakeGemini
 from tests.standins.telegram import FakeTelegram
 from tests.world import DEAD_END, World
@@ -64,6 +66,13 @@ def no_public_authorities(monkeypatch):
     """No test needs them, and loading them takes a fifth of a short test."""
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def statements_compiled_once():
+    """Every test's bot shares them, as the people of one household do."""
+    with patch("localgem.app.Compiled", return_value=Compiled()):
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
