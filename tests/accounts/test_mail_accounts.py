@@ -111,6 +111,7 @@ async def test_a_dead_account_is_named_and_the_other_still_answers(
     box.add(mail("While it was down"))
     work.add(mail("Heard"))
     await bot.tg.wait_for("Heard", 60)
+    await bot.idle()
     await bot.restart(**box.env)
     await look(bot, clock, 601)
     await bot.tg.wait_for("While it was down")

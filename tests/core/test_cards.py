@@ -71,6 +71,7 @@ async def test_a_waiting_card_is_mentioned_once_and_its_expiry_is_said(world, cl
         clock.shift(hours * 3600)
         world.wake()
         notice = await world.tg.wait_for(said)
+        await world.idle()
     await world.restart()
     assert (await world.exchange("/tasks"))[0].text == "No tasks are open."
     assert sum(text.startswith(("⏳", "⌛")) for text in world.tg.texts) == 2

@@ -333,6 +333,7 @@ async def test_installing_a_package_asks_and_lasts_until_it_is_undone(full, monk
     *_, card = await full.attempt("code", "install", packages=["tiny"])
     await full.tap(card, "Approve")
     receipt = await full.tg.wait_for("✅ Installed tiny-1.0 in the sandbox")
+    await full.idle()
     await full.restart()
     assert "pptx tiny." in await prompt(full)
     assert await value(full, "code", "run", code="import tiny\ntiny.ANSWER") == {"value": 42}

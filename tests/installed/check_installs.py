@@ -16,6 +16,11 @@ TOOLS = Path(sys.executable).parent
 PINS = ["--constraint", str(CHECKOUT / "constraints.txt")]
 
 
+@pytest.fixture
+def no_public_authorities():
+    """Unlike the other tests, these download packages, so they keep the authorities."""
+
+
 def run(*command, **variables):
     env = os.environ | {"PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(command, check=True, env=env | {k: str(v) for k, v in variables.items()})
