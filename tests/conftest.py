@@ -63,7 +63,7 @@ def only_loopback(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_public_authorities(monkeypatch):
-    """No test needs them, and loading them takes a fifth of a short test."""
+    """A test on loopback needs none, and loading them takes a fifth of a short test."""
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
 
