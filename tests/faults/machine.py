@@ -142,16 +142,17 @@ class Machine:
 
     def is_idle(self):
         """Whether it has only waited since the last look, however busy this computer is."""
-        world = self.world
+        world, before, self._last_seen = self.world, self._last_seen, None
         with suppress(psutil.Error, OSError):
             bot = psutil.Process(self._process.pid)
-            threads = [psutil.Process(thread.id) for thread in bot.threads()]
-            working = any(thread.status() != psutil.STATUS_SLEEPING for thread in threads)
-            seen = (self._dials.steps, len(world.tg.calls), len(world.gm.requests), working)
-            before, self._last_seen = self._last_seen, seen
-            if seen == before and not working:
-                children = bot.children(recursive=True)
-                return all(child.status() != psutil.STATUS_RUNNING for child in children)
+            theirs = _threads(bot.children(recursive=True))
+            # They are read one after another, so work can pass between them unseen. The bot's
+            # threads wake for timers, but a child's that has woken since the last look has worked.
+            wakings = {thread.pid: thread.num_ctx_switches() for thread in theirs}
+            if all(t.status() == psutil.STATUS_SLEEPING for t in theirs + _threads([bot])):
+                steps = self._dials.steps
+                self._last_seen = steps, len(world.tg.calls), len(world.gm.requests), wakings
+                return self._last_seen == before
         return False
 
     def _is_armed(self):
@@ -159,6 +160,10 @@ class Machine:
             self.injected[self._armed] += 1
             self._armed = ""
         return bool(self._armed)
+
+
+def _threads(processes):
+    return [psutil.Process(thread.id) for each in processes for thread in each.threads()]
 
 
 @asynccontextmanager
