@@ -17,7 +17,7 @@ _SPECIAL = re.compile(
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?=\s|&#|\Z)")
 
 _PLAIN = r"""[^\s\x00-\x1f<>()\[\]{}"`\\|«»“”‘’…，。、；：！？（）【】「」]"""
-_BRACKETED = rf"\((?:{_PLAIN}|\({_PLAIN}*+\))*+\)|\[{_PLAIN}*+\]"
+_BRACKETED = rf"\((?>(?:{_PLAIN}|\({_PLAIN}*+\))*)\)|\[{_PLAIN}*+\]"
 URL = re.compile(rf"(?i:https?)://(?:{_PLAIN}|{_BRACKETED})+(?<![.,;:!?'*~])")
 SOURCES = re.compile(r"^\w+\s?: \[.*\]\(<\S+>\)$", re.MULTILINE)
 # Only code may begin a line with these, however the line is dressed up.

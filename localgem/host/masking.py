@@ -50,8 +50,8 @@ _KEY = re.compile(
 _PRIVATE_KEY = re.compile(
     r"""
     -----BEGIN[A-Z\d ]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----
-    (?: (?:[^-"\\]|\\.|-(?!----))*+ -----END[A-Z\d ]{1,40}-----
-      | (?:(?:\s|\\+[nr])++[A-Za-z\d+/=]{16,})+  # cut off before its end
+    (?: (?>(?:[^-"\\]|\\.|-(?!----))*) -----END[A-Z\d ]{1,40}-----
+      | (?:(?>(?:\s|\\+[nr])+)[A-Za-z\d+/=]{16,})+  # cut off before its end
     )
     """,
     re.VERBOSE,

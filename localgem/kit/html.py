@@ -26,7 +26,8 @@ LOOKS = {
 PRICE = re.compile(rf"{UNIT}\s?[\d,]+\d\d|[\d.]+\d\d\s?{UNIT}")
 # Rules for paper or another width, with the rules that they hold.
 CONDITIONAL = re.compile(
-    r"(?s)/\*.*?\*/|@media(?![^{}]*\b(?:screen|all)\s*\{)[^{}]*\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*\}"
+    r"(?s)/\*.*?\*/|@media(?![^{}]*\b(?:screen|all)\s*\{)[^{}]*"
+    r"\{(?>(?:[^{}]*+\{[^{}]*+\})*)[^{}]*\}"
 )
 MOST_RULES = 200
 ORDINALS = ("st", "nd", "rd", "th", "er")

@@ -13,7 +13,7 @@ _UNIT = r"s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:
 _AMOUNT = rf"(\d{{1,4}}(?:[.,]\d\d?)?)\s*({_UNIT})(?![^\W\d])"
 _DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 # A wait's parts go from large to small, so "5m 30 min run" is a run of 30 minutes.
-_WAIT = "".join(rf"(?:\s*(?=[\d.,]+\s*{unit}){_AMOUNT})?+" for unit in "wdhms")
+_WAIT = "".join(rf"(?>(?:\s*(?=[\d.,]+\s*{unit}){_AMOUNT})?)" for unit in "wdhms")
 WAIT = re.compile(rf"(?:in\s+|(?P<every>every)\s+)?(?=\d)(?P<span>{_WAIT})[\s,]+", FLAGS)
 DAY = re.compile(
     rf"(?:every\s+(day|weekday|{_DAY})|(?:on\s+)?(today|tomorrow|{_DAY}|\d{{4}}-\d\d-\d\d))[\s,]+",

@@ -111,8 +111,8 @@ def _with(
 ) -> str:
     """The file's text, in which all else keeps its quotes, spaces and line ends."""
     body = text.rstrip("\x1a")
-    field = rf'(?: *"(?:[^"]|"")*+")?[^{re.escape(delimiter)}\r\n]*'
-    record = rf"(?!\Z)({field}(?:{re.escape(delimiter)}{field})*+)({LINE_END.pattern}|\Z)"
+    field = rf'(?: *"(?>(?:[^"]|"")*)")?[^{re.escape(delimiter)}\r\n]*'
+    record = rf"(?!\Z)({field}(?>(?:{re.escape(delimiter)}{field})*))({LINE_END.pattern}|\Z)"
     records = [list(found) for found in re.findall(record, body)]
     ending = records[0][1] or "\r\n"
 
