@@ -1,9 +1,10 @@
 # Sourced by the other scripts: makes .venv on first use, and again when the pins change.
+# PYTHON names the Python to try first.
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/.venv
 
 find_python() {
-  for candidate in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
+  for candidate in "${PYTHON:-python3}" python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
     if "$candidate" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 16))' 2>/dev/null; then
       echo "$candidate"
       return
