@@ -12,7 +12,7 @@ from localgem.skill import GONE, Context, Problem
 
 from . import exporting, index, place, profile
 from .scope import Scope, is_derived, is_name, matches, turn_of
-from .searching import day
+from .searching import shown_day
 from .tables import BELIEFS, Memory, Sort
 from .terms import key_terms, names_in, terms
 
@@ -91,7 +91,9 @@ class Forgetting(Scope):
     def lines(self) -> list[str]:
         going = [(memory, label(memory)) for memory in self.whole]
         going += [(row, " ".join(lost)) for row, lost in self.parts[:MOST_LISTED]]
-        lines = [f"{m.sort.label}, {day(self._ctx, m.at)}: {shorten(t, 200)}" for m, t in going]
+        lines = [
+            f"{m.sort.label}, {shown_day(self._ctx, m.at)}: {shorten(t, 200)}" for m, t in going
+        ]
         more = len(self.parts[MOST_LISTED:])
         return [*lines, tr("…and {more:,} more.", more=more)] if more else lines
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import localised
 from localgem.skill import Context, Json
 
 from . import embeddings, index
@@ -43,7 +42,7 @@ def day(ctx: Context, at: float) -> str:
 
 
 def shown_day(ctx: Context, at: float) -> str:
-    return localised(day(ctx, at), lambda _: dated(datetime.fromtimestamp(at, ctx.zone), "yMMMd"))
+    return dated(datetime.fromtimestamp(at, ctx.zone), "yMMMd")
 
 
 def as_json(ctx: Context, row: Any) -> Json:

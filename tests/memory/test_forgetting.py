@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -58,6 +59,7 @@ async def test_a_move_replaces_the_old_home_and_forgetting_takes_both_off_the_di
     )
     assert all(words in card.text for words in ("I live in Lyon", "I moved to Porto", "no Undo"))
     assert "music" not in card.text
+    assert "10 Jun 2027" in card.text
     assert "porto" in await on_disk(bot)
     await bot.tap(card, "Approve", "It is forgotten.")
     assert "✅ Forgot 3 facts, 1 chat digest and 5 messages" in bot.tg.texts
@@ -210,8 +212,12 @@ async def tell(bot, said, fact, reply="Noted."):
 async def holding(bot, word):
     """The files of the data folder that hold a word, once LocalGem has stopped."""
     await bot.stop()
-    files = [path for path in bot.home.rglob("*") if path.is_file()]
-    return [path.name for path in files if word.encode() in path.read_bytes().lower()]
+    found = []
+    for path in [path for path in bot.home.rglob("*") if path.is_file()]:
+        # SQLite removes its side files when a last thread lets go of the database.
+        with suppress(FileNotFoundError):
+            found += [path.name] * (word.encode() in path.read_bytes().lower())
+    return found
 
 
 @pytest.mark.parametrize("saved", [True, False])
