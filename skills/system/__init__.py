@@ -53,7 +53,10 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
         )
         made = await asyncio.to_thread(note_what_it_wrote)
         if finished.exit_code != 0:
-            late = tr("It was stopped after {duration}.", duration=duration(limit))
+            late = tr(
+                "It was stopped after {duration}. What it had done by then is not undone.",
+                duration=duration(limit),
+            )
             ending = (
                 late if finished.timed_out else tr("Exit code {code}.", code=finished.exit_code)
             )

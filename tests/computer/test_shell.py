@@ -121,3 +121,8 @@ async def test_what_code_or_an_approved_command_wrote_after_outside_text_is_mark
     assert f"Justfile {MARKED}" in card.text and f"mine.sh {MARKED}" not in card.text
     await bot.tap(card, "Approve")
     assert f"mine.sh {MARKED}" in (await ask(bot, "ls")).text
+
+
+async def test_a_command_that_runs_out_of_time_says_that_its_work_stands(bot):
+    done, _ = await bot.run("system", "shell", command="sleep 300", timeout=1)
+    assert done.result == "It was stopped after 1 second. What it had done by then is not undone."
