@@ -13,6 +13,7 @@ from urllib.parse import urljoin
 from sqlalchemy import delete, select
 
 from localgem.kit import chromium, process
+from localgem.kit.addresses import place_of, site_of, web_address
 from localgem.kit.browsers import Browsers
 from localgem.kit.files import version
 from localgem.kit.formatting import MINUTE, count, shorten
@@ -21,7 +22,6 @@ from localgem.markup import escape, find_urls
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill, Undo
 
 from . import deletions, steps, visits
-from .addresses import place_of, site_of, web_address
 from .tables import SCHEMA, BrowserTask
 
 skill = Skill(

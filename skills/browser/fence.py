@@ -8,6 +8,7 @@ from urllib.parse import unquote_plus, urlsplit
 
 from playwright.async_api import Browser, CDPSession, Error
 
+from localgem.kit.addresses import BARE_SITE, site_of
 from localgem.kit.chromium import briefly
 from localgem.kit.computer.owner import Owner
 from localgem.kit.computer.surface import Halt, Secrets
@@ -15,7 +16,6 @@ from localgem.kit.language import tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Json, Problem
 
-from .addresses import BARE_SITE, site_of
 from .logins import ask_for_login
 
 HOLDS_LOGINS = tr_later(

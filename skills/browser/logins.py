@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from localgem.kit.addresses import place_of
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.owner import CONTINUE, NOT_NOW, SHOW_PAGE, Owner, or_in_person
 from localgem.kit.computer.surface import Halt
@@ -9,7 +10,6 @@ from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Json, Problem
 
-from .addresses import place_of
 from .elements import Element, matching
 
 if TYPE_CHECKING:

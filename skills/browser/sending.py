@@ -6,12 +6,11 @@ from typing import Literal
 
 from playwright.async_api import Request
 
+from localgem.kit.addresses import place_of, site_of
 from localgem.kit.computer.moves import OFF, ON, Move
 from localgem.kit.formatting import shorten
 from localgem.kit.language import joined, tr, tr_later
 from localgem.skill import Json
-
-from .addresses import place_of, site_of
 
 # GraphQL posts its questions too.
 _QUESTION = re.compile(rb'"query"\s*:\s*"(?:\\n|\s)*(?:query\b|\{)')

@@ -11,6 +11,7 @@ from urllib.parse import urljoin
 
 from playwright.async_api import Error, Frame
 
+from localgem.kit.addresses import place_of, site_of, web_address
 from localgem.kit.computer.moves import Move
 from localgem.kit.computer.surface import Halt, Mark, Secrets, Unsure, View, echo_of
 from localgem.kit.formatting import shorten
@@ -18,7 +19,6 @@ from localgem.kit.language import english, phrase, tr
 from localgem.skill import Json, Problem
 
 from . import dates, elements, functions, gestures, harvest, logins, payments, shortcuts
-from .addresses import place_of, site_of, web_address
 from .elements import Element, Survey, to_pixel, to_position
 from .fence import not_allowed
 from .files import Files

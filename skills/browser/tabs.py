@@ -17,6 +17,7 @@ from playwright.async_api import (
     Page,
 )
 
+from localgem.kit.addresses import place_of
 from localgem.kit.browsers import DEADLINE, HEIGHT, WIDTH, Running
 from localgem.kit.chromium import briefly
 from localgem.kit.computer.surface import Halt
@@ -24,7 +25,6 @@ from localgem.kit.formatting import shorten
 from localgem.kit.language import tr
 from localgem.skill import Problem
 
-from .addresses import place_of
 from .deletions import REQUEST, Deletions
 from .elements import SCRIPT, ask, ask_each
 from .fence import Fence

@@ -9,6 +9,7 @@ from functools import partial
 
 from sqlalchemy import delete
 
+from localgem.kit.addresses import place_of, site_of
 from localgem.kit.browsers import Browsers
 from localgem.kit.computer.loop import drive, finished, piloting
 from localgem.kit.computer.moves import Move
@@ -21,7 +22,6 @@ from localgem.markup import escape
 from localgem.skill import Context, Json, Problem, Result
 
 from . import answers, deletions, steps
-from .addresses import place_of, site_of
 from .fence import Fence
 from .files import Files
 from .replay import follow

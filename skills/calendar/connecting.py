@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from localgem.kit.accounts import Accounts, cleared
+from localgem.kit.addresses import with_scheme
 from localgem.kit.google import Google, token_name
 from localgem.kit.language import tr, tr_later
 from localgem.kit.remote import Remote
@@ -44,7 +45,7 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     if kind in (*SERVERS, "caldav"):
         url = SERVERS.get(kind) or owner.ask(tr("Server"))
         login = owner.ask(tr("User name")), owner.ask(tr("App password"), secret=True)
-        return dict(zip(CALDAV, (url if "://" in url else f"https://{url}", *login), strict=True))
+        return dict(zip(CALDAV, (with_scheme(url), *login), strict=True))
     if kind:
         raise Problem(tr("That is not one of the choices."))
     return {}

@@ -10,6 +10,7 @@ from operator import itemgetter
 from sqlalchemy import select, update
 
 from localgem.kit import feeds
+from localgem.kit.addresses import web_address
 from localgem.kit.formatting import shorten
 from localgem.kit.language import english, tr, tr_later
 from localgem.kit.public_api import link
@@ -59,9 +60,10 @@ def latest(ctx: Context, feed: str = "", limit: int = MOST_IN_ALL) -> Plan:
 @skill.action(Effect.FETCH)
 def read(ctx: Context, url: str) -> Plan:
     """The newest entries of any feed or site, whether read before or not."""
+    given = web_address(url)
 
     async def run() -> Result:
-        address, feed = await _discover(ctx, url)
+        address, feed = await _discover(ctx, given)
         entries = [_as_data(entry) for entry in feed.entries[:MOST_IN_ALL]]
         older = len(feed.entries) - len(entries)
         return Result(
@@ -80,6 +82,7 @@ def read(ctx: Context, url: str) -> Plan:
 @skill.action(Effect.CHANGE, repeatable=True)
 def subscribe(ctx: Context, url: str) -> Plan:
     """Follow a feed, given its address or its site's."""
+    given = web_address(url)
     if len(ctx.db.all(ACTIVE)) >= MOST_SUBSCRIPTIONS:
         raise Problem(
             tr(
@@ -89,7 +92,7 @@ def subscribe(ctx: Context, url: str) -> Plan:
         )
 
     async def run() -> Result:
-        address, feed = await _discover(ctx, url)
+        address, feed = await _discover(ctx, given)
         old = [entry.key for entry in feed.entries[FIRST_TASTE:]]
         new = Subscription(url=address, title=feed.title or address, seen=old, active=False)
         with ctx.db.transaction():
@@ -99,7 +102,7 @@ def subscribe(ctx: Context, url: str) -> Plan:
                 return Result({"title": kept.title, "url": kept.url}, receipt, confirmed=True)
             return replace(_switch(ctx, kept, active=True), made=[f"feed:{kept.id}"])
 
-    title, words = tr("Subscribe to {url}", url=shorten(url)), url.split("://", 1)[-1]
+    title, words = tr("Subscribe to {url}", url=shorten(url)), given.partition("://")[2]
     return Plan(title, details={tr("address"): url}, urls=[url], words=words, run=run)
 
 
@@ -169,7 +172,6 @@ async def _load(ctx: Context, url: str) -> feeds.Feed:
 
 async def _discover(ctx: Context, url: str) -> tuple[str, feeds.Feed]:
     """A feed's address and the feed, given that address or its site's."""
-    url = url if "://" in url else f"https://{url}"
     page = await ctx.network.get(url)
     if feeds.is_feed(page):
         return url, await asyncio.to_thread(feeds.parse, page)

@@ -7,6 +7,7 @@ import re
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
+from localgem.kit.addresses import with_scheme
 from localgem.kit.formatting import MINUTE, dollars
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, price, steps
 from localgem.kit.language import joined, tr, tr_later
@@ -31,7 +32,7 @@ UNPLAYABLE = (Trouble.REJECTED, Trouble.DENIED, Trouble.RETIRED)
 def address_of(link: str) -> str:
     """The video's plain address, so that nothing else in the link goes out; or none."""
     try:
-        parts = urlsplit(link.strip() if "://" in link else f"https://{link.strip()}")
+        parts = urlsplit(with_scheme(link))
     except ValueError:
         return ""
     if not HOST.fullmatch(parts.hostname or ""):

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from functools import partial
 from typing import Any
 
+from localgem.kit.addresses import web_address
 from localgem.kit.formatting import shorten
 from localgem.kit.language import tr
 from localgem.skill import (
@@ -194,7 +195,7 @@ def watch(
         )
     timing = series.first(ctx.zone, None, repeat or "FREQ=HOURLY", store.asked(ctx))
     watches.check_pace(ctx, timing)
-    address = url if "://" in url else f"https://{url}"
+    address = web_address(url)
     given = {
         "url": address,
         "near": near.strip(),

@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 from urllib.parse import urlsplit
 
+from localgem.kit.addresses import with_scheme
 from localgem.kit.formatting import count
 from localgem.kit.language import tr, tr_later
 from localgem.markup import escape
@@ -115,7 +116,7 @@ def plan_removal(ctx: Context, name: str) -> Plan | None:
 
 
 def _remote(url: str) -> Json:
-    url = url if "://" in url else f"https://{url}"
+    url = with_scheme(url)
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from localgem.kit.addresses import with_scheme
 from localgem.kit.confined import call_skill
 from localgem.kit.language import tr
 from localgem.kit.text import decode
@@ -118,10 +119,6 @@ class DraftReach(Reach):
         if self._is_clean:
             opened.add((self.ctx.turn_id, url))
         return (self.ctx.turn_id, url) in opened
-
-
-def with_scheme(url: str) -> str:
-    return url if "://" in url else f"https://{url}"
 
 
 def _host_and_port(url: str) -> tuple[str, int]:

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urljoin, urlsplit
 
 from localgem.kit import process
+from localgem.kit.addresses import with_scheme
 from localgem.kit.formatting import shorten, size
 from localgem.kit.language import for_model, joined, tr
 from localgem.kit.web import Refused
@@ -20,7 +21,6 @@ from localgem.skill import Context, Problem
 
 from . import files as packing
 from .files import LARGEST_SOURCE, Files
-from .reach import with_scheme
 
 INDEXED = "index:"
 WELL_KNOWN = "/.well-known/agent-skills/index.json"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from localgem.kit.addresses import web_address
 from localgem.kit.formatting import DAY, moment, shorten, size
 from localgem.kit.gemini import Request, grounded, steps
 from localgem.kit.language import english, tr
@@ -80,7 +81,7 @@ def places(ctx: Context, question: str) -> Plan:
 @skill.action(Effect.FETCH)
 async def fetch(ctx: Context, url: str) -> Plan:
     """Read a page as Markdown, or a linked document or picture. Any file is also saved."""
-    run = partial(_fetch, ctx, url)
+    run = partial(_fetch, ctx, web_address(url))
     return Plan(
         tr("Open {url}", url=shorten(url)), urls=[url], run=run, details={tr("address"): url}
     )
@@ -124,7 +125,7 @@ async def _search(ctx: Context, query: str) -> Result:
 async def _fetch(ctx: Context, url: str) -> Result:
     from .pages import is_page, is_text, read_article
 
-    page = await ctx.network.get(url if "://" in url else f"https://{url}")
+    page = await ctx.network.get(url)
     name = _file_name(page)
     # Servers give a table the type of plain text, or of a page.
     table = name.lower().endswith((".csv", ".tsv")) and b"<" not in page.body[:100]

@@ -22,7 +22,7 @@ async def test_a_signed_in_watch_opens_no_file(bot):
 
     for url in (diary.as_uri(), f"view-source:{diary.as_uri()}", "chrome://version"):
         done = await does(bot, TOM, "scheduler", "watch", url=url, near="Hidden", signed_in=True)
-        assert SECRET not in done.result and "Only a web address" in done.result
+        assert SECRET not in done.result and "not a web address" in done.result
 
 
 async def test_a_members_password_takes_nothing_from_everyones_environment(bot, monkeypatch):

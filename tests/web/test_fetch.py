@@ -1,3 +1,7 @@
+import socket
+
+import pytest
+
 from tests import samples
 from tests.web.conftest import Site, article
 
@@ -127,3 +131,25 @@ async def test_a_table_is_saved_whatever_type_it_is_served_as(bot, site):
         assert bot.app.services.folders.resolve(got["saved_as"]).read_text() == "Item,Cost\nTea,3\n"
     _, got = await bot.run("web", "fetch", url=site.put("/a.csv", article("About it", LONG)))
     assert "saved_as" not in got
+
+
+OPENERS = [("web", "fetch"), ("feeds", "read"), ("feeds", "subscribe"), ("scheduler", "watch")]
+
+
+async def test_words_that_are_no_address_are_not_looked_up(bot, monkeypatch):
+    names, resolve = [], socket.getaddrinfo
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *a, **k: names.append(host) or resolve(host, *a, **k)
+    )
+    for skill, action in OPENERS:
+        for words in ("my bank statement", "mailto:sam@site.test", "https://"):
+            done, _ = await bot.run(skill, action, url=words)
+            assert "is not a web address" in done.result
+    assert set(names) <= {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(("skill", "action"), OPENERS)
+async def test_an_address_needs_no_scheme_though_its_query_has_one(bot, site, skill, action):
+    url = site.put("/news", article("News", LONG)).removeprefix("http://")
+    await bot.run(skill, action, url=f" {url}?next=https://site.test/")
+    assert site.visits[0] == "/news"
