@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cached_property
 
-from localgem.kit import inflections, lexicon
+from localgem.kit import grammar, inflections, lexicon
 
 # Scripts that put no spaces between words are compared by pairs of characters.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -87,8 +87,8 @@ class Message:
         if said == words:
             return bool(words)
         proper = words_of(" ".join(word for word in name.split()[1:] if word[0].isupper()))
-        grammar = _grammar_of({*self._words, *whole})
-        meant = [word for word in said if word in proper or word not in grammar]
+        slight = lexicon.GRAMMAR | grammar.foreign_among({*self._words, *whole})
+        meant = [word for word in said if word in proper or word not in slight]
         if exposure is Exposure.EARLIER and any(
             len(w) > 2 and not YEAR.fullmatch(w) for w in meant
         ):
@@ -198,7 +198,9 @@ def significant(words: Iterable[str]) -> list[str]:
 def is_english(text: str) -> bool:
     """Whether no other language's commonest words fit it better."""
     words = words_of(text)
-    fits = {name: sum(w in common for w in words) for name, common in _common_words().items()}
+    fits = {
+        name: sum(w in common for w in words) for name, common in grammar.common_words().items()
+    }
     accented = sum(not word.isascii() for word in re.findall(r"\w+", text))
     return fits.pop("english") >= max(*fits.values(), accented)
 
@@ -221,28 +223,4 @@ def _alike(one: str, other: str) -> bool:
 
 
 def _is_grammar(word: str) -> bool:
-    return word in lexicon.GRAMMAR or word in _foreign_grammar()
-
-
-def _grammar_of(words: set[str]) -> set[str]:
-    """Those that are grammar in the language that fits best: Latvian's "cita" is a Spanish noun."""
-    found = [words & common for name, common in _common_words().items() if name != "english"]
-    best = max(map(len, found))
-    return (words & lexicon.GRAMMAR).union(*(each for each in found if len(each) == best))
-
-
-@cache
-def _foreign_grammar() -> frozenset[str]:
-    # The English list holds nouns too, such as "bill".
-    return frozenset().union(*(w for name, w in _common_words().items() if name != "english"))
-
-
-@cache
-def _common_words() -> dict[str, frozenset[str]]:
-    from stop_words import AVAILABLE_LANGUAGES, get_stop_words
-
-    lists = {name: get_stop_words(name, cache=False) for name in AVAILABLE_LANGUAGES}
-    return {
-        name: frozenset(_plain(" ".join(word for word in each if " " not in word)).split())
-        for name, each in lists.items()
-    }
+    return word in lexicon.GRAMMAR or word in grammar.all_foreign()

@@ -18,7 +18,17 @@ from localgem.skill import GONE, Context, Problem
 from . import beliefs, index, place
 from .ranking import rows_at, spots_with
 from .tables import BELIEFS, LOCALGEM, OWNER, Memory, Sort
-from .terms import SENTENCE_END, TELLING, WORD, fold, key_terms, names_in, sentences, wording
+from .terms import (
+    SENTENCE_END,
+    TELLING,
+    WORD,
+    fold,
+    grammar_terms,
+    key_terms,
+    names_in,
+    sentences,
+    wording,
+)
 
 IDS = re.compile(r"(?:#\d{1,15}[\s,]*)+")
 CLAUSE_END = re.compile(r"[,;:()“”\"，、：·]| [-–—] ")
@@ -86,13 +96,15 @@ class Scope:
         self._orphans: set[str] = set()
         # Terms by which the look-alikes that stay differ from it.
         self._others: set[str] = set()
+        # Terms that give nothing away by themselves.
+        self._slight = set(TELLING)
         self._add_values(words)
         for memory in self.whole:
             # How to work is no secret: the rule goes, and the talk that led to it stays.
             if memory.sort is not Sort.LESSON:
                 self._add(memory)
         self._follow_copies()
-        self._orphans = set(filter(self._is_orphan, self._terms - TELLING))
+        self._orphans = set(filter(self._is_orphan, self._terms - self._slight))
         # The other rows of the index, with the sentences that they lose.
         self.parts = [(row, lost) for row in self._candidates() if (lost := self._lost(row))]
         repeated = (key_terms(sentence) for _, lost in self.parts for sentence in lost)
@@ -126,7 +138,7 @@ class Scope:
         return turn_id in self.sources or self.may_touch(sentence)
 
     def _word(self, word: re.Match[str]) -> str:
-        return GONE if key_terms(word[0]) & self._terms else word[0]
+        return GONE if (key_terms(word[0]) & self._terms) - self._slight else word[0]
 
     def _covers(self, sentence: str, turn_id: int | None, derived: bool) -> bool:
         sentence = LINE_START.sub("", sentence)
@@ -170,6 +182,7 @@ class Scope:
 
     def _add(self, memory: Memory) -> None:
         text = self._ctx.gemini.vault.restore_in(memory.text)
+        self._slight |= grammar_terms(text) - self._words
         if memory.sort in BELIEFS:
             self._add_values(text)
             self._add_wordings(text, *sentences(text))
@@ -185,7 +198,7 @@ class Scope:
         self._add_wordings(*(sentence for sentence in every if len(key_terms(sentence)) > 2))
         self._terms |= (has := key_terms(" ".join(every)))
         if memory.turn_id:
-            self.sources[memory.turn_id] |= has - TELLING
+            self.sources[memory.turn_id] |= has - self._slight
             self._said |= {(memory.turn_id, key_terms(sentence)) for sentence in every}
 
     def _add_wordings(self, *texts: str) -> None:
@@ -213,7 +226,8 @@ class Scope:
         kept = beliefs.CURRENT.filter_by(turn_id=turn_id).where(Memory.id.not_in(self._ids))
         alike += [key_terms(other.text) for other in ctx.db.all(kept)]
         telling = wanted | key_terms(" ".join(own)).difference(*rest)
-        self.sources[turn_id] |= telling.difference(TELLING, *alike)
+        self._slight |= grammar_terms(" ".join(own)) - self._words
+        self.sources[turn_id] |= telling.difference(self._slight, *alike)
         for sentence in own:
             self._said.add((turn_id, has := key_terms(sentence)))
             if len(has) > 1 and has & wanted:

@@ -8,7 +8,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from localgem.kit.inflections import script, stem
+from localgem.kit import grammar
+from localgem.kit.formatting import loosely
+from localgem.kit.inflections import is_english, script, stem
 
 HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 # Thai, Lao, Burmese, Khmer, kana and Han use no spaces, and Korean joins its particles on.
@@ -28,6 +30,8 @@ NAME = re.compile(r"(?<=[^.!?] )[^\W\d_]+|\w*\d\w*")
 FILLER = frozenset(["owner", "user", "rememb", "forget", "pleas", "everyth"])
 # Common words that make a sentence mean another person, or the opposite.
 TELLING = frozenset(["he", "she", "his", "her", "him", "not"])
+# Lists of common words hold longer ones that mean something, such as "trabajo".
+LONGEST_GRAMMAR = 4
 STEMMERS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 
 _COMMON = """
@@ -83,6 +87,14 @@ def key_terms(text: str) -> frozenset[str]:
     """The terms that carry a sentence's meaning."""
     telling = TELLING.intersection(re.findall(r"\w+", re.sub("n['’]t", " not", text.lower())))
     return telling.union(terms(text)) - FILLER
+
+
+def grammar_terms(text: str) -> frozenset[str]:
+    """Its key terms that are only grammar, as "los" is. `terms` drops those of English."""
+    words = {loosely(word): word for word in re.findall(r"\w+", text)}
+    found = () if is_english(words) else grammar.foreign_among({*words})
+    slight = " ".join(words[word] for word in found if len(word) <= LONGEST_GRAMMAR)
+    return key_terms(slight) - key_terms(" ".join(names_in(text)))
 
 
 def names_in(text: str) -> list[str]:

@@ -376,3 +376,35 @@ async def test_a_skill_that_cannot_wipe_its_copies_is_reported_and_stops_nothing
     await world.exchange("My ferret is Quibble")
     assert "diary is locked" in await refused(world, "memory.forget", query="Quibble")
     assert await holding(world, "quibble") == []
+
+
+@pytest.mark.parametrize(
+    ("other", "secret", "word", "request_"),
+    [
+        (
+            "mañana le contesto a las 9.",
+            "a Laia los reyes le traen una bici",
+            "bici",
+            "olvida la bici, que los niños cogen el movil",
+        ),
+        (
+            "morgen rufe ich die Bank an.",
+            "die Tochter bekommt ein Fahrrad",
+            "Fahrrad",
+            "vergiss das Fahrrad, die Kinder haben ein Handy",
+        ),
+        (
+            "demain je paie le loyer.",
+            "le cadeau de Zoé est un vélo",
+            "vélo",
+            "oublie le vélo, Max a un portable",
+        ),
+    ],
+)
+async def test_a_shared_small_word_costs_no_sentence(bot, other, secret, word, request_):
+    await tell(bot, f"{other} {secret}", secret)
+    [card] = await bot.exchange(request_, call("memory", "forget", query=word))
+    assert secret in card.text and other not in card.text
+    await bot.tap(card, "Approve", "Ok.")
+    said = [text for (text,) in bot.sql("SELECT text FROM items WHERE kind = 'TYPED' ORDER BY id")]
+    assert said == [f"{other} [forgotten]", request_.replace(word, "[forgotten]")]
