@@ -49,7 +49,8 @@ def reasons(of_each: Sequence[Sequence[str]]) -> str:
 
 
 def in_brief(action: Planned) -> str:
-    details = ", ".join(filter(None, (action.plan.details or {}).values()))
+    given = (action.plan.details or {}).items()
+    details = "; ".join(f"{name}: {text}" for name, text in given if text not in action.plan.title)
     return f"{action.plan.title} ({shorten(details, 120)})" if details else action.plan.title
 
 

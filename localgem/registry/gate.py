@@ -92,7 +92,7 @@ class Gate:
             if not judged.verdict.reason:
                 await self._run(judged)
                 checked = checked if call.id in checked else {}
-            elif self._ask(turn, [judged, *await self._judge_later(turn, calls[index + 1 :])]):
+            elif self._ask(turn, [judged, *await self._look_ahead(turn, call, calls[index + 1 :])]):
                 return False
         await self._run_together(reads)
         return True
@@ -233,14 +233,20 @@ class Gate:
         if (skill := self.catalogue.find(name)) and (how := self.catalogue.how_to_connect(skill)):
             raise Unavailable(named(name) + ": " + how)
 
-    async def _judge_later(self, turn: Turn, calls: Sequence[Call]) -> list[Judged]:
-        later = []
+    async def _look_ahead(self, turn: Turn, asking: Call, calls: Sequence[Call]) -> list[Judged]:
+        """Judge the calls after one that asks. A tap may be late, so some of them run now."""
+        waiting, held_up = [], {asking.skill}
         for call in calls:
+            judged = None
             # One that cannot be planned yet may depend on an earlier one; it gets its own chance.
             with suppress(Exception):
-                if call.state is CallState.NEW:
-                    later.append(await self._judge(turn, call))
-        return later
+                judged = await self._judge(turn, call) if call.state is CallState.NEW else None
+            if judged and call.skill not in held_up and _may_overtake(turn, judged):
+                await self._run(judged)
+            elif call.state in OPEN_CALLS:
+                held_up.add(call.skill)
+                waiting += [judged] if judged else []
+        return waiting
 
     def _ask(self, turn: Turn | None, asks: Sequence[Judged]) -> bool:
         """Says whether the first is now on a card, and not already waiting on another."""
@@ -349,6 +355,12 @@ class Gate:
             if planned.effect not in CHANGES_NOTHING:
                 self._services.changed.add(call.skill)
         return None
+
+
+def _may_overtake(turn: Turn, judged: Judged) -> bool:
+    adds = judged.planned.effect is Effect.WORK and not judged.verdict.reason
+    # Live's model may yet take it back.
+    return adds and judged.planned.plan.stands_alone and turn.route != "live"
 
 
 def _is_pressed(turn: Turn | None, call: Call) -> bool:

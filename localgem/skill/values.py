@@ -74,6 +74,9 @@ class Plan:
     extends: bool = False
     # The targets that it may be an answer to. A reply to one of them needs no `cues`.
     answers: Sequence[str] = ()
+    # Whether it uses nothing that another skill could change first, such as a file. As `work`, it
+    # then does not wait behind another skill's card.
+    stands_alone: bool = False
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
         words=spelt if len(moving) < len(asked) else "",
         reveals=places.revealed(ctx, *fresh.values()),
         additions=len(asked),
+        stands_alone=True,
         run=run,
     )
 

@@ -49,8 +49,8 @@ I_HAVE = r"\bI(?:['’]ve| have)?"
 skill = Skill(
     "scheduler",
     "Reminders, scheduled jobs, and watches on pages, prices and feeds.",
-    hint="trip(town,timezone,end,start?) repeat: RRULE. nag: minutes. id: or words. once: next "
-    "only; no at skips. Same job name replaces. near: words by the part. list shows itself.",
+    hint="trip(town,timezone,end,start?) repeat: RRULE|never. nag: minutes. id: or words. once: "
+    "next only; no at skips. Same job name replaces. near: words beside it.",
     schema=SCHEMA,
     friends=["calendar"],
     welcome="Say “remind me at 6 to call Sam”.",
@@ -125,6 +125,7 @@ def remind(ctx: Context, text: str, at: datetime, repeat: str = "", nag: int = 0
         tr("Set a repeating reminder") if repeat else tr("Set a reminder for {when}", when=when),
         details=details | ({tr("then"): store.nag_in_words(nag)} if nag else {}),
         additions=_additions(ctx, timing),
+        stands_alone=True,
         run=lambda: reminders.keep(ctx, text, series.caught_up(timing, ctx.zone), source),
     )
 
@@ -282,6 +283,8 @@ def change(
         details[tr("new text")] = new_text
     if timing:
         details[tr("when")] = store.when(ctx, timing)
+    if timing and schedule.repeat and not timing["repeat"]:
+        details[tr("when")] += "; " + tr("it no longer repeats")
     if verb != "changed":
         details[tr("it will be")] = wording.outcome(verb, wanted.unskip)
     if verb == "moved once" and at:
@@ -359,7 +362,7 @@ def quiet(ctx: Context, hours: str) -> Plan:
         undo = Undo(controls.set_quiet_hours, {"span": was, "instead_of": span})
         return Result(None, controls.quiet_in_words(ctx), True, undo if was != span else None)
 
-    targets = {"preference:quiet hours": "quiet"}
+    targets = {"preference:quiet hours": tr("quiet")}
     return Plan(
         tr("Set quiet hours to off")
         if span == "off"

@@ -6,7 +6,7 @@ from typing import Any
 
 from localgem.kit import repeats
 from localgem.kit.formatting import HOUR, MINUTE
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import for_model, tr, tr_later
 from localgem.skill import Context, Problem
 
 from . import reminders, rules, series, store, watches, zones
@@ -80,9 +80,17 @@ def changes(ctx: Context, schedule: Schedule, change: Change) -> dict[str, Any]:
         raise Problem(
             tr("Say what should change: its text, time or repeat, or whether it is paused.")
         )
+    if change.at and schedule.repeat and not change.repeat and _is_as_it_is(schedule, values):
+        raise Problem(
+            tr("It already comes at that time.") + for_model('repeat="never" ends its repeating.')
+        )
     if values.get("state", schedule.state) == "ended":
         raise Problem(tr("It was cancelled. Give it a new time to bring it back."))
     return values
+
+
+def _is_as_it_is(schedule: Schedule, values: dict[str, Any]) -> bool:
+    return all(getattr(schedule, name) == value for name, value in values.items())
 
 
 def _one_time(ctx: Context, schedule: Schedule, change: Change) -> series.Timing:

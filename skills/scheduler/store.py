@@ -363,6 +363,10 @@ def _save(ctx: Context, schedule: Schedule, values: dict[str, Any]) -> None:
 
 
 def receipt(ctx: Context, verb: str, stored: Schedule, day: date | None = None) -> str:
+    heading = wording.heading(stored.kind, verb, day) + f": {shorten(stored.text, 200)}"
+    # Its time may by now be that of its next nag.
+    if verb == "done":
+        return joined("; ", [heading, *between_whom(stored)])
     coming = stored.state == "active"
     said = spell(ctx, stored, upcoming=coming)
     on_this_clock = ctx.preferences.zone_at(stored.due_at) == ctx.zone
@@ -371,7 +375,7 @@ def receipt(ctx: Context, verb: str, stored: Schedule, day: date | None = None) 
     said = joined("; ", [said, *remarks(ctx, stored)])
     if stored.state == "paused" and verb != "paused":
         said += "; " + tr("it is still paused")
-    return wording.heading(stored.kind, verb, day) + f": {shorten(stored.text, 200)}, " + said
+    return heading + ", " + said
 
 
 def _result(

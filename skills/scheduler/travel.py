@@ -131,6 +131,7 @@ def remind_at_place(
         if leaving
         else tr("Set a reminder for when you get to {place}", place=name),
         details={tr("text"): text},
+        stands_alone=True,
         run=run,
     )
 

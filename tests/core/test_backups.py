@@ -145,7 +145,7 @@ async def test_a_backup_made_mid_task_repeats_nothing(bot):
 
 async def test_a_card_that_waited_in_the_backup_is_asked_again_with_a_warning(bot):
     send = call("system", "shell", command="echo sent >> ../../sent")
-    note = call("lists", "add", list="sent", items=["it"])
+    note = call("files", "write", path="sent.txt", text="it")
     [card] = await bot.exchange("Send it", calls(send, note))
     assert (await bot.cli("backup", "saved.zip")).code == 0
     await bot.tap(card, "Approve")

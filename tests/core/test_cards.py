@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from localgem.skill import Effect, Result, Skill
 from tests.core.notes import posted, with_notes
@@ -158,3 +158,31 @@ async def test_a_card_says_what_waits_behind_it_and_outcomes_come_below_it(world
     await world.tap(card, "Approve")
     assert first.text == "✅ Noted b"
     assert world.tg.texts[-2:] == ["✅ Posted a\n✅ Noted c", "Mind!"]
+
+
+async def test_a_reminder_does_not_wait_behind_another_skills_card(world, clock):
+    await with_notes(world, a="A")
+    soon = datetime.now(UTC) + timedelta(minutes=30)
+    remind = call("scheduler", "remind", text="Answer Sam", at=soon.isoformat())
+    receipt, card = await world.exchange("Go", last(calls(post("a"), remind), ""))
+    assert receipt.text.startswith("✅ Reminder set: Answer Sam")
+    assert "also do this" not in card.text
+    clock.move_to(soon + timedelta(seconds=1))
+    world.wake()
+    await world.tg.wait_for("⏰ Answer Sam")
+    await world.tap(card, "Approve")
+    assert posted(world) == ["A"]
+    assert world.sql("SELECT count(*) FROM schedules") == [(1,)]
+
+
+async def test_an_addition_waits_for_a_card_that_could_take_it_away(bot):
+    await bot.run("lists", "add", list="camping", items=["tent"])
+    await bot.taint()
+    clear, add = (
+        call("lists", "remove", list="camping"),
+        call("lists", "add", list="camping", items=["map"]),
+    )
+    [card] = await bot.exchange("Go", last(calls(clear, add), ""))
+    assert "I'll also do this: Add to camping (what: map)" in card.text
+    await bot.tap(card, "Approve")
+    assert bot.sql("SELECT text FROM list_rows WHERE NOT done") == [("map",)]

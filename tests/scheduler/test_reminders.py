@@ -205,3 +205,18 @@ async def test_a_receipt_names_the_zone_only_when_it_is_news(owner, world):
     world.preferences.set("zone", "Asia/Tokyo")
     assert (await receipt("Three")).endswith("18:00 (Asia/Tokyo)")
     assert (await owner.does("list")).targets == ["schedule:3", "schedule:1", "schedule:2"]
+
+
+async def test_a_change_that_changes_nothing_says_how_to_end_a_repeat(owner, world):
+    await owner.does("remind", text="Bag", at="2027-03-02T08:00", repeat="FREQ=WEEKLY;BYDAY=TU,TH")
+    refused = await owner.does("change", id=1, at="2027-03-02T08:00", repeat="")
+    assert refused.state == "failed" and 'repeat="never"' in refused.result
+    await world.taint()
+    [card] = await world.attempt("scheduler", "change", id="1", repeat="never")
+    assert "it no longer repeats" in card.text
+
+
+async def test_a_reminder_that_is_done_shows_no_time_of_a_nag(owner):
+    await owner.does("remind", text="Answer Sam", at="2027-03-01T10:30", nag=15)
+    await owner.hears("2027-03-01T10:30Z")
+    assert (await owner.does("mark_done", id=1)).receipt == "Reminder done: Answer Sam"
