@@ -8,6 +8,8 @@ import pypdfium2
 import pytest
 from PIL import Image
 
+from localgem.kit.chromium import scratch_page
+from localgem.settings import Settings
 from skills.documents.writing import drawing, outline
 from skills.documents.writing.charts import chart_of, parse_chart
 from skills.documents.writing.drawing import chart_html
@@ -133,3 +135,15 @@ def test_a_pie_of_shares_gives_each_once_and_its_labels_whole():
     drawn = drawing.chart_html(*outline.parse(f"```chart pie\n{rows}\n```", None))
     assert "papers" in drawn
     assert drawn.count("%") == 2
+
+
+async def test_no_label_of_a_chart_is_cut_off(world):
+    labels = ["RECIBO ALQUILER DESPACHO", "WWW MAMMUT COM MÜNCHEN", "Commonwealth mummy warehouse"]
+    labels += ["TRANSFERENCIA A COMUNIDAD DE PROPIETARIOS MAYOR 12", "東京都水道局 水道料金"]
+    async with scratch_page(Settings.load(world.env), None, javascript=True) as page:
+        for label in labels:
+            rows = [[label, 450], *([f"Shop {n}", n] for n in range(6))]
+            await page.set_content(chart_html(chart_of("bar", "", ["who", "paid"], rows)))
+            await page.add_style_tag(content="* { font-family: 'Noto Sans' }")
+            starts = await page.eval_on_selector_all("text", "all => all.map(t => t.getBBox().x)")
+            assert min(starts) >= 0, label

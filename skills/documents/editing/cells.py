@@ -97,9 +97,12 @@ def set_cells(
         summary = in_brief(told)
         if last:
             name, each, cell = last.get(True) or last[False]
-            summary += "; " + tr(
-                "{cell} is now {value}", cell=each.label(cell) or name, value=each.displayed(cell)
-            )
+            if label := each.label(cell):
+                # A row of totals has one label for all of them.
+                row = each.cells(place_of(cell.get("r"))[0]).values()
+                several = sum(isinstance(each.value_of(other), float) for other in row) > 1
+                name = f"{label} ({name})" if several else label
+            summary += "; " + tr("{cell} is now {value}", cell=name, value=each.displayed(cell))
         return Edited(content, summary, account, flaws, cautions)
 
 

@@ -3,13 +3,13 @@
 import re
 from contextlib import suppress
 from copy import deepcopy
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from functools import cached_property, partial
 from typing import Any
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import clock, dated, shorten
 from localgem.kit.language import number, tr, tr_later
 
 from ..limits import LONGEST_CELL
@@ -143,9 +143,14 @@ class Sheet:
         value = self.value_of(cell)
         if not isinstance(value, float):
             return "empty" if value in (None, "") else str(value)
-        if self.book.format_of(cell) == DATE and 0 < value < 2e6:
-            return f"{self.book.day_zero + timedelta(value):%F %H:%M}".removesuffix(" 00:00")
-        return f"{value:.12g}"
+        at = self._time_in(cell)
+        return f"{at:%F %H:%M}".removesuffix(" 00:00") if at else f"{value:.12g}"
+
+    def _time_in(self, cell: Any) -> datetime | None:
+        days = self.value_of(cell)
+        if isinstance(days, float) and self.book.format_of(cell) == DATE and 0 < days < 2e6:
+            return self.book.day_zero + timedelta(days)
+        return None
 
     def displayed(self, cell: Any) -> str:
         """In the cell's own format, if that is a plain one."""
@@ -154,10 +159,15 @@ class Sheet:
             TOKEN.findall(self.book.format_code(cell)[1].split(";")[0]),
         )
         if value in (None, ""):
-            return tr("empty")
+            # A program that does not calculate saves a formula with no result.
+            return tr("empty") if value == "" or cell.find("{*}f") is None else tr("a formula")
+        if at := self._time_in(cell):
+            return dated(at, "yMMMd") + ("" if at.time() == time() else ", " + clock(at))
         plain = PLAIN_FORMAT.fullmatch("".join(map("".join, tokens)))
-        if not (plain and isinstance(value, float)):
-            return shorten(self.shown(cell), 40)
+        if not isinstance(value, float):
+            return shorten(str(value), 40)
+        if not plain:
+            return number(value, ".12g")
         before, whole, decimals, after = plain.groups("")
         # Excel rounds a half up.
         size = abs(value) * (100 if "%" in (token[3] for token in tokens) else 1) * (1 + 1e-15)

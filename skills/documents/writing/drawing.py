@@ -39,9 +39,14 @@ def chart_html(chart: Chart) -> str:
     )
 
 
+def _letters(text: str) -> float:
+    """Its width in usual letters. Capitals are wider, and a bank writes in nothing else."""
+    return width(text) + sum(0.3 * letter.isupper() + 0.45 * (letter in "MWmw") for letter in text)
+
+
 def _crowded(chart: Chart) -> bool:
     """Whether upright bars would leave no room for their labels."""
-    return max(map(width, chart.labels)) * LETTER + 8 > (WIDTH - 80) / len(chart.labels)
+    return max(map(_letters, chart.labels)) * LETTER + 8 > (WIDTH - 80) / len(chart.labels)
 
 
 def _plot(chart: Chart) -> Iterator[str]:
@@ -57,7 +62,9 @@ def _plot(chart: Chart) -> Iterator[str]:
         yield f'<path d="M{left} {y(tick)}H{WIDTH}" stroke="{"#e3e6ea" if tick else "#888"}"/>'
         yield _text(left - 8, y(tick), chart.figure(tick, places), "end")
     labels = [shorten(label, 20) for label in chart.labels]
-    every = math.ceil((max(map(width, labels)) * LETTER + 8) / slot) if chart.kind == "line" else 1
+    every = (
+        math.ceil((max(map(_letters, labels)) * LETTER + 8) / slot) if chart.kind == "line" else 1
+    )
     for index in range(0, len(labels), every):
         yield _text(left + slot * (index + 0.5), HEIGHT - 14, labels[index])
     bar = min(slot * 0.72 / len(chart.series), 90)
@@ -80,7 +87,7 @@ def _plot(chart: Chart) -> Iterator[str]:
 def _bars(chart: Chart, height: float) -> Iterator[str]:
     labels, values = chart.labels, chart.values
     low, high = min(0, *values), max(0, *values)
-    left = min(max(map(width, labels)), LABEL) * LETTER + MARGIN
+    left = min(max(map(_letters, labels)), LABEL) * LETTER + MARGIN
     room = WIDTH - left - max(len(chart.figure(value)) for value in values) * LETTER - MARGIN
     scale, slot = room / (high - low or 1), (height - MARGIN) / len(labels)
     zero = left - low * scale
@@ -127,7 +134,7 @@ def _ticks(chart: Chart) -> list[float]:
 
 def _label(x: float, y: float, text: str, letters: int, anchor: str) -> str:
     """On two lines if it needs them."""
-    room = max(letters * len(text) // (width(text) or 1), 2)
+    room = max(int(letters * len(text) / (_letters(text) or 1)), 2)
     lines = wrap(text, room, max_lines=2, placeholder="…")
     top = y - 7.5 * (len(lines) - 1)
     return "".join(_text(x, top + 15 * row, line, anchor) for row, line in enumerate(lines))
