@@ -9,7 +9,7 @@ from sqlalchemy import select
 from localgem.agent import permission_actions
 from localgem.agent.commands import clock, connecting, language, oversight, spending, upkeep
 from localgem.agent.turns import Turns
-from localgem.formatting import dated
+from localgem.formatting import dated, titled
 from localgem.household import chat_of, speaker_of
 from localgem.language import tr, tr_later, trn
 from localgem.markup import escape
@@ -157,17 +157,20 @@ def _by_skill(calls: Sequence[Call]) -> str:
         outdated = len(things) == 1 and any(things <= set(c.targets) for c in calls[number:])
         if call.effect == Effect.ACT or not (outdated or call.skill == NAME):
             groups.setdefault(call.skill, []).append(call)
-    shown = [
-        [call for call in group if call.effect == Effect.ACT or call in group[-LATEST_OF_A_SKILL:]]
-        for group in groups.values()
-    ]
-    left_out = len(calls) - sum(map(len, shown))
+    shown = {
+        skill: [c for c in group if c.effect == Effect.ACT or c in group[-LATEST_OF_A_SKILL:]]
+        for skill, group in groups.items()
+    }
+    # What cannot be taken back comes first.
+    order = sorted(shown, key=lambda skill: all(c.effect != Effect.ACT for c in shown[skill]))
+    parts = [f"**{escape(titled(skill))}**\n{receipts.report(shown[skill])}" for skill in order]
+    left_out = len(calls) - sum(map(len, shown.values()))
     rest = trn(
-        "Ask if you want the {n:,} earlier step too.",
-        "Ask if you want the {n:,} earlier steps too.",
+        "Ask if you want the {n:,} other step too.",
+        "Ask if you want the {n:,} other steps too.",
         left_out,
     )
-    return "\n\n".join([*map(receipts.report, shown), *[rest] * bool(left_out)])
+    return "\n\n".join([*parts, *[rest] * bool(left_out)])
 
 
 def _earlier_word_on(services: Services, change: Call) -> Call | None:

@@ -17,6 +17,7 @@ from localgem.formatting import (
     shorten,
     size,
     spelt,
+    titled,
 )
 
 __all__ = [
@@ -36,4 +37,5 @@ __all__ = [
     "shorten",
     "size",
     "spelt",
+    "titled",
 ]

@@ -16,6 +16,7 @@ from localgem.registry.planning import CHANGES_NOTHING
 from localgem.services import Services
 from localgem.skill import Button, Context, Skill, Undo
 from localgem.skill.values import Function
+from localgem.store.forgetting import GONE
 from localgem.store.tables import SUCCEEDED, Call, CallState, TurnState
 from localgem.tasks import invoke
 
@@ -29,8 +30,8 @@ MISTAKES = (CallState.FAILED, CallState.INVALID)
 
 def line(call: Call) -> str:
     """One line of Markdown for a call in any state."""
-    title = escape(shorten(call.title, 200))
-    done = escape(shorten(call.receipt, 400)) or title
+    title = _shown(call.title, 200)
+    done = _shown(call.receipt, 400) or title
     title = title or escape(action_title(call.skill, call.action))
     match call.state:
         case CallState.CONFIRMED:
@@ -60,6 +61,10 @@ def line(call: Call) -> str:
             return f"⏳ {title}: " + tr("waiting for your tap")
         case _:
             return f"⏳ {title}: " + tr("under way")
+
+
+def _shown(text: str, most: int) -> str:
+    return escape(shorten(text.replace(GONE, tr(GONE)) if GONE in text else text, most))
 
 
 def report(calls: Sequence[Call], most: int = MOST_LINES) -> str:

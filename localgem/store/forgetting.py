@@ -19,7 +19,7 @@ from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.exc import OperationalError
 
 from localgem.errors import Problem, explain, is_storage_failure
-from localgem.language import tr
+from localgem.language import tr, tr_later
 from localgem.store import backups
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -42,7 +42,7 @@ from localgem.store.tables import (
 
 logger = logging.getLogger(__name__)
 
-GONE = "[forgotten]"
+GONE = tr_later("[forgotten]")
 # The files still to delete. While it is set, the database has still to be rewritten too.
 UNSWEPT = "unswept"
 # A signature is the model's reasoning, encrypted, and may hold what is forgotten. Gemini takes

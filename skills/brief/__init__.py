@@ -1,13 +1,14 @@
 """The brief: gathered by code, and written in one model call."""
 
+import asyncio
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from difflib import get_close_matches
 from functools import partial
 
-from localgem.kit.formatting import shorten, spelt
-from localgem.kit.language import for_model, joined, tr, tr_later
+from localgem.kit.formatting import shorten, spelt, titled
+from localgem.kit.language import for_model, joined, localised, tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Button, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
 
@@ -100,6 +101,11 @@ async def _new_part(ctx: Context, add: str, read: Read) -> dict[str, Read]:
     return {name: read}
 
 
+def _as_said(part: str, word: str) -> str:
+    """How the owner would name a part that the model calls `word`."""
+    return localised(f"{word} brief", lambda _: f"{called(part)} {titled('brief')}")
+
+
 def _changing(
     ctx: Context, dropped: dict[str, str], added: dict[str, str], reads: dict[str, Read], wish: str
 ) -> Plan:
@@ -136,7 +142,7 @@ def _changing(
     return Plan(
         tr("Change your brief"),
         details={label: value for label, value in details.items() if value},
-        targets={f"brief:{name}": f"{word} brief" for name, word in (dropped | added).items()},
+        targets={f"brief:{name}": _as_said(name, word) for name, word in (dropped | added).items()},
         words="\n".join(filter(None, words)),
         run=run,
     )
@@ -179,6 +185,10 @@ async def _compose(ctx: Context, form: Form, wishes: str) -> Result:
     return Result(asdict(await _written(ctx, form, wishes)), source=False)
 
 
+def _has_scheduled(ctx: Context) -> bool:
+    return any(call.succeeded for call in ctx.history.done_by("scheduler", "job"))
+
+
 @skill.command("brief", "Your day at a glance; also /brief evening and /brief week")
 async def brief(ctx: Context, argument: str) -> None:
     slot, (first, _, rest) = f"brief:{ctx.source}", argument.partition(" ")
@@ -188,7 +198,8 @@ async def brief(ctx: Context, argument: str) -> None:
     params = {"form": form, "wishes": rest} if form else {"form": "today", "wishes": argument}
     made = writing.Brief(**await ctx.run("brief", "_compose", **params))
     tips = f"\n\n{tr(OFFER)}" + ("" if ctx.preferences.place else f" {tr(NO_TOWN)}")
-    offer = "" if ctx.state.get("offered") else tips
+    knows = ctx.state.get("offered") or await asyncio.to_thread(_has_scheduled, ctx)
+    offer = "" if knows else tips
     with ctx.db.transaction():
         ctx.state.set("offered", True)
         ctx.notify(made.text + offer, timed=True, note=made.text, slot=slot, **_sending(ctx, made))

@@ -150,7 +150,7 @@ async def test_every_change_to_what_is_kept_is_offered_by_a_view(box, desk, worl
     for place, label, about, receipt, kept in (
         ("feeds", "Unfollow", "Garden notes", "Unsubscribed", "subscriptions"),
         ("mail", "Stop", "ann@example.com", "No longer watching", "mail_watches"),
-        ("mail", "Stop", "Quote", "No longer waiting", "mail_chases"),
+        ("mail", "Stop", "Quote", "No answer is needed", "mail_chases"),
     ):
         assert not await hand.press("reminders", place, label, about)
         assert world.sql(f"SELECT active FROM {kept}") == [(0,)]

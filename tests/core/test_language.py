@@ -15,6 +15,7 @@ from localgem.language import LANGUAGES, Language, english, own_name, tr, zone_n
 from localgem.registry import wording
 from localgem.settings import CHECKOUT, Problem, Settings, find_zone
 from skills.lists.rows import is_to_do
+from tests.documents.makers import workbook
 from tests.standins.gemini import call, last
 from tests.standins.telegram import OWNER
 from tests.standins.telegram_messages import user_of
@@ -224,3 +225,33 @@ async def test_a_file_that_is_sent_is_kept_in_a_folder_named_in_the_language(wor
     kept = world.context("files").folders
     with Language("es").spoken():
         assert kept.resolve(arrivals()) == kept.workspace / "recibidos"
+
+
+async def test_a_setting_is_pointed_at_by_its_name_in_the_language(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    await world.taint()
+    await world.exchange("el resumen sin el tiempo", last(call("brief", "change", drop="weather")))
+    await world.exchange(
+        "silencio de 22 a 7", last(call("scheduler", "quiet", hours="22:00-07:00"))
+    )
+    assert [text[0] for text in world.tg.texts[-2:]] == ["✅", "✅"]
+
+
+async def test_what_is_forgotten_is_marked_in_the_language(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    saving = call("memory", "remember", text="La bici está en el trastero")
+    await world.exchange("La bici está en el trastero", last(saving))
+    await world.run("memory", "forget", query="bici")
+    *_, log = await world.exchange("/log")
+    assert "[olvidado]" in log.text and "forgotten" not in log.text
+
+
+async def test_a_sheets_receipt_spells_its_numbers_and_dates_in_the_language(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    rows = [["Luz", 1000.5, "=B1*2", date(2027, 1, 5)], ["TOTAL", "=SUM(B1:B1)", "=SUM(C1:C1)"]]
+    (world.workspace / "a.xlsx").write_bytes(workbook(A=rows))
+    cells = {"C1": "=B1*0.21", "D1": "2027-01-06"}
+    setting = call("documents", "set_cells", path="a.xlsx", cells=cells)
+    [done] = await world.exchange("Arregla a.xlsx", last(setting))
+    assert "Luz (C1) una fórmula → 210,105" in done.text
+    assert "Luz (D1) 5 ene 2027 → 6 ene 2027; TOTAL (C2) ahora es 210,105" in done.text

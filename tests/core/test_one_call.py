@@ -245,8 +245,8 @@ async def test_a_busy_day_is_told_on_one_screen_with_all_that_was_sent(bot):
     await bot.run("notes", "post", name="keys")
     await bot.exchange("Note", last(calls(*(write(f"n{number}") for number in range(20)))))
     [sent] = await bot.exchange("And today", last(call("chat", "log")))
-    lines = ["✅ Posted keys", *(f"✅ Noted n{n}" for n in range(14, 20))]
-    assert sent.text.splitlines()[2:] == [*lines, "", "Ask if you want the 15 earlier steps too."]
+    lines = ["Notes", "✅ Posted keys", *(f"✅ Noted n{n}" for n in range(14, 20))]
+    assert sent.text.splitlines()[2:] == [*lines, "", "Ask if you want the 15 other steps too."]
     assert "Noted n0" in bot.sql("SELECT result FROM calls WHERE action = 'log'")[0][0]
 
 

@@ -22,10 +22,11 @@ async def test_a_list_is_added_to_ticked_off_and_restored(bot):
     await undo(bot)
 
     [panel] = await bot.exchange("/lists")
-    await bot.tap(panel, "shopping")
     await bot.tap(panel, "✓ rice")
     assert panel.text == "shopping\n▫️ oat *milk*\n☑️ rice"
     await bot.tap(panel, "↩️ rice")
+    await bot.tap(panel, "All lists")
+    await bot.tap(panel, "shopping")
     assert (await do(bot, "lists.show", list="shopping"))["open"] == ["oat *milk*", "rice"]
 
 

@@ -150,14 +150,14 @@ def settle(ctx: Context, ids: list[int | str]) -> Plan:
         if more := len(mails[MOST_NAMED:]):
             named += "; " + tr("and {more:,} more", more=more)
         said = (
-            tr("No longer waiting for an answer, and I won't remind you.")
+            tr("No answer is needed, and I won't remind you.")
             if changed["chases"]
-            else tr("No longer waiting for an answer.")
+            else tr("No answer is needed.")
         )
         receipt = said + " " + named
         return Result(receipt=receipt, confirmed=True, undo=Undo(unsettle, changed))
 
-    return batch(ctx, mails, "settled", tr_later("Stop waiting for an answer to {mails}"), run)
+    return batch(ctx, mails, "settled", tr_later("Mark {mails} as needing no answer"), run)
 
 
 @skill.undo
