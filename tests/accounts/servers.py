@@ -286,7 +286,10 @@ class Mailbox:
         parts = (
             f"{flag} {{{len(text)}+}}\r\n{text}" for flag, text in zip(flags, texts, strict=True)
         )
-        assert self.imap.xatom("APPEND", folder, *parts)[0] == "OK"
+        # Sent bare, since newer Pythons refuse a line break in a command.
+        self.imap.send(f"fill APPEND {folder} {' '.join(parts)}\r\n".encode())
+        answer = next(line for line in iter(self.imap.readline, b"") if line.startswith(b"fill "))
+        assert answer.startswith(b"fill OK"), answer
 
     def mails(self, folder="INBOX", criteria="ALL"):
         if self.imap.select(f'"{folder}"', readonly=True)[0] != "OK":
