@@ -118,11 +118,12 @@ def _to_format_1(op: "Operations") -> None:
         "UPDATE schedules SET state = 'done' WHERE state = 'ended' AND repeat = '' AND due_at <= ?",
         (now(),),
     )
+    # In newer SQLite a subquery's JSON comes out as plain text, hence the outer json().
     run(
-        """UPDATE schedules SET last = json_set(last, '$.held', (
+        """UPDATE schedules SET last = json_set(last, '$.held', json((
                SELECT json_group_array(json_array(id, text, json(links)))
                FROM held_news WHERE schedule_id = schedules.id
-           )) WHERE id IN (SELECT schedule_id FROM held_news)"""
+           ))) WHERE id IN (SELECT schedule_id FROM held_news)"""
     )
     op.drop_table("held_news")
 
