@@ -244,7 +244,9 @@ class Pool:
         self.boxes: dict[int, deque[tuple[float, BaseMailBox]]] = defaultdict(deque)
 
     def close(self) -> None:
-        for boxes in list(self.boxes.values()):
+        """Those in use are not taken back, since their account may have been replaced."""
+        closed, self.boxes = self.boxes, defaultdict(deque)
+        for boxes in list(closed.values()):
             while boxes:
                 hang_up(boxes.pop()[1])
 

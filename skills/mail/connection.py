@@ -69,7 +69,7 @@ def open_session(account: Account, pool: Pool) -> Iterator[Session]:
             box = _rested(resting) or _log_in(place)
             on_failure.callback(hang_up, box)
             yield Session(box, account)
-            if not resting:
+            if not resting and resting is pool.boxes[account.number]:
                 resting.append((time.time(), box))
                 on_failure.pop_all()
     except imap_tools.MailboxLoginError as error:

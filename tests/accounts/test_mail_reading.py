@@ -1,10 +1,14 @@
+import asyncio
 import base64
 import imaplib
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from localgem.skill import Unavailable
+from skills.mail.account import Pool, accounts
+from skills.mail.connection import open_session
 from skills.mail.parsing import Mail
 from tests import samples
 from tests.standins.gemini import call
@@ -320,3 +324,18 @@ async def test_naming_a_sender_is_enough_to_watch_for_their_mail(box, bot):
     assert not bot.cards
     await bot.exchange("thanks", call("mail", "watch", sender="mallory@tidewater.example"))
     assert len(bot.cards) == 1
+
+
+async def test_a_session_in_use_when_the_accounts_change_is_not_used_again(box, bot):
+    ctx = bot.context("mail")
+
+    def sessions():
+        with closing(Pool()) as pool:
+            for closes in (False, True, False):
+                with open_session(accounts(ctx)[0], pool) as session:
+                    if closes:
+                        pool.close()
+                yield session._box
+
+    first, reused, after = await asyncio.to_thread(list, sessions())
+    assert reused is first and after is not first
