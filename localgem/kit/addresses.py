@@ -4,6 +4,7 @@ import re
 
 from localgem.errors import Problem
 from localgem.formatting import shorten
+from localgem.host.network import is_public
 from localgem.language import tr
 
 # As people name a site in a sentence. Neither half of a mail address is one.
@@ -21,7 +22,8 @@ def with_scheme(text: str, scheme: str = "https") -> str:
 def web_address(text: str) -> str:
     """The full URL of a page. Files, scripts and a browser's own pages are out of reach."""
     # A router or a home server seldom has a certificate.
-    url = with_scheme(text, "http" if AT_HOME.match(text.strip()) else "https")
+    home = AT_HOME.match(text.strip())
+    url = with_scheme(text, "http" if home and not is_public(home[1]) else "https")
     # A browser reads a backslash as a slash, and would find another host than we do.
     if not re.match(r"https?://[^\s/\\?#]+([/?#]|$)", url, re.IGNORECASE) or not site_of(url):
         raise Problem(

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from localgem.kit.addresses import web_address
 from tests import samples
 from tests.web.conftest import Site, article
 
@@ -153,3 +154,8 @@ async def test_an_address_needs_no_scheme_though_its_query_has_one(bot, site, sk
     url = site.put("/news", article("News", LONG)).removeprefix("http://")
     await bot.run(skill, action, url=f" {url}?next=https://site.test/")
     assert site.visits[0] == "/news"
+
+
+def test_only_a_home_address_goes_without_encryption_unasked():
+    assert web_address("93.184.216.34/a?b=c") == "https://93.184.216.34/a?b=c"
+    assert web_address("192.168.1.5/a") == "http://192.168.1.5/a"
