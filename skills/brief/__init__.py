@@ -185,8 +185,11 @@ async def _compose(ctx: Context, form: Form, wishes: str) -> Result:
     return Result(asdict(await _written(ctx, form, wishes)), source=False)
 
 
-def _has_scheduled(ctx: Context) -> bool:
-    return any(call.succeeded for call in ctx.history.done_by("scheduler", "job"))
+def _tips(ctx: Context) -> str:
+    """To go under the first brief. Blocks: use a thread."""
+    has_scheduled = any(call.succeeded for call in ctx.history.done_by("scheduler", "job"))
+    tips = [tr(OFFER)] * (not has_scheduled) + [tr(NO_TOWN)] * (not ctx.preferences.place)
+    return "\n\n" + " ".join(tips) if tips else ""
 
 
 @skill.command("brief", "Your day at a glance; also /brief evening and /brief week")
@@ -197,9 +200,7 @@ async def brief(ctx: Context, argument: str) -> None:
     ctx.say(tr("Putting your brief together…"), slot=slot)
     params = {"form": form, "wishes": rest} if form else {"form": "today", "wishes": argument}
     made = writing.Brief(**await ctx.run("brief", "_compose", **params))
-    tips = f"\n\n{tr(OFFER)}" + ("" if ctx.preferences.place else f" {tr(NO_TOWN)}")
-    knows = ctx.state.get("offered") or await asyncio.to_thread(_has_scheduled, ctx)
-    offer = "" if knows else tips
+    offer = "" if ctx.state.get("offered") else await asyncio.to_thread(_tips, ctx)
     with ctx.db.transaction():
         ctx.state.set("offered", True)
         ctx.notify(made.text + offer, timed=True, note=made.text, slot=slot, **_sending(ctx, made))

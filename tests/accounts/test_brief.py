@@ -220,3 +220,10 @@ async def test_last_nights_brief_is_dropped_and_the_weeks_to_dos_are_told(mornin
     await owner.wait(0)
     assert await owner.hears("2025-03-25T08:00Z") == ["To do\n\n• Renew it · due Mon 31 Mar"]
     assert len(await owner.hears("2025-03-25T21:00Z")) == 1
+
+
+async def test_someone_who_has_scheduled_a_job_is_still_asked_for_their_town(bot):
+    await bot.run("scheduler", "job", name="News", repeat="FREQ=DAILY;BYHOUR=7", prompt="News?")
+    await bot.exchange("/brief", "A quiet day.")
+    brief = await bot.tg.wait_for("tell me where you live")
+    assert "every day at 7:30" not in brief.text
