@@ -64,7 +64,7 @@ def line(call: Call) -> str:
 
 
 def _shown(text: str, most: int) -> str:
-    return escape(shorten(text.replace(GONE, tr(GONE)) if GONE in text else text, most))
+    return escape(shorten(text.replace(GONE, tr(GONE)), most))
 
 
 def report(calls: Sequence[Call], most: int = MOST_LINES) -> str:

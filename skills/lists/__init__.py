@@ -418,7 +418,7 @@ def _month_of(since: date | None, until: date | None, today: date) -> str:
 
 def _names(ctx: Context, *, asked_for_one: bool) -> Result:
     outside = ctx.db.first(select(Row.id).filter_by(tainted=True)) is not None
-    found = [(place, name) for place in places.every(ctx) for name in list_names(place)]
+    found = places.all_lists(ctx)
     known = [places.title(*each) for each in found]
     outside |= any(place.is_shared for place, _ in found)
     view = (

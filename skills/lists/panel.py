@@ -20,7 +20,7 @@ def display(ctx: Context, name: str, keep: Sequence[int] = ()) -> None:
     """`keep` are items just ticked, which stay in view so that a wrong tap can be taken back."""
     place = ctx
     if not (name or ctx.tapped):
-        every = [places.address(p.is_shared, n) for p in places.every(ctx) for n in list_names(p)]
+        every = [places.address(p.is_shared, n) for p, n in places.all_lists(ctx)]
         name = every[0] if len(every) == 1 else ""
     with suppress(Problem):
         place, name = places.of_list(ctx, name)

@@ -23,6 +23,11 @@ def every(ctx: Context) -> list[Context]:
     return [ctx]
 
 
+def all_lists(ctx: Context) -> list[tuple[Context, str]]:
+    """Each list's place, and its name there."""
+    return [(place, name) for place in every(ctx) for name in list_names(place)]
+
+
 def of_household(ctx: Context) -> Context:
     if shared := ctx.with_shared_db():
         return shared

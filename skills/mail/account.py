@@ -23,6 +23,7 @@ from localgem.kit.accounts import (
     recipient,
     reconnect,
 )
+from localgem.kit.addresses import with_scheme
 from localgem.kit.formatting import shorten
 from localgem.kit.language import joined, tr, tr_later
 from localgem.kit.remote import Remote, is_loopback, require_public, unreachable
@@ -332,7 +333,7 @@ def ask(remote: Remote, owner: Dialogue) -> dict[str, str]:
     for protocol, name in URLS.items():
         url = getattr(provider, protocol, "") or owner.ask(tr(ASK_SERVER[protocol]))
         scheme = protocol if url.endswith(f":{PORTS[protocol]}") else f"{protocol}s"
-        values[name] = url if "://" in url else f"{scheme}://{url}"
+        values[name] = with_scheme(url, scheme)
     signed_in = {}
     if (provider and not provider.passwords) or urlsplit(
         values[URLS["imap"]]

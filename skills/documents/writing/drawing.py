@@ -44,9 +44,14 @@ def _letters(text: str) -> float:
     return width(text) + sum(0.3 * letter.isupper() + 0.45 * (letter in "MWmw") for letter in text)
 
 
+def _widest(labels: list[str]) -> float:
+    """The room that a label under the axis needs, with a gap."""
+    return max(map(_letters, labels)) * LETTER + 8
+
+
 def _crowded(chart: Chart) -> bool:
     """Whether upright bars would leave no room for their labels."""
-    return max(map(_letters, chart.labels)) * LETTER + 8 > (WIDTH - 80) / len(chart.labels)
+    return _widest(chart.labels) > (WIDTH - 80) / len(chart.labels)
 
 
 def _plot(chart: Chart) -> Iterator[str]:
@@ -62,9 +67,7 @@ def _plot(chart: Chart) -> Iterator[str]:
         yield f'<path d="M{left} {y(tick)}H{WIDTH}" stroke="{"#e3e6ea" if tick else "#888"}"/>'
         yield _text(left - 8, y(tick), chart.figure(tick, places), "end")
     labels = [shorten(label, 20) for label in chart.labels]
-    every = (
-        math.ceil((max(map(_letters, labels)) * LETTER + 8) / slot) if chart.kind == "line" else 1
-    )
+    every = math.ceil(_widest(labels) / slot) if chart.kind == "line" else 1
     for index in range(0, len(labels), every):
         yield _text(left + slot * (index + 0.5), HEIGHT - 14, labels[index])
     bar = min(slot * 0.72 / len(chart.series), 90)
