@@ -59,6 +59,7 @@ async def test_job_takes_no_tap_and_names_the_calendar_it_could_not_read(
     assert brief.text.startswith("⚠️ I couldn't read your calendar.")
     assert len(bot.gm.requests) == before + 1 and bot.cards == []
     assert '"calendar"' not in bot.gm.requests[-1].text
+    await bot.idle()
     await bot.exchange("Why not?")
     assert "I couldn't read your calendar" in bot.gm.requests[-1].text
 
