@@ -27,6 +27,7 @@ LANGUAGES = {
     "ru": ("Russian", "ruso", "Russisch", "russe", "russo", "русский"),
 }
 CATALOGUES, DOMAIN = Path(__file__).with_name("locale"), "localgem"
+FILE_NAME = "file name"
 
 
 class Language:
@@ -84,8 +85,13 @@ def current_name() -> str:
     return LANGUAGES[current()][0]
 
 
+def in_itself(code: str) -> str:
+    """Its name, as it writes that within a sentence."""
+    return LANGUAGES[code][list(LANGUAGES).index(code)]
+
+
 def own_name(code: str) -> str:
-    return LANGUAGES[code][list(LANGUAGES).index(code)].capitalize()
+    return in_itself(code).capitalize()
 
 
 def code_of(name: str) -> str:
@@ -114,6 +120,11 @@ def trc(sense: str, text: str, /, **values: Any) -> str:
     """As `tr`, for English that means something else elsewhere."""
     original = text.format_map(english(values))
     return localised(original, lambda code: _fill(catalogue(code).pgettext(sense, text), values))
+
+
+def tr_file(name: str) -> str:
+    """The name of a file or folder that is made for the person. The model is told it as it is."""
+    return catalogue(current()).pgettext(FILE_NAME, name)
 
 
 def for_model(advice: str) -> str:

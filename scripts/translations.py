@@ -19,7 +19,7 @@ from babel.messages.pofile import read_po, write_po
 
 from localgem.channels.web.wording import MARKS
 from localgem.formatting import titled
-from localgem.language import CATALOGUES, DOMAIN, ENGLISH, LANGUAGES
+from localgem.language import CATALOGUES, DOMAIN, ENGLISH, FILE_NAME, LANGUAGES
 
 ROOT = Path(__file__).resolve().parent.parent
 TRANSLATED = [code for code in LANGUAGES if code != ENGLISH]
@@ -28,6 +28,7 @@ TRANSLATED = [code for code in LANGUAGES if code != ENGLISH]
 MESSAGES: dict[str, tuple[int | str, ...]] = {
     "tr": (0,),
     "trc": (1,),
+    "tr_file": (0,),
     "tr_later": (0,),
     "Skill": (1, "welcome"),
     "command": (1, "view", "search"),
@@ -39,7 +40,8 @@ MESSAGES: dict[str, tuple[int | str, ...]] = {
 SHOWN: dict[str, tuple[int | str, ...]] = {
     "Problem": (0,),
     "Fixable": (0,),
-    "Plan": (0, "warning"),
+    "Plan": (0, "warning", "details", "attachment"),
+    "enclose": (1,),
     "Result": (1, "receipt", "view"),
     "Button": (0,),
     "Question": (0,),
@@ -130,7 +132,7 @@ def extract() -> tuple[Catalog, list[str]]:
     for file, tree in sources():
         for name, call in calls(tree):
             mistakes += [f"{file}:{call.lineno}: {why}" for why in misuses(file, name, call)]
-            sense = literal(call.args[0]) if name == "trc" else None
+            sense = literal(call.args[0]) if name == "trc" else {"tr_file": FILE_NAME}.get(name)
             for message in messages(name, call):
                 template.add(message, locations=[(file, None)], context=sense)
         for name in names(tree):
@@ -155,14 +157,31 @@ def misuses(file: str, name: str, call: ast.Call) -> Iterator[str]:
         if name != "tr_later" and None not in given and given and needed - given:
             yield f"nothing fills {needed - given}"
     elif not file.startswith(IN_ENGLISH):
-        for text in map(literal, arguments(call, SHOWN.get(name, ()))):
-            if re.search(r"[A-Za-z]{2}", text):
+        for text in map(literal, labels(arguments(call, SHOWN.get(name, ())))):
+            # A file's suffix is the same in every language.
+            if re.search(r"(?<![.\w])[A-Za-z]{2}", text):
                 yield f"not translated: {text[:60]}"
+
+
+def labels(nodes: list[ast.expr]) -> Iterator[ast.expr]:
+    """Each of them, or the keys of a card's details, or the name of a file that goes with it."""
+    for node in nodes:
+        if isinstance(node, ast.IfExp):
+            yield from labels([node.body, node.orelse])
+        elif isinstance(node, ast.Dict):
+            yield from filter(None, node.keys)
+        else:
+            yield node.elts[0] if isinstance(node, ast.Tuple) else node
 
 
 def on_import(node: ast.AST) -> Iterator[ast.Call]:
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in ("tr", "trc", "trn"):
+        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in (
+            "tr",
+            "trc",
+            "trn",
+            "tr_file",
+        ):
             yield child
         if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
             yield from on_import(child)

@@ -12,7 +12,7 @@ from sqlalchemy import func, insert, literal, select
 
 from localgem.errors import Problem
 from localgem.host.journal import OURS, Journal, unused, version
-from localgem.language import tr, trc
+from localgem.language import tr, tr_file
 from localgem.settings import CHECKOUT, HOUSEHOLD, PACKAGE, Settings
 from localgem.store.database import Database, storable
 from localgem.store.tables import Attachment, Written
@@ -200,8 +200,7 @@ class Folders:
 
 def arrivals() -> str:
     """The workspace's folder for files that are sent or fetched."""
-    # As a plain string, since a path takes no subclass of one.
-    return str.__str__(trc("folder of files", "inbox"))
+    return tr_file("inbox")
 
 
 def safe_name(name: str) -> str:

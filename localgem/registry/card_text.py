@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 
 from localgem.formatting import parameter_title, shorten, spelt
-from localgem.language import english, tr
+from localgem.language import english, tr, tr_file
 from localgem.markup import escape, fence
 from localgem.registry.planning import Planned
 
 # Past this, the whole of it goes in a file beside the card.
 LONGEST_CARD = 7000
 MOST_TITLES = 20
-WHOLE = "action.txt"
 # These would let a card show something other than what runs.
 INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
@@ -27,8 +26,12 @@ def describe(actions: Sequence[Planned]) -> tuple[str, str]:
     lines = [f"🔐 **{n}{shown(one.plan.title[:200])}**" for n, one in numbered[:MOST_TITLES]]
     if more := len(actions[MOST_TITLES:]):
         lines.append(tr("…and {n:,} more.", n=more))
-    lines.append(tr("It is too long for a message: read {file} above.", file=WHOLE))
+    lines.append(tr("It is too long for a message: read {file} above.", file=name_of_whole()))
     return "\n".join(lines), "\n\n".join(_plain(number, action) for number, action in numbered)
+
+
+def name_of_whole() -> str:
+    return tr_file("action.txt")
 
 
 def reasons(of_each: Sequence[Sequence[str]]) -> str:

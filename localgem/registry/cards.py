@@ -59,7 +59,9 @@ class Cards:
         actions, whole = card_text.describe([ask.planned for ask in asks])
         files = [ask.planned.plan.attachment for ask in asks if ask.planned.plan.attachment]
         if whole:
-            files.append((card_text.WHOLE, self._services.settings.redact(whole).encode()))
+            files.append(
+                (card_text.name_of_whole(), self._services.settings.redact(whole).encode())
+            )
         grantable = all(ask.verdict.scopes for ask in asks)
         card = Card(conversation=self._in_private(conversation), expires_at=NOT_OFFERED)
         card.turn_id, card.mirror = (turn.id, turn.mirror) if turn else (None, "")

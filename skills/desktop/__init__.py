@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from localgem.kit.computer import moves
 from localgem.kit.computer.surface import PICTURE_TYPE
 from localgem.kit.formatting import count, shorten
-from localgem.kit.language import tr, tr_later, trn
+from localgem.kit.language import tr, tr_file, tr_later, trn
 from localgem.markup import escape
 from localgem.skill import Context, Effect, Finding, Json, Plan, Problem, Result, Skill
 
@@ -68,7 +68,9 @@ async def screenshot(ctx: Context, display: int = 1, look: bool = False) -> Plan
     async def work() -> Result:
         async with open_desk(ctx.settings, display) as desk:
             picture = await desk.picture(SHARPEST_PHOTO)
-        ctx.say("", file=await asyncio.to_thread(ctx.enclose, picture, "screen.png", "photo"))
+        ctx.say(
+            "", file=await asyncio.to_thread(ctx.enclose, picture, tr_file("screen.png"), "photo")
+        )
         media = [(PICTURE_TYPE, picture)] if look else []
         return Result("Sent to the owner.", confirmed=True, tainted=look, media=media)
 

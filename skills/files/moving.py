@@ -6,7 +6,7 @@ from pathlib import Path
 
 from localgem.kit.files import Folders, version
 from localgem.kit.formatting import count
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_file
 from localgem.kit.saving import (
     as_targets,
     batch_result,
@@ -76,7 +76,9 @@ def move_many(ctx: Context, moves: dict[str, str]) -> Plan:
         effect_of_writing(ctx, *routes, *routes.values()),
         run=run,
         details={tr("Files"): "\n".join(shown)},
-        attachment=("moves.txt", "\n".join(lines).encode(errors="replace")) if more > 0 else None,
+        attachment=(tr_file("moves.txt"), "\n".join(lines).encode(errors="replace"))
+        if more > 0
+        else None,
         targets=as_targets(ctx, *routes),
         state=[lines, list(map(version, routes))],
         words=" ".join({folder_to_name(ctx, target) for target in routes.values()}).strip(),

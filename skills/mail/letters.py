@@ -24,7 +24,7 @@ from localgem.kit.accounts import (
 )
 from localgem.kit.files import safe_name
 from localgem.kit.formatting import moment, shorten, size
-from localgem.kit.language import english, tr, tr_later
+from localgem.kit.language import english, tr, tr_later, trc
 from localgem.skill import Context, Plan, Problem, Result
 
 from .account import NAME, Account, accounts, named
@@ -223,7 +223,9 @@ async def reply(ctx: Context, id: int, body: str, everyone: bool, files: Names) 
 async def forward(ctx: Context, id: int, to: Names, body: str) -> Letter:
     item = await asyncio.to_thread(whole, ctx, id)
     mail = item.mail
-    letter = await new(ctx, written_to(ctx, id, mail), to, _prefixed("Fwd", mail), body)
+    letter = await new(
+        ctx, written_to(ctx, id, mail), to, _prefixed(trc("subject", "Fwd"), mail), body
+    )
     return await asyncio.to_thread(_enclosing, replace(letter, original=id), mail, _when(ctx, item))
 
 
@@ -297,7 +299,8 @@ def _enclosing(letter: Letter, mail: Mail, when: str) -> Letter:
 
 def _prefixed(prefix: str, mail: Mail) -> str:
     subject = mail.header("subject")
-    return subject if re.match(f"{prefix}:", subject, re.IGNORECASE) else f"{prefix}: {subject}"
+    has_it = re.match(f"({prefix}|{english(prefix)}):", subject, re.IGNORECASE)
+    return subject if has_it else f"{prefix}: {subject}"
 
 
 def _usable(mail: Mail, header: str) -> list[Recipient]:

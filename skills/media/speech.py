@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from io import BytesIO
 
 from localgem.kit.gemini import Request, steps
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_file
 from localgem.markup import SOURCES, URL
 from localgem.skill import Context, Enclosure, Json, Problem
 
@@ -40,7 +40,7 @@ async def record(ctx: Context, words: str) -> Enclosure:
     )
     reply = await ctx.gemini.generate(request)
     opus = await asyncio.to_thread(encode, [b for b in reply.blocks if b["type"] == "audio"])
-    return await asyncio.to_thread(ctx.enclose, opus, "voice.ogg", "voice")
+    return await asyncio.to_thread(ctx.enclose, opus, tr_file("voice.ogg"), "voice")
 
 
 def encode(blocks: Sequence[Json]) -> bytes:

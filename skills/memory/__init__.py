@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import count, listed, shorten
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import tr, tr_file, tr_later
 from localgem.kit.saving import plan_write, save
 from localgem.skill import (
     Claim,
@@ -271,7 +271,7 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
 @skill.action(Effect.WORK, everyday=False, trusted=True)
 def export(ctx: Context) -> Plan:
     """Write facts, preferences, notes and chat summaries to a Markdown file in the workspace."""
-    path = unused(ctx.folders.workspace / "memory.md")
+    path = unused(ctx.folders.workspace / tr_file("memory.md"))
 
     def run() -> Result:
         return replace(

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import english, number, tr, tr_later
+from localgem.kit.language import english, number, tr, tr_file, tr_later
 from localgem.markup import escape
 from localgem.skill import Button, Context, Problem, Skill
 
@@ -163,7 +163,7 @@ def wipe(ctx: Context, query: str, tally: str, every: bool = False, digest: str 
 
 
 def download(ctx: Context) -> None:
-    file = ctx.enclose(exporting.markdown(ctx).encode(), "memory.md")
+    file = ctx.enclose(exporting.markdown(ctx).encode(), tr_file("memory.md"))
     ctx.say("", file=file, tainted=True)
 
 

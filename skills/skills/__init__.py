@@ -14,7 +14,7 @@ from typing import Any
 from localgem.kit.committing import in_thread
 from localgem.kit.files import KEPT_DAYS
 from localgem.kit.files import version as file_version
-from localgem.kit.formatting import DAY, moment, shorten
+from localgem.kit.formatting import DAY, moment, named, shorten
 from localgem.kit.language import joined, tr, tr_later, trc, trn
 from localgem.markup import escape
 from localgem.skill import (
@@ -186,7 +186,7 @@ def list_added(ctx: Context) -> Result:
         lines += [tr("{name} (MCP server)", name=name) for name in servers.configured(ctx)]
     except Problem as problem:
         lines.append(str(problem))
-    lines += [tr("{name} (connected account)", name=name) for name in ctx.accounts()]
+    lines += [tr("{name} (connected account)", name=named(name)) for name in ctx.accounts()]
     view = "\n".join(f"• {escape(line)}" for line in lines) or tr(
         "Nothing is added or connected yet."
     )

@@ -21,7 +21,7 @@ from urllib.parse import quote, unquote, urljoin
 
 from localgem.kit import confined
 from localgem.kit.confined import Stop
-from localgem.kit.language import joined, tr
+from localgem.kit.language import joined, tr, tr_file
 from localgem.kit.web import MAX_REDIRECTS, Page, refused
 from localgem.skill import Context, Denied, Effect, Plan, Problem, Result
 
@@ -249,7 +249,9 @@ class Broker:
             warning=carried
             and tr("The skill can read {carried}, and this may carry some of it.", carried=carried),
             details=details,
-            attachment=("request.txt", request.body) if request.body[LONGEST_SHOWN:] else None,
+            attachment=(tr_file("request.txt"), request.body)
+            if request.body[LONGEST_SHOWN:]
+            else None,
         )
 
     @asynccontextmanager

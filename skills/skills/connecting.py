@@ -156,7 +156,7 @@ def shown(entry: Json) -> dict[str, str]:
     keys = (
         {tr("Keys that I will ask you for"): ", ".join(entry["keys"])} if entry.get("keys") else {}
     )
-    return {"command": shlex.join(words), **keys}
+    return {tr("command"): shlex.join(words), **keys}
 
 
 async def _join(ctx: Context, name: str, entry: Json, old: Json | None, *, same: bool) -> Result:

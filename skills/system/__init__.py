@@ -9,7 +9,7 @@ from localgem.kit import process
 from localgem.kit.computer.launch import require_screen
 from localgem.kit.files import is_document, version
 from localgem.kit.formatting import duration, shorten
-from localgem.kit.language import tr, trn
+from localgem.kit.language import tr, tr_file, trn
 from localgem.markup import escape, fence
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
 
@@ -79,7 +79,7 @@ def shell(ctx: Context, command: str, timeout: int = USUAL_RUN) -> Plan:
         tr("Files that it names"): _some(named),
         tr("Files that a program could load by itself"): _some(unnamed),
     }
-    everything = ("files.txt", "\n".join(named + unnamed).encode())
+    everything = (tr_file("files.txt"), "\n".join(named + unnamed).encode())
     return Plan(
         tr("Run {command}", command=shorten(command, 60)),
         scopes=_scopes(command, reach),
@@ -158,10 +158,11 @@ def _some(names: list[str]) -> str:
     if more <= 0:
         return shown
     return trn(
-        "{names}, and {n:,} other in files.txt",
-        "{names}, and {n:,} others in files.txt",
+        "{names}, and {n:,} other in {file}",
+        "{names}, and {n:,} others in {file}",
         more,
         names=shown,
+        file=tr_file("files.txt"),
     )
 
 

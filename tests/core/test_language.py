@@ -16,6 +16,7 @@ from localgem.registry import wording
 from localgem.settings import CHECKOUT, Problem, Settings, find_zone
 from skills.lists.rows import is_to_do
 from tests.documents.makers import workbook
+from tests.samples import picture
 from tests.standins.gemini import call, last
 from tests.standins.telegram import OWNER
 from tests.standins.telegram_messages import user_of
@@ -225,6 +226,17 @@ async def test_a_file_that_is_sent_is_kept_in_a_folder_named_in_the_language(wor
     kept = world.context("files").folders
     with Language("es").spoken():
         assert kept.resolve(arrivals()) == kept.workspace / "recibidos"
+
+
+async def test_a_file_with_no_name_of_its_own_gets_one_in_the_persons_language(bot):
+    await bot.join(TOM)
+    await bot.exchange("/settings language español", user=TOM)
+    bot.gm.script("Bonita.")
+    bot.tg.say_file("photo", picture(), caption="mira", user=TOM)
+    await bot.idle()
+    assert "Name: foto.jpg" in str(bot.gm.requests[-1].steps[-1])
+    [receipt] = await bot.exchange("exporta", last(call("memory", "export")), user=TOM)
+    assert "memoria.md" in receipt.text
 
 
 async def test_a_setting_is_pointed_at_by_its_name_in_the_language(world):

@@ -3,7 +3,7 @@
 import re
 
 from localgem.agent import prompts
-from localgem.language import ENGLISH, LANGUAGES, code_of, own_name, tr
+from localgem.language import ENGLISH, LANGUAGES, code_of, in_itself, own_name, tr
 from localgem.services import Services
 from localgem.skill import LANGUAGE, Context, Plan, Problem, Result, Undo
 from localgem.skill.values import Function
@@ -28,9 +28,10 @@ def choose(services: Services, name: str | None) -> None:
 
 def shown(ctx: Context) -> str:
     chosen: str = ctx.preferences.get(LANGUAGE, "")
-    if not chosen or code_of(chosen):
-        return chosen or tr("whichever you write in")
-    fallback = own_name(ctx.preferences.language)
+    if code_of(chosen):
+        return chosen
+    code, chosen = ctx.preferences.language, chosen or tr("whichever you write in")
+    fallback = in_itself(code)
     return tr("{chosen}, with receipts and buttons in {other}", chosen=chosen, other=fallback)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from telegram import Message, MessageEntity, Update
 
 from localgem.household import chat_of, speaker_of
+from localgem.language import tr_file
 from localgem.store.inbox import Incoming, Upload
 from localgem.store.position import Position
 
@@ -16,13 +17,13 @@ PASTE_QUIET = 2.0
 NEAR_LIMIT = 3800
 LONGEST_QUOTE = 4096
 
-FILE_KINDS: dict[str, tuple[str, Literal["speech", "recording", "file"]]] = {
-    "voice": ("voice note.ogg", "speech"),
-    "video_note": ("video note.mp4", "speech"),
-    "audio": ("audio", "recording"),
-    "document": ("file", "file"),
-    "video": ("video.mp4", "file"),
-    "photo": ("photo.jpg", "file"),
+FILE_KINDS: dict[str, Literal["speech", "recording", "file"]] = {
+    "voice": "speech",
+    "video_note": "speech",
+    "audio": "recording",
+    "document": "file",
+    "video": "file",
+    "photo": "file",
 }
 SHARED_KINDS = (
     "contact",
@@ -119,13 +120,24 @@ def _text(message: Message) -> str:
 
 
 def _upload(message: Message) -> Upload | None:
-    for attribute, (name, kind) in FILE_KINDS.items():
+    for attribute, kind in FILE_KINDS.items():
         if found := getattr(message, attribute):
             file = found[-1] if attribute == "photo" else found
             source = f"{message.chat_id}/{message.message_id}/{file.file_unique_id}"
-            given = getattr(file, "file_name", None) or name
+            given = getattr(file, "file_name", None) or _usual_name(attribute)
             return Upload(file.file_id, given, source, kind, file.file_size or 0)
     return None
+
+
+def _usual_name(attribute: str) -> str:
+    return {
+        "voice": tr_file("voice note.ogg"),
+        "video_note": tr_file("video note.mp4"),
+        "audio": tr_file("audio"),
+        "document": tr_file("file"),
+        "video": tr_file("video.mp4"),
+        "photo": tr_file("photo.jpg"),
+    }[attribute]
 
 
 def _origin(message: Message) -> str:

@@ -11,7 +11,7 @@ from localgem.formatting import shorten
 from localgem.kit.computer.moves import CENTRE, Move
 from localgem.kit.computer.pictures import CELLS, Grid, numbered
 from localgem.kit.computer.surface import Halt, Mark, Surface, View
-from localgem.language import tr, tr_later
+from localgem.language import tr, tr_file, tr_later
 from localgem.markup import escape
 from localgem.skill import Answer, Button, Context, Enclosure, Problem, Question
 
@@ -134,7 +134,7 @@ class Owner:
             raise Halt(problem) from problem
 
     async def _photo(self, picture: bytes) -> Enclosure:
-        return await asyncio.to_thread(self._ctx.enclose, picture, "screen.png", "photo")
+        return await asyncio.to_thread(self._ctx.enclose, picture, tr_file("screen.png"), "photo")
 
     def _say(self, status: str, photo: Enclosure | None, buttons: Sequence[Button] = ()) -> None:
         text = f"{self._title}\n{escape(shorten(status, 800))}"
