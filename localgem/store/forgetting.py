@@ -158,6 +158,7 @@ class Wipe:
         self._db, self._erasure, self._skill, self._call_id = db, erasure, skill, call_id
         self._turns, self._pictures = set(erasure.turns), list[Json]()
         self._recordings: list[str] = []
+        self._card_slot = f"card:{db.first(select(Call.card_id).filter_by(id=call_id))}"
 
     def changes(self) -> Iterator[tuple[Any, int, Json]]:
         # What is still to run keeps its parameters, or it would run with a hole in them.
@@ -255,6 +256,9 @@ class Wipe:
         held.append([args for _, args in message.taps.values()])
         if _within(held, self._scrub(None, derived=True)) != held:
             values |= {"links": [], "buttons": [], "taps": {}}
+        # The card that asked has just put all of it at the foot of the chat, so that is edited.
+        if message.slot == self._card_slot and values["text"] != message.text:
+            values |= {"state": Delivery.QUEUED, "revision": message.revision + 1}
         return values
 
     def _media(self, row: Item | Call, wiped: bool) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from difflib import get_close_matches
 from functools import partial
 
-from localgem.kit.formatting import shorten, spelt, titled
+from localgem.kit.formatting import action_title, shorten, spelt, titled
 from localgem.kit.language import for_model, joined, localised, tr, tr_later
 from localgem.markup import find_urls
 from localgem.skill import Button, Context, Effect, Json, Plan, Problem, Result, Skill, Undo
@@ -137,7 +137,7 @@ def _changing(
     words = [wish, *reads]
     for read in reads.values():
         given = [spelt(value) for value in read.get("params", {}).values()]
-        details[tr("from")] = ", ".join([f"{read['skill'].capitalize()}: {read['action']}", *given])
+        details[tr("from")] = joined(", ", [action_title(read["skill"], read["action"]), *given])
         words += given
     return Plan(
         tr("Change your brief"),

@@ -63,6 +63,8 @@ async def test_a_move_replaces_the_old_home_and_forgetting_takes_both_off_the_di
     assert "porto" in await on_disk(bot)
     await bot.tap(card, "Approve", "It is forgotten.")
     assert "✅ Forgot 3 facts, 1 chat digest and 5 messages" in bot.tg.texts
+    assert "[forgotten]" in card.text
+    assert not any(city in card.text for city in ("Lyon", "Porto"))
     stored = await on_disk(bot)
     assert "lyon" not in stored
     assert "porto" not in stored
