@@ -24,7 +24,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from localgem.channels.web import access, listener
-from tests.standins.gemini import call
+from tests.standins.gemini import call, last
 from tests.standins.server import until
 from tests.standins.telegram import OWNER, TOKEN
 from tests.world import HOME_CHAT, TOM
@@ -258,6 +258,28 @@ async def test_a_member_gets_their_own_console_only_and_none_once_removed(world,
         await world.run("members", "remove", name="Tom", data="wipe")
         await asyncio.wait_for(look.wait_closed(), 20)
     assert (await proxy.get("/enter", X_Init_Data=init_data(user=TOM))).status_code == 401
+
+
+async def test_a_members_call_knows_and_changes_only_what_is_theirs(desk, world, proxy):
+    await world.start(**proxy.env)
+    await world.join(TOM)
+    for user, fact in ((OWNER, "My safe opens with tangerine"), (TOM, "My bike is called Rocket")):
+        await world.exchange(fact, last(call("memory", "remember", text=fact)), user=user)
+    await world.exchange("/settings language español", user=TOM)
+    path, cookie = await proxy.enter(X_Init_Data=init_data(user=TOM))
+
+    async with proxy.socket(f"{path}live", cookie):
+        gemini = await desk.gemini.session()
+        assert "Rocket" in gemini.instructions
+        assert "tangerine" not in gemini.instructions
+        assert "tangerine" not in str(await gemini.run("memory", "search", query="safe"))
+        assert "only its owner" in str(await gemini.run("system", "shell", command="id"))
+        await gemini.hear("apunta pan en compra")
+        await gemini.run("lists", "add", list="compra", items=["pan"])
+    toms = world.app_of(TOM).services.settings.home
+    added = "SELECT receipt FROM calls WHERE action = 'add'"
+    assert world.sql(added, home=toms) == [("Añadí a “compra”: pan",)]
+    assert world.sql(added) == []
 
 
 async def test_the_checks_and_limits_hold_behind_the_proxy(desk, world, proxy, monkeypatch):
