@@ -4,7 +4,7 @@ import errno
 import logging
 import sqlite3
 
-from localgem.language import tr, tr_later
+from localgem.language import localised, tr, tr_later
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +55,19 @@ def explain(error: BaseException) -> str:
             name=error.name,
         )
     if isinstance(error, OSError) and error.strerror:
-        return tr(error.strerror) + (f": {error.filename}" if error.filename else "")
+        return _systems_words(error) + (f": {error.filename}" if error.filename else "")
     logger.error("Unexpected %s; see localgem.log.", type(error).__name__, exc_info=error)
     return tr(
         "LocalGem hit an unexpected {error}. The details are in localgem.log.",
         error=type(error).__name__,
     )
+
+
+def _systems_words(error: OSError) -> str:
+    words, code = str(error.strerror), errno.errorcode.get(error.errno or 0, error.errno)
+    if words in SYSTEM_ERRORS:
+        return tr(words)
+    return localised(words, lambda _: tr("The system gave the error {code}", code=str(code)))
 
 
 def is_damage(error: BaseException) -> bool:

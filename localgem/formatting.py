@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime, time, tzinfo
 
 from localgem.language import in_twelve_hours, joined, localised, number, phrase, tr, trc, trn
@@ -17,6 +18,7 @@ DATE_FORMS = {
     "MMMMEd": "{0:%A} {0.day} {0:%B}",
     "MMMMd": "{0.day} {0:%B}",
     "Ed": "{0:%a} {0.day}",
+    "yMMM": "{0:%b %Y}",
     "yMMMM": "{0:%B %Y}",
     "LLLL": "{0:%B}",
     "LLL": "{0:%b}",
@@ -126,6 +128,20 @@ def spelt(value: object, *, inner: bool = False) -> str:
     else:
         return f"“{value}”" if inner and isinstance(value, str) else str(value)
     return f"({text})" if inner else text
+
+
+def cell_in_words(value: object) -> str:
+    """A table's value, with a number or an ISO day or month as the language writes it."""
+    if isinstance(value, float):
+        return number(value, ".15g")
+    text = str(value)
+    if iso := re.fullmatch(r"(\d{4}-\d\d)(-\d\d)?((?<=-\d\d)[ T]\d\d:[\d:]+)?", text):
+        with suppress(ValueError):
+            day = dated(
+                date.fromisoformat(iso[1] + (iso[2] or "-01")), "yMMMd" if iso[2] else "yMMM"
+            )
+            return localised(text, lambda _: f"{day} {(iso[3] or '')[1:]}".strip())
+    return text
 
 
 def loosely(text: str) -> str:

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from sqlalchemy import select
 
-from localgem.agent import permission_actions
+from localgem.agent import permission_actions, transcript
 from localgem.agent.commands import clock, connecting, language, oversight, spending, upkeep
 from localgem.agent.turns import Turns
 from localgem.formatting import dated, titled
@@ -33,6 +33,7 @@ def make(services: Services, gate: Gate, turns: Turns) -> Skill:
     )
     db = services.db
     permission_actions.declare(skill, services, turns)
+    skill.records(lambda _: transcript.records(services))
 
     @skill.action(Effect.READ)
     def recall(ctx: Context, handle: str, start: int = 0) -> Result:

@@ -15,6 +15,7 @@ from localgem.markup import RECEIPT_SIGN, without_receipt_signs
 from localgem.registry import receipts
 from localgem.registry.catalogue import Catalogue
 from localgem.registry.planning import CHANGES_NOTHING
+from localgem.registry.pointing import own_words
 from localgem.registry.wording import Message, is_english, significant, words_of
 from localgem.services import Services
 from localgem.skill import Claim
@@ -58,6 +59,8 @@ def corrections(
         if not before and not _any_of(done if action else changes, kinds):
             skill = catalogue.find(name)
             fitting = [c for c in skill.claims if kinds[0] in c.actions] if skill else []
+            # The claim that is chiefly about this action names it first.
+            fitting.sort(key=lambda claim: list(claim.actions).index(kinds[0]))
             found.append(fitting[0].correction if fitting else NOT_DONE)
     plain = PROMISE_AFTER_QUESTION.sub("", QUOTED.sub("", RECEIPT_SIGN.sub("", said)))
     for skill in catalogue:
@@ -134,7 +137,9 @@ def _done_before(services: Services, turn: Turn, kinds: Sequence[str], said: str
     changed = Call.skill.in_(kinds) & (Call.receipt != "")
     ran = Call.state.in_((*SUCCEEDED, CallState.UNDONE))
     earlier = select(Call).where(Call.turn_id < turn.id, ran, named | changed)
-    words = set(words_of(MARK.sub("", said)))
+    # "It is already set" names nothing, but the request did.
+    asked = own_words(services.log.items(turn.id)).text
+    words = set(significant(words_of(f"{MARK.sub('', said)} {asked}")))
     calls = services.db.all(earlier.order_by(Call.id.desc()).limit(MOST_RECALLED))
     best = max(calls, key=lambda call: len(words & set(words_of(call.receipt))), default=None)
     return best if best and best.state in SUCCEEDED else None

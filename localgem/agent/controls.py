@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 from localgem.agent.turns import MOST_ATTEMPTS
 from localgem.errors import Problem, explain, is_storage_failure
 from localgem.formatting import DAY, named
-from localgem.household import Person, owners_only, speaker_of
+from localgem.household import Person, speaker_of
 from localgem.language import tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
@@ -79,7 +79,11 @@ class Controls:
     async def _command(self, message: Incoming, name: str, argument: str) -> None:
         if f"/{name}" in self._gate.catalogue.withheld:
             private = tr("That only works in our private chat.")
-            why = private if speaker_of(message.conversation) else owners_only()
+            why = (
+                private
+                if speaker_of(message.conversation)
+                else tr("Only the owner has that command.")
+            )
             self._services.outbox.post(message.conversation, why)
             return
         if name not in self.commands:

@@ -4,6 +4,7 @@ from localgem.errors import explain
 from localgem.formatting import HOUR, MINUTE, dollars, moment
 from localgem.gemini.failures import PASSING, GeminiFailure, Trouble
 from localgem.gemini.models import PRICES, can_chat
+from localgem.household import Role
 from localgem.language import tr
 from localgem.markup import escape
 from localgem.registry import receipts
@@ -95,6 +96,10 @@ async def _hold(services: Services, ctx: Context, turn: Turn, failure: GeminiFai
             amount=dollars(ctx.gemini.budget.cap),
             request_kept=tr("I've kept your request for tomorrow.") if failure.wait else kept,
         )
+        if failure.wait and ctx.household.role is Role.MEMBER and not ctx.in_job:
+            owner, today = ctx.household.people[0], str(ctx.gemini.budget.midnight.date())
+            ctx.household.hand(owner, "members.out_of_budget", today)
+            notice += " " + tr("I've told {name}, who can allow more.", name=escape(owner.name))
     elif trouble is Trouble.RETIRED:
         role = "main" if failure.model == ctx.gemini.model("main") else "lite"
         try:
@@ -124,7 +129,8 @@ def _pause(
         # Each request hears of a cause once; scheduled jobs share one notice a day.
         if turn.held_for != cause and not (told_today and ctx.in_job):
             brief = told_today and cause == Trouble.BUDGET.name
-            ctx.say(tr("⏸ Kept for later.") if brief else f"⏸ {notice}", buttons=buttons)
+            kept = tr("⏸ Kept for later.") + " " + tr(Trouble.BUDGET.value)
+            ctx.say(kept if brief else f"⏸ {notice}", buttons=buttons)
             services.preferences.set("told", today)
         retry_at = now() + wait if wait else None
         services.log.move(turn, TurnState.HELD, held_for=cause, retry_at=retry_at, attempts=0)

@@ -14,6 +14,7 @@ from localgem.services import Services
 from localgem.skill import Button, Context, Effect, Plan, Problem, Question, Result, Skill, now
 
 NAME = "members"
+TITLE = tr_later("Members")
 NO_COMPUTER = (
     "This computer is {}'s. For your owner you have no shell, desktop, folders outside the "
     "workspace, private hosts or installing, and no say in the budget: say so calmly if asked."
@@ -129,6 +130,15 @@ def _declare_managing(skill: Skill, services: Services) -> None:
             state=person.id,
             run=partial(_set_share, ctx, person, dollars_a_day),
         )
+
+    @skill.receiver
+    async def out_of_budget(ctx: Context, sender: Person) -> None:
+        text = tr(
+            "⏸ {name} has no budget left today, and a request is waiting. See /members.",
+            name=escape(sender.name),
+        )
+        label = tr("Share of {name}", name=sender.name)
+        ctx.notify(text, buttons=[Button(label, f"{NAME}.ask_share", (sender.id,))], tainted=False)
 
     @skill.button
     async def ask_share(ctx: Context, member_id: int) -> None:

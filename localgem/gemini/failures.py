@@ -85,7 +85,7 @@ class GeminiFailure(Problem):
         said = (
             " " + tr("It said: {words}", words=shorten(well_formed(detail), 400)) if detail else ""
         )
-        super().__init__(tr(trouble.value, model=model) + said)
+        super().__init__(tr(trouble.value, model=model or "Gemini") + said)
         self.trouble, self.model, self.wait, self.detail = trouble, model, wait, detail
 
 

@@ -138,8 +138,8 @@ async def run_code(ctx: Context, job: Job) -> Result:
     if outcome.error:
         printed = outcome.output.strip()[-SHOWN_ON_FAILURE:]
         notes = [
-            printed and tr("It printed: {output}", output=printed),
             about_files.get("note", ""),
+            printed and tr("It printed: {output}", output=printed),
         ]
         error = outcome.error + "." * (not outcome.error.endswith("."))
         why = joined("\n", filter(None, [error, *notes]))

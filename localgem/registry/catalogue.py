@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from localgem.errors import Problem, explain
+from localgem.formatting import named
 from localgem.household import owners_only
 from localgem.kit.committing import COMMIT, commit_action
 from localgem.language import english, joined, tr
@@ -81,9 +82,14 @@ class Catalogue:
             tr(
                 "There is no skill {name!r}. The skills are: {skills}.",
                 name=name,
-                skills=", ".join(self.skills),
+                skills=joined(", ", map(named, self.skills)),
             )
         )
+
+    def require_within_reach(self, skill: str, action: str) -> None:
+        """Of a skill that has been looked for. A member or a group does not have them all."""
+        if {skill, f"{skill}.{action}"} & self.withheld:
+            raise Unavailable(owners_only())
 
     def is_outside(self, name: str) -> bool:
         skill = self.find(name)
@@ -100,8 +106,7 @@ class Catalogue:
         skill = self.skill(skill_name)
         if internal and name == COMMIT:
             return commit_action(skill)
-        if f"{skill_name}.{name}" in self.withheld:
-            raise Unavailable(owners_only())
+        self.require_within_reach(skill_name, name)
         if name not in skill.actions or (skill.actions[name].internal and not internal):
             known = " ".join(map(signatures.signature, skill.offered))
             raise Problem(

@@ -92,7 +92,9 @@ class Gate:
             if not judged.verdict.reason:
                 await self._run(judged)
                 checked = checked if call.id in checked else {}
-            elif self._ask(turn, [judged, *await self._look_ahead(turn, call, calls[index + 1 :])]):
+            elif self._ask(
+                turn, [judged, *await self._look_ahead(turn, judged, calls[index + 1 :])]
+            ):
                 return False
         await self._run_together(reads)
         return True
@@ -104,6 +106,7 @@ class Gate:
         # Only a call that was spelt out has a receipt to say that it could not be made.
         if not may_ask:
             self._require_available(skill)
+            self.catalogue.require_within_reach(skill, action)
         turn = self._log.turn(ctx.turn.id) if ctx.turn else None
         call = Call(conversation=ctx.conversation, skill=skill, action=action, params=params)
         call.turn_id, call.parent_id = ctx.turn_id, ctx.call.id if ctx.call else None
@@ -233,9 +236,9 @@ class Gate:
         if (skill := self.catalogue.find(name)) and (how := self.catalogue.how_to_connect(skill)):
             raise Unavailable(named(name) + ": " + how)
 
-    async def _look_ahead(self, turn: Turn, asking: Call, calls: Sequence[Call]) -> list[Judged]:
+    async def _look_ahead(self, turn: Turn, asking: Judged, calls: Sequence[Call]) -> list[Judged]:
         """Judge the calls after one that asks. A tap may be late, so some of them run now."""
-        waiting, held_up = [], {asking.skill}
+        waiting, held_up = [], _holds_up(asking.planned.call, asking)
         for call in calls:
             judged = None
             # One that cannot be planned yet may depend on an earlier one; it gets its own chance.
@@ -244,7 +247,7 @@ class Gate:
             if judged and call.skill not in held_up and _may_overtake(turn, judged):
                 await self._run(judged)
             elif call.state in OPEN_CALLS:
-                held_up.add(call.skill)
+                held_up |= _holds_up(call, judged)
                 waiting += [judged] if judged else []
         return waiting
 
@@ -355,6 +358,11 @@ class Gate:
             if planned.effect not in CHANGES_NOTHING:
                 self._services.changed.add(call.skill)
         return None
+
+
+def _holds_up(call: Call, judged: Judged | None) -> set[str]:
+    """The skills whose later calls must wait for this one."""
+    return set() if judged and judged.planned.plan.stands_alone else {call.skill}
 
 
 def _may_overtake(turn: Turn, judged: Judged) -> bool:

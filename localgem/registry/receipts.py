@@ -16,7 +16,6 @@ from localgem.registry.planning import CHANGES_NOTHING
 from localgem.services import Services
 from localgem.skill import Button, Context, Skill, Undo
 from localgem.skill.values import Function
-from localgem.store.forgetting import GONE
 from localgem.store.tables import SUCCEEDED, Call, CallState, TurnState
 from localgem.tasks import invoke
 
@@ -64,7 +63,7 @@ def line(call: Call) -> str:
 
 
 def _shown(text: str, most: int) -> str:
-    return escape(shorten(text.replace(GONE, tr(GONE)), most))
+    return escape(shorten(text, most))
 
 
 def report(calls: Sequence[Call], most: int = MOST_LINES) -> str:

@@ -57,6 +57,10 @@ class Message:
     def says(self, word: str) -> bool:
         return word in self._words or (word.isalpha() and any(_alike(word, w) for w in self._words))
 
+    def spells(self, word: str) -> bool:
+        """As `says`, or it is a small word that they cut short, as "que" is to "q"."""
+        return self.says(word) or (word not in DENIALS and grammar.is_cut_in(word, self._words))
+
     def has_phrase(self, phrase: str) -> bool:
         return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self.text))} "
 
@@ -106,8 +110,8 @@ class Message:
         such as a name in place of "dad", but never an address, or grammar such as "not".
         """
         wanted = [word for word in words_of(text) if word not in GLUE]
-        others = [word for word in wanted if not self.says(word)]
-        if len(others) == len(wanted) or self._lacks_signs(text):
+        others = [word for word in wanted if not self.spells(word)]
+        if not any(map(self.says, wanted)) or self._lacks_signs(text):
             return False
         borrowed = [word for word in others if word not in kept and not YEAR.fullmatch(word)]
         return 2 * len(borrowed) <= len(wanted) and all(
@@ -121,7 +125,7 @@ class Message:
         wanted = [word for word in words_of(self._as_typed(text)) if word not in slight]
         if not wanted or self._lacks_signs(text):
             return self.holds(text)
-        return self.holds(text) or all(self.says(w) or self._misspells(w) for w in wanted)
+        return self.holds(text) or all(self.spells(w) or self._misspells(w) for w in wanted)
 
     def is_gist(self, text: str, kept: "Message") -> bool:
         """Whether at least half of `text` is the owner's or `kept`, with no stranger's address."""

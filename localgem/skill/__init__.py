@@ -24,7 +24,7 @@ from localgem.skill.values import (
     Unavailable,
     Undo,
 )
-from localgem.store.forgetting import GONE, Erasure
+from localgem.store.forgetting import Erasure, gone
 from localgem.store.history import Done, Said
 from localgem.store.jobs import JobRun
 from localgem.store.notices import QUIET_HOURS, SUMMARY_AT, USUAL_QUIET_HOURS
@@ -37,7 +37,6 @@ from localgem.store.steering import Listener
 from localgem.store.tables import Json, Kind, now
 
 __all__ = [
-    "GONE",
     "LANGUAGE",
     "QUIET_HOURS",
     "SUMMARY_AT",
@@ -80,5 +79,6 @@ __all__ = [
     "Undo",
     "explain",
     "find_zone",
+    "gone",
     "now",
 ]

@@ -33,6 +33,7 @@ Connect = Callable[[Settings, Dialogue], dict[str, str]]
 Imports = Callable[[Context, Home], Iterable[Offer]]
 Doctor = Callable[[Context], Gives[list[Finding]]]
 Provide = Callable[[Context], "list[Skill]"]
+Records = Callable[[Context], dict[str, str]]
 Forget = Callable[[Context, Callable[[str], str]], None]
 
 AnyFunction = TypeVar("AnyFunction", bound=Callable[Concatenate[Context, ...], Any])
@@ -126,6 +127,7 @@ class Hooks:
     recall: list[Callable[[Context, str], str]] = field(default_factory=list)
     answered: list[Answered] = field(default_factory=list)
     forget: list[Forget] = field(default_factory=list)
+    records: list[Records] = field(default_factory=list)
     screenshot: list[Work] = field(default_factory=list)
     portraits: list[Action] = field(default_factory=list)
     terminal: list[Terminal] = field(default_factory=list)
@@ -312,6 +314,13 @@ class Skill:
         `scrub` returns a text without the forgotten sentences.
         """
         return _added(self.hooks.forget, function)
+
+    def records(self, function: Records) -> Records:
+        """Declare `def (ctx)`, which gives all that the skill keeps as texts, by file name.
+
+        A member who leaves gets them, so they are for a person to read.
+        """
+        return _added(self.hooks.records, function)
 
     def close(self, function: Work) -> Work:
         """Declare how to release what the skill holds when LocalGem stops."""

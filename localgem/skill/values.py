@@ -74,8 +74,8 @@ class Plan:
     extends: bool = False
     # The targets that it may be an answer to. A reply to one of them needs no `cues`.
     answers: Sequence[str] = ()
-    # Whether it uses nothing that another skill could change first, such as a file. As `work`, it
-    # then does not wait behind another skill's card.
+    # Whether it only adds, and uses nothing that another skill could change first, such as a file.
+    # As `work` it then passes a card, unless that is of its own skill and does not stand alone.
     stands_alone: bool = False
 
 

@@ -1,13 +1,11 @@
 """The whole data folder as a zip, and back."""
 
-import csv
 import errno
-import io
 import logging
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -27,8 +25,8 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
-# In a person's own copy: their tables, for a spreadsheet.
-READABLE = "readable"
+# In a person's own copy: the folder of their records as text. It is in no one language.
+READABLE = "LocalGem"
 # These belong to this computer, or are made again when needed.
 LEFT_IN_PLACE = (
     ".env",
@@ -74,14 +72,14 @@ def pack(
     return packed
 
 
-def pack_for_person(home: Path, target: Path) -> None:
+def pack_for_person(home: Path, target: Path, records: Mapping[str, str]) -> None:
     """A member's data: a backup that another LocalGem can restore, and that a person can read."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with _writing(target) as (archive, copy):
         if _copy_soundest(home, copy):
             archive.write(copy, DATABASE)
-            for table, text in _as_csv(copy):
-                archive.writestr(f"{READABLE}/{table}.csv", text.encode("utf-8-sig"))
+        for name, text in records.items():
+            archive.writestr(f"{READABLE}/{name}", text)
         files = _files(home, ())
         _add(archive, home, (f for f in files if f.is_relative_to(home / "workspace")), Packed())
 
@@ -153,17 +151,6 @@ def _copy_soundest(home: Path, copy: Path) -> Path | None:
             backups.copy_checked(source, copy)
             return source
     return None
-
-
-def _as_csv(database: Path) -> Iterator[tuple[str, str]]:
-    with backups.reading(database) as db:
-        listed = db.execute("SELECT name FROM pragma_table_list WHERE type = 'table'")
-        for table in [name for (name,) in listed if not name.startswith("sqlite_")]:
-            rows, text = db.execute(f'SELECT * FROM "{table}"'), io.StringIO()
-            heading = [column[0] for column in rows.description]
-            if plain := [["" if isinstance(v, bytes) else v for v in row] for row in rows]:
-                csv.writer(text).writerows([heading, *plain])
-                yield table, text.getvalue()
 
 
 def _files(home: Path, caches: Sequence[str]) -> Iterator[Path]:

@@ -19,7 +19,7 @@ from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.exc import OperationalError
 
 from localgem.errors import Problem, explain, is_storage_failure
-from localgem.language import tr, tr_later
+from localgem.language import tr
 from localgem.store import backups
 from localgem.store.database import Database
 from localgem.store.preferences import Preferences
@@ -42,7 +42,6 @@ from localgem.store.tables import (
 
 logger = logging.getLogger(__name__)
 
-GONE = tr_later("[forgotten]")
 # The files still to delete. While it is set, the database has still to be rewritten too.
 UNSWEPT = "unswept"
 # A signature is the model's reasoning, encrypted, and may hold what is forgotten. Gemini takes
@@ -51,6 +50,11 @@ UNSIGNED = {"type": "thought", "signature": "skip_thought_signature_validator"}
 LONGEST_SEARCHED = 5_000_000
 
 Scrub = Callable[[str], str]
+
+
+def gone() -> str:
+    """What is stored in place of forgotten words. Wherever that is shown, it is then translated."""
+    return str.__str__(tr("[forgotten]"))
 
 
 class Erasure(Protocol):
@@ -65,8 +69,8 @@ class Erasure(Protocol):
         """The placeholders whose hidden values go."""
 
     @property
-    def export_start(self) -> bytes:
-        """How a file begins that is an export of it."""
+    def export_starts(self) -> tuple[bytes, ...]:
+        """How a file may begin that is an export of it."""
 
     def may_touch(self, text: str) -> bool:
         """Quick, for passing over most of a long log."""
@@ -183,6 +187,7 @@ class Wipe:
         spoken = {file["stored"] for file in self._db.all(sent) if file and file["kind"] == "voice"}
         unsent = select(Outgoing.file).where(Outgoing.state.in_((Delivery.QUEUED, Delivery.HELD)))
         waiting = {file["stored"] for file in self._db.all(unsent) if file}
+        starts = self._erasure.export_starts
         for root in (home, *home.glob("before-restore-*")):
             yield from (root / "media" / picture["name"] for picture in self._pictures)
             for path in root.glob("outbox/*"):
@@ -192,7 +197,7 @@ class Wipe:
                 yield root / "workspace" / recording
                 yield from root.glob(f"trash/**/{glob.escape(Path(recording).name)}")
             for path in root.glob("trash/**/*.md"):
-                if _start(path, len(self._erasure.export_start)) == self._erasure.export_start:
+                if _start(path, max(map(len, starts))).startswith(starts):
                     yield path
 
     def summaries(self) -> None:
@@ -201,7 +206,7 @@ class Wipe:
             in_view = select(Turn.id).filter_by(conversation=conversation.name)
             # Any change will do to make a summary that is being written just now count as stale.
             if any(n >= conversation.starts_at for n in self._turns & set(self._db.all(in_view))):
-                summary = f"{summary} " if summary else GONE
+                summary = f"{summary} " if summary else gone()
             self._db.change(conversation, summary=summary)
 
     def _touched(self, table: Any, names: list[str], where: Any) -> Iterator[Any]:
@@ -305,7 +310,7 @@ def _within(value: Any, scrub: Scrub) -> Any:
     if isinstance(value, list):
         return [_within(inner, scrub) for inner in value]
     if isinstance(value, int) and value > 999 and scrub(str(value)) != str(value):
-        return GONE
+        return gone()
     if not isinstance(value, str):
         return value
     if value.startswith(("{", "[")):

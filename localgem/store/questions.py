@@ -82,6 +82,8 @@ class Questions:
     async def ask(self, conversation: str, question: Question) -> Answer:
         """Wait for the answer. Cancel, or no answer in time, raises `Problem`."""
         # One at a time, or a password meant for one question could go to another.
+        if self.waiting(conversation):
+            self._outbox.post(conversation, tr("👆 First answer or cancel my question above."))
         async with self._floors[conversation]:
             return await self._ask(conversation, question)
 

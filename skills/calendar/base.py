@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from sqlalchemy import select
+
 from localgem.kit import accounts
 from localgem.kit.formatting import MINUTE, count
-from localgem.kit.language import tr
+from localgem.kit.language import tr, tr_file
 from localgem.skill import Claim, Context, Effect, Json, Person, Plan, Problem, Result, Skill, Undo
 
 from . import connecting
-from .tables import SCHEMA
+from .tables import SCHEMA, LocalEvent
 
 I_HAVE = r"(?:\A\W*|\bI(?:['’]ve| have)?(?: just)? )"
 CALENDAR = r"(?:\b[^.?\n]{0,80}\b(?:to|in|into|on|from|off))? your calendar"
@@ -44,6 +46,13 @@ skill.view("reminders", "", f"{__package__}.view:page")
 
 LONGEST_LEAD = 24 * 60
 EVERY = 5 * MINUTE
+
+
+@skill.records
+def _records(ctx: Context) -> dict[str, str]:
+    from . import ical
+
+    return {tr_file("calendar.ics"): ical.merged(ctx.db.all(select(LocalEvent.text)))}
 
 
 @skill.action(Effect.CHANGE, trusted=True, repeatable=True)

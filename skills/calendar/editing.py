@@ -198,6 +198,8 @@ class Edit:
         if told := bool(event.guests) and calendar.invites:
             receipt += ", " + tr("telling {guests}", guests=", ".join(event.guests))
         uninvited = bool(stored and stored.guests and not calendar.invites)
+        if uninvited:
+            receipt += ", " + tr("inviting nobody")
         undo: Json = {"calendar": calendar.key, "ticket": ticket}
         if calendar.key == FAMILY:
             undo["told"] = news.tell(self.ctx, old, stored)

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from localgem.kit import repeats
 from localgem.kit.formatting import clock, count, dated, moment, shorten
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import for_model, tr, tr_later
 from localgem.skill import Json, Problem
 
 # A `date` for an all-day event, and otherwise a `datetime` with a zone.
@@ -159,7 +159,8 @@ def parse(text: str, zone: tzinfo) -> When:
         when = (datetime if len(text.strip()) > 10 else date).fromisoformat(text.strip())
     except ValueError as error:
         raise Problem(
-            tr("{text!r} is no date. Write 2027-03-05T14:30, or 2027-03-05.", text=text)
+            tr("{text!r} is no date.", text=text)
+            + for_model("Write 2027-03-05T14:30, or 2027-03-05.")
         ) from error
     if when.year not in YEARS:
         raise Problem(tr("The year {year} is too far off. Check the date.", year=when.year))

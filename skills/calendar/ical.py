@@ -1,6 +1,6 @@
 """Events from iCalendar text, and edits to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -97,6 +97,14 @@ def created(event: Event, me: Mine) -> str:
     calendar.add_component(part)
     _write(part, Event("", date.min, date.min), event, me)
     return as_text(calendar)
+
+
+def merged(texts: Iterable[str]) -> str:
+    calendar = icalendar.Calendar()
+    calendar.update({"VERSION": "2.0", "PRODID": PRODUCT})
+    for text in texts:
+        calendar.subcomponents += icalendar.Calendar.from_ical(text).events
+    return as_text(calendar) if calendar.subcomponents else ""
 
 
 def changed(text: str, old: Event, new: Event, me: Mine) -> str:

@@ -25,19 +25,29 @@ from .moving import destination, movable, move_many
 
 LONGEST_SHOWN = 3000
 DONE_TO_A_FILE = r"(\bI(?:['’]ve| have)? |^)({})\b[^.\n]{{0,40}}\w\.[a-z]{{2,4}}\b"
-UNCHANGED = tr_later("No file was changed in this turn.")
 
 skill = Skill(
     "files",
     "List, find, read, write, move, delete and send files.",
     claim=[
-        Claim(DONE_TO_A_FILE.format(verbs), UNCHANGED, actions=actions.split())
-        for verbs, actions in {
-            "saved|created": "files.write files.move code documents media memory.export drive "
-            "web.fetch mail.attachment browser calendar system",
-            "moved|renamed": "files.move files.move_many code drive system",
-            "deleted": "files.delete drive system",
-        }.items()
+        Claim(
+            DONE_TO_A_FILE.format("saved|created"),
+            "No file was saved in this turn.",
+            actions=[
+                *("files.write", "files.move", "code", "documents", "media", "memory.export"),
+                *("drive", "web.fetch", "mail.attachment", "browser", "calendar", "system"),
+            ],
+        ),
+        Claim(
+            DONE_TO_A_FILE.format("moved|renamed"),
+            "No file was moved in this turn.",
+            actions=["files.move", "files.move_many", "code", "drive", "system"],
+        ),
+        Claim(
+            DONE_TO_A_FILE.format("deleted"),
+            "No file was deleted in this turn.",
+            actions=["files.delete", "drive", "system"],
+        ),
     ],
     shared=True,
 )

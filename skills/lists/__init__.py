@@ -66,6 +66,7 @@ CURRENCIES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollar"
 
 skill.prompt(store.names)
 skill.receiver(sharing.hear)
+skill.records(views.records)
 for _undo in (store.revert, store.reword, sharing.withdraw, sharing.share_again):
     skill.undo(_undo)
 skill.view("lists", "Lists and logs", f"{__name__}.view:page", search="Search items and entries")

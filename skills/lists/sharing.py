@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete
 
+from localgem.kit.formatting import listed
 from localgem.kit.language import either_way, joined, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Button, Context, Json, Person, Plan, Problem, Result, Undo
@@ -51,7 +52,7 @@ def give(ctx: Context, name: str) -> Result:
         store.enlist(shared, there)
         moved, doubles = _copy(rows := rows_of(ctx, name), shared, there)
     store.take_out(ctx, rows)
-    names = ", ".join(person.name for person in ctx.household.others)
+    names = listed(person.name for person in ctx.household.others)
     receipt = tr("Shared with {names}: {list}", names=names or tr("the household"), list=there)
     if ticked := sum(row.done for row in rows):
         receipt += ", " + tr("with what is ticked off ({n:,})", n=ticked)

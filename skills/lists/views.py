@@ -7,11 +7,22 @@ from collections.abc import Callable, Sequence
 from datetime import date
 
 from localgem.kit.formatting import dated, shorten
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import tr, tr_file, tr_later
 from localgem.markup import escape, fence
-from localgem.skill import Json
+from localgem.skill import Context, Json
 
-from .rows import SIGNS, Row, adding, grouped, is_money, streak, total, totals_by
+from .rows import (
+    SIGNS,
+    Row,
+    adding,
+    grouped,
+    is_money,
+    list_names,
+    rows_of,
+    streak,
+    total,
+    totals_by,
+)
 
 MOST_ENTRIES, LATEST, MOST_GROUPS = 50, 10, 20
 OTHER = tr_later("Other")
@@ -144,3 +155,12 @@ def _totals(entries: Sequence[Row], *, chosen: bool, all_shown: bool) -> list[st
             blocks.append([bar + line for bar, line in zip(_bars(groups), lines, strict=True)])
     blocks[-1].append(f"{name}: {total(last)}")
     return [line for block in blocks if block for line in ("", *block)][1:]
+
+
+def records(ctx: Context) -> dict[str, str]:
+    lines = []
+    for name in list_names(ctx):
+        lines += [f"## {escape(name)}", ""]
+        lines += [f"- {'☑️ ' * row.done}{escape(row.label)}" for row in rows_of(ctx, name)]
+        lines.append("")
+    return {tr_file("lists.md"): "\n".join(lines)}

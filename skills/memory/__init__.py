@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from localgem.kit.files import unused
 from localgem.kit.formatting import count, listed, shorten
-from localgem.kit.language import tr, tr_file, tr_later
+from localgem.kit.language import tr, tr_later
 from localgem.kit.saving import plan_write, save
 from localgem.skill import (
     Claim,
@@ -271,7 +271,7 @@ def set_style(ctx: Context, owner_name: str = "", assistant_name: str = "", tone
 @skill.action(Effect.WORK, everyday=False, trusted=True)
 def export(ctx: Context) -> Plan:
     """Write facts, preferences, notes and chat summaries to a Markdown file in the workspace."""
-    path = unused(ctx.folders.workspace / tr_file("memory.md"))
+    path = unused(ctx.folders.workspace / exporting.file_name())
 
     def run() -> Result:
         return replace(
@@ -360,7 +360,11 @@ def _plan_belief(ctx: Context, sort: Sort, text: str, replaces: str, always: str
     if not said or len(own) > beliefs.LONGEST:
         return plan
     keep = partial(_believe, ctx, sort, own, old, always)
-    return replace(plan, verbatim=replace(plan, words=said, run=keep, extends=True))
+    verbatim = replace(plan, words=said, run=keep, extends=True)
+    # Two facts may come from one sentence, which needs keeping and a receipt only once.
+    if not (old or always) and (kept := beliefs.twin(ctx, own)) and kept.turn_id == ctx.turn_id:
+        verbatim = replace(verbatim, effect=Effect.WORK, run=lambda: {"id": f"#{kept.id}"})
+    return replace(plan, verbatim=verbatim)
 
 
 def _believe(ctx: Context, sort: Sort, text: str, old: list[Memory], always: str = "") -> Result:

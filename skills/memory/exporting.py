@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from localgem.kit.language import tr, tr_later
+from localgem.kit.language import tr, tr_file, tr_later
 from localgem.markup import escape
 from localgem.skill import Context
 
@@ -10,8 +10,8 @@ from . import beliefs
 from .searching import shown_day
 from .tables import ASKED, CORRECTED, NOTICED, OUTSIDER, OWNER, Memory, Sort
 
-# Never translated: forgetting knows an export by it.
-TITLE = "# LocalGem's memory"
+# Forgetting knows an export by it.
+TITLE = tr_later("# LocalGem's memory")
 HEADINGS = {
     Sort.FACT: tr_later("Facts"),
     Sort.LESSON: tr_later("Preferences"),
@@ -51,8 +51,12 @@ def origin(ctx: Context, memory: Memory, when: str = "") -> list[str]:
     return lines
 
 
+def file_name() -> str:
+    return tr_file("memory.md")
+
+
 def markdown(ctx: Context) -> str:
-    blocks = [TITLE]
+    blocks = [tr(TITLE)]
     for sort, heading in HEADINGS.items():
         current = select(Memory).filter_by(sort=sort, replaced_by=None).order_by(Memory.at.desc())
         memories = ctx.db.all(current)

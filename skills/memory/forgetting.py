@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from sqlalchemy import select, text, update
 
 from localgem.kit.formatting import count, listed, shorten
-from localgem.kit.language import tr, tr_later, trn
-from localgem.skill import GONE, Context, Problem
+from localgem.kit.language import in_any_language, tr, tr_later, trn
+from localgem.skill import Context, Problem, gone
 
 from . import exporting, index, place, profile
 from .scope import Scope, is_derived, is_name, matches, turn_of
@@ -61,7 +61,9 @@ def prepare(ctx: Context, query: str, every: bool = False) -> "Forgetting":
 class Forgetting(Scope):
     """A scope as the owner is shown it, and as `ctx.forget` takes it."""
 
-    export_start = exporting.TITLE.encode()
+    @property
+    def export_starts(self) -> tuple[bytes, ...]:
+        return tuple(in_any_language(exporting.TITLE).encode().split(b"|"))
 
     @property
     def turns(self) -> set[int]:
@@ -151,6 +153,6 @@ class Forgetting(Scope):
     def _rewrite(self, row: Memory, left: str) -> None:
         ctx = self._ctx
         index.remove(ctx, row.id)
-        if key_terms(left.replace(GONE, "")):
+        if key_terms(left.replace(gone(), "")):
             new = index.add_row(ctx, index.as_row(row) | {"id": None, "text": left})
             ctx.db.run(update(Memory).filter_by(replaced_by=row.id).values(replaced_by=new.id))

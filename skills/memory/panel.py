@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from localgem.kit.formatting import shorten
-from localgem.kit.language import english, number, tr, tr_file, tr_later
+from localgem.kit.language import english, number, tr, tr_later
 from localgem.markup import escape
 from localgem.skill import Button, Context, Problem, Skill
 
@@ -31,6 +31,7 @@ NONE_YET = {
 def install(skill: Skill) -> None:
     skill.command("memory", "See, correct or forget what I remember; add words to search")(command)
     skill.view("memory", "Memory", f"{__package__}.view:page", search="Search what I remember")
+    skill.records(lambda ctx: {exporting.file_name(): exporting.markdown(ctx)})
     for function in (browse, inspect, correct, offer, choose, wipe, download):
         skill.button(function)
 
@@ -163,7 +164,7 @@ def wipe(ctx: Context, query: str, tally: str, every: bool = False, digest: str 
 
 
 def download(ctx: Context) -> None:
-    file = ctx.enclose(exporting.markdown(ctx).encode(), tr_file("memory.md"))
+    file = ctx.enclose(exporting.markdown(ctx).encode(), exporting.file_name())
     ctx.say("", file=file, tainted=True)
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import select
 
 from localgem.kit.gemini import PLACEHOLDER
 from localgem.kit.language import tr
-from localgem.skill import GONE, Context, Problem
+from localgem.skill import Context, Problem, gone
 
 from . import beliefs, index, place
 from .ranking import rows_at, spots_with
@@ -117,13 +117,13 @@ class Scope:
 
     def scrub(self, text: str, turn_id: int | None = None, *, derived: bool = False) -> str:
         if text in self._exact:
-            return GONE
+            return gone()
         pieces = SENTENCE_END.split(text)
         for n in range(0, len(pieces), 2):
             if self._may_cover(pieces[n], turn_id) and self._covers(pieces[n], turn_id, derived):
                 # A request may ask for more than forgetting, so it loses only the words.
                 asks = turn_id in self.requests and turn_id not in self.sources and not derived
-                pieces[n] = WORD.sub(self._word, pieces[n]) if asks else GONE
+                pieces[n] = WORD.sub(self._word, pieces[n]) if asks else gone()
         return "".join(pieces)
 
     def still_mentioned(self) -> dict[str, int]:
@@ -138,7 +138,7 @@ class Scope:
         return turn_id in self.sources or self.may_touch(sentence)
 
     def _word(self, word: re.Match[str]) -> str:
-        return GONE if (key_terms(word[0]) & self._terms) - self._slight else word[0]
+        return gone() if (key_terms(word[0]) & self._terms) - self._slight else word[0]
 
     def _covers(self, sentence: str, turn_id: int | None, derived: bool) -> bool:
         sentence = LINE_START.sub("", sentence)

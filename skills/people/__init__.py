@@ -12,7 +12,7 @@ from typing import Literal
 from sqlalchemy import delete, select
 
 from localgem.kit.files import fingerprint
-from localgem.kit.formatting import count, shorten
+from localgem.kit.formatting import count, dated, shorten
 from localgem.kit.language import joined, tr, tr_later, trn
 from localgem.kit.lexicon import as_called
 from localgem.kit.saving import as_targets
@@ -33,6 +33,7 @@ skill = Skill(
 skill.undo(revert)
 skill.view("people", "People", f"{__name__}.view:page", search="Search names and details")
 skill.recall(book.recalled)
+skill.records(book.records)
 
 MOST_SHOWN = 50
 # What may be an address or a number.
@@ -104,7 +105,7 @@ def save(
         tr("phone"): phone,
         tr("address"): address,
         tr("note"): note,
-        tr("last contact"): given["last_contact"],
+        tr("last contact"): last_contact and dated(last_contact, "yMMMd"),
     }
     if touch_days is not None:
         often = trn("every {n:,} day", "every {n:,} days", touch_days)

@@ -4,15 +4,16 @@ import base64
 import io
 import re
 import unicodedata
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import dated, shorten
 from localgem.kit.inflections import is_english, roots, script
-from localgem.kit.language import english, joined, tr, tr_later, trn
+from localgem.kit.language import english, joined, tr, tr_file, tr_later, trn
 from localgem.kit.media import picture_for_model
 from localgem.skill import Context, Json, Problem
 
@@ -145,7 +146,7 @@ def portrait(path: Path) -> str:
 
 
 def details(person: Person) -> list[str]:
-    days = person.touch_days
+    days, met = person.touch_days, person.last_contact
     known = [
         person.name,
         person.nickname,
@@ -153,7 +154,7 @@ def details(person: Person) -> list[str]:
         person.birthday and tr("birthday {day}", day=spell_birthday(person.birthday)),
         *(_labelled(way, person.labels.get(way)) for way in (*person.emails, *person.phones)),
         person.address,
-        person.last_contact and tr("last contact {day}", day=person.last_contact),
+        met and tr("last contact {day}", day=dated(date.fromisoformat(met), "yMMMd")),
         trn("keep in touch every {n} day", "keep in touch every {n} days", days) if days else "",
         *person.notes[-3:],
     ]
@@ -168,6 +169,13 @@ def _labelled(way: str, label: str | None) -> str:
 
 def describe(person: Person) -> str:
     return joined(" · ", details(person))
+
+
+def records(ctx: Context) -> dict[str, str]:
+    people = ctx.db.all(select(Person).order_by(Person.name))
+    # `details` has only the latest notes.
+    entries = (dict.fromkeys([*details(person), *person.notes]) for person in people)
+    return {tr_file("people.txt"): "\n\n".join(map("\n".join, entries))}
 
 
 def recalled(ctx: Context, message: str) -> str:

@@ -12,7 +12,6 @@ from localgem.kit.addresses import web_address
 from localgem.kit.formatting import shorten
 from localgem.kit.language import tr
 from localgem.skill import (
-    GONE,
     Claim,
     Context,
     Effect,
@@ -24,6 +23,7 @@ from localgem.skill import (
     Result,
     Skill,
     Undo,
+    gone,
 )
 
 from . import (
@@ -98,6 +98,7 @@ skill.command("remind", "Set a reminder: /remind 20m stretch", urgent=True)(cont
 skill.command("reminders", "Your reminders, jobs and watches")(controls.overview)
 skill.view("reminders", "Reminders and jobs", f"{__name__}.view:page", search="Search them all")
 skill.command("quiet", "Quiet hours for watches and nudges")(controls.quiet)
+skill.records(controls.records)
 for _button in (
     *(reminders.done, reminders.snooze, controls.stop, controls.take_back, controls.resume),
     *(controls.page, controls.drop, controls.revive),
@@ -159,6 +160,7 @@ async def job(
         run=partial(jobs.keep, ctx, name, task, timing),
         targets={earlier.target if earlier else f"job:{name.casefold()}": name},
         state=earlier and earlier.version,
+        stands_alone=True,
     )
     return await asyncio.to_thread(jobs.for_approval, ctx, plan, name, task, timing, earlier)
 
@@ -385,7 +387,7 @@ def _forget(ctx: Context, scrub: Callable[[str], str]) -> None:
     for past in ctx.db.all(store.SOONEST_FIRST.where(Schedule.state.not_in(store.LIVE))):
         task = past.task | ({"prompt": scrub(past.task["prompt"])} if "prompt" in past.task else {})
         if "place" in task and scrub(about := f"{past.text} {task['place']}") != about:
-            task = task | {"place": GONE, "point": []}
+            task = task | {"place": gone(), "point": []}
         if "town" in task:
             task = task | {"town": scrub(task["town"])}
         if (text := scrub(past.text)) != past.text or task != past.task:

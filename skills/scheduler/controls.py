@@ -6,7 +6,7 @@ from datetime import time
 from typing import Any
 
 from localgem.kit.formatting import clock, moment, shorten
-from localgem.kit.language import english, is_typed, tr, tr_later, trc
+from localgem.kit.language import english, is_typed, tr, tr_file, tr_later, trc
 from localgem.markup import escape
 from localgem.skill import QUIET_HOURS, USUAL_QUIET_HOURS, Button, Context, ForAgent, Problem
 
@@ -20,12 +20,16 @@ USAGE = tr_later(
     "Say when, then what: /remind 20m stretch, /remind 18:00 call Sam, /remind tomorrow 9am bins, "
     "/remind 2030-05-01 9:30 visa or /remind every weekday 8:00 pills."
 )
+# In dollars, what a model call in a long chat may need.
+ONE_CALL = 0.02
 
 
 def remind(ctx: Context, argument: str) -> None:
     if not argument:
         raise Problem(tr(USAGE))
-    if not (request := shorthand.read(argument, ctx.sent_at, ctx.zone)):
+    # Passed to the agent, it would wait for tomorrow's budget.
+    spent = ctx.gemini.budget.left() < ONE_CALL
+    if not (request := shorthand.read(argument, ctx.sent_at, ctx.zone, last_resort=spent)):
         raise ForAgent
     # One whose time came during an outage is kept, and fires at once as late.
     timing = series.first(ctx.zone, request.at, request.repeat, ctx.sent_at)
@@ -73,6 +77,11 @@ def listing(ctx: Context, kept: Sequence[Schedule], start: int = 0) -> str:
     if (rest := len(kept) - start - MOST_LISTED) > 0:
         lines.append("\n" + tr("…and {n:,} more.", n=rest))
     return "\n".join(lines) or tr("You have no reminders. Try “remind me at 6 to call Sam”.")
+
+
+def records(ctx: Context) -> dict[str, str]:
+    lines = (f"- {_line(ctx, each)}\n" for each in in_order(ctx.db.all(store.KEPT)))
+    return {tr_file("reminders.md"): "".join(lines)}
 
 
 def page(ctx: Context, start: int) -> None:

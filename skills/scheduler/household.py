@@ -16,7 +16,7 @@ from functools import partial
 
 from sqlalchemy import select
 
-from localgem.kit.formatting import shorten
+from localgem.kit.formatting import listed, shorten
 from localgem.kit.language import either_way, is_typed, tr, tr_later
 from localgem.skill import Context, Json, Person, Plan, Problem, Result, now
 
@@ -49,7 +49,7 @@ def tell(
     others = [person for person in people if person != ctx.household.me]
     if not (others and (speaker := ctx.household.speaker)):
         raise Problem(tr("That names nobody else in the household."))
-    names, is_timed = ", ".join(person.name for person in others), bool(at or repeat)
+    names, is_timed = listed(person.name for person in others), bool(at or repeat)
     task: Json = {"to": {str(person.id): person.name for person in others}, "by": speaker.name}
     # The same after a crash, so that it is sent once.
     task["token"] = f"{speaker.id}:{store.asked(ctx)}:{ctx.call and ctx.call.id}"
@@ -88,6 +88,9 @@ def receive(
     ctx: Context, sender: Person | None, task: Json, values: Json, got: tuple[float, str]
 ) -> None:
     """`got` is when this version was handed over, and which it is."""
+    # As after "remind us all" in a group.
+    if (me := ctx.household.me) and task["from"] == me.name:
+        task = task | {"from": ""}
     values |= {
         "tainted": True,
         "task": task | {"got": got, "called_off": values["state"] == "ended"},
@@ -142,7 +145,7 @@ def _keep(ctx: Context, text: str, timing: series.Timing, task: Json) -> Result:
     keep_up(ctx)
     if timing:
         return result
-    names = ", ".join(task["to"].values())
+    names = listed(task["to"].values())
     receipt = tr("Passed on to {names}: {text}", names=names, text=shorten(text, 200))
     return replace(result, data="Passed on.", receipt=receipt, undo=None)
 

@@ -111,6 +111,8 @@ def snooze(ctx: Context, id: int, minutes: int) -> str:
             store.update(ctx, single.id, "snoozed", **timing, state="active")
         elif reminder.nag_every and reminder.state == "active":
             nag_again(ctx, id, timing["due_at"])
+            # Its own next time may come first.
+            until = datetime.fromtimestamp(store.find(ctx, id).due_at, UTC)
         else:
             kept: Json = {"source": _tapped(ctx), "tainted": reminder.tainted}
             kept |= {"task": {"from": reminder.sender}} if reminder.sender else {}

@@ -49,12 +49,16 @@ class Request:
     repeat: str = ""
 
 
-def read(words: str, sent_at: float, zone: tzinfo) -> Request | None:
-    """Times count from when the command was sent, which after an outage may be long ago."""
+def read(words: str, sent_at: float, zone: tzinfo, *, last_resort: bool = False) -> Request | None:
+    """Times count from when the command was sent, which after an outage may be long ago.
+
+    As a `last_resort`, what follows a wait is the errand even in a language that is not read here.
+    """
     sent = datetime.fromtimestamp(sent_at, zone)
     words = re.sub(r"\Ame\s+", "", words, flags=FLAGS)
     if wait := WAIT.match(words):
-        text = _errand(words[wait.end() :], counts=not re.search("[hdw]", wait["span"], FLAGS))
+        rest, counts = words[wait.end() :], not re.search("[hdw]", wait["span"], FLAGS)
+        text = _errand(rest, counts=counts) or rest * (last_resort and not MORE_TIME.search(rest))
         # In French and Portuguese, 18h is a time of day.
         is_clock = re.match(r"([7-9]|1\d|2[0-3])h\s", words) and not ERRAND.match(text)
         return _after(wait, text, sent) if text and not is_clock else None

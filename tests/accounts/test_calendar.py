@@ -396,7 +396,7 @@ async def test_the_agenda_shows_that_days_reminders_and_birthdays(bot, clock, do
     await do("scheduler", "change", id="Pills", once=True)
     dentist, pills = "• 09:00–10:00: Dentist", "⏰ 20:00: Pills"
     birthday = "🎂 Maya's birthday is on Mon 24 Mar."
-    assert await shown(MONDAY) == [dentist, birthday, "⏰ 07:00: Bins", pills]
+    assert await shown(MONDAY) == [birthday, "⏰ 07:00: Bins", dentist, pills]
     assert (await shown("2098-03-22"), await shown("2098-03-25")) == ([], [pills])
     for setting in ("scheduler off", "people ask"):
         await bot.exchange(f"/permissions {setting}")

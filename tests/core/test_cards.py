@@ -175,6 +175,15 @@ async def test_a_reminder_does_not_wait_behind_another_skills_card(world, clock)
     assert world.sql("SELECT count(*) FROM schedules") == [(1,)]
 
 
+async def test_a_reminder_does_not_wait_behind_a_jobs_card(bot):
+    job = call("scheduler", "job", name="News", repeat="FREQ=DAILY;BYHOUR=8", prompt="The news")
+    remind = call("scheduler", "remind", text="Oven", at="2099-01-05T10:00")
+    receipt, card = await bot.exchange("Go", last(calls(job, remind), ""))
+    assert receipt.text.startswith("✅ Reminder set: Oven")
+    await bot.tap(card, "Approve")
+    assert bot.sql("SELECT kind FROM schedules ORDER BY id") == [("reminder",), ("job",)]
+
+
 async def test_an_addition_waits_for_a_card_that_could_take_it_away(bot):
     await bot.run("lists", "add", list="camping", items=["tent"])
     await bot.taint()

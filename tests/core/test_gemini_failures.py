@@ -206,7 +206,7 @@ async def test_the_cap_survives_a_restart_and_a_tap_extends_it(world):
     [notice] = await world.exchange("more")
     [brief] = await world.exchange("and more")
     assert "budget of $0.50" in notice.text
-    assert brief.text == "⏸ Kept for later."
+    assert brief.text == "⏸ Kept for later. Today's budget is used up."
     [usage] = await world.exchange("/usage")
     assert "Today: $0.50 of $0.50" in usage.text
     assert "chat: $0.50, 1 call" in usage.text

@@ -1,5 +1,6 @@
 """Each person reads their own language, and the model reads English."""
 
+import errno
 import re
 import runpy
 from datetime import date
@@ -8,16 +9,17 @@ from types import SimpleNamespace
 import pytest
 from babel.messages.catalog import Message
 
-from localgem.formatting import count, dated, dollars, parameter_title, size
+from localgem.errors import explain
+from localgem.formatting import cell_in_words, count, dated, dollars, parameter_title, size, titled
 from localgem.host.folders import arrivals
 from localgem.kit import repeats
-from localgem.language import LANGUAGES, Language, english, own_name, tr, zone_name
+from localgem.language import LANGUAGES, Language, catalogue, english, own_name, tr, zone_name
 from localgem.registry import wording
 from localgem.settings import CHECKOUT, Problem, Settings, find_zone
 from skills.lists.rows import is_to_do
 from tests.documents.makers import workbook
 from tests.samples import picture
-from tests.standins.gemini import call, last
+from tests.standins.gemini import call, calls, last
 from tests.standins.telegram import OWNER
 from tests.standins.telegram_messages import user_of
 from tests.world import TOM
@@ -115,7 +117,9 @@ async def test_the_model_is_told_of_an_error_in_english(world):
 
 @pytest.mark.parametrize("code", SCRIPT["TRANSLATED"])
 async def test_no_command_or_everyday_job_shows_english(bot, code):
+    await bot.join(TOM)
     await bot.exchange(f"/settings language {own_name(code)}")
+    began = len(bot.tg.sent) - 1
     for job in (
         add("pan"),
         last(call("lists", "log", list="euro", text="pan", amount=1234.5)),
@@ -132,11 +136,15 @@ async def test_no_command_or_everyday_job_shows_english(bot, code):
     await bot.tap(menu, menu.labels[0])
     for name in sorted(bot.app.controls.commands.keys() - {"brief", "update", "model"}):
         await bot.exchange(f"/{name}")
-    shown = "\n".join(text for message in bot.tg.sent for text in (message.text, *message.labels))
+    shown = "\n".join(
+        text for message in bot.tg.sent[began:] for text in (message.text, *message.labels)
+    )
     grammar = (
         r"(?<![\w/])(?:[Tt]he|you|your|and|with|is|are|to|of|for|not|yet|Jan 2099|Mon,? \d+|Undo)\b"
     )
     assert re.findall(rf".*{grammar}.*", shown) == [], LANGUAGES[code][0]
+    titles = {titled(skill.name) for skill in bot.app.catalogue}
+    assert titles <= catalogue(code)._catalog.keys()
 
 
 @pytest.mark.parametrize(
@@ -253,9 +261,11 @@ async def test_what_is_forgotten_is_marked_in_the_language(world):
     await world.start(LOCALGEM_LANGUAGE="es")
     saving = call("memory", "remember", text="La bici está en el trastero")
     await world.exchange("La bici está en el trastero", last(saving))
-    await world.run("memory", "forget", query="bici")
+    [card] = await world.exchange("olvida la bici", last(call("memory", "forget", query="bici")))
+    await world.tap(card, "Aprobar")
     *_, log = await world.exchange("/log")
-    assert "[olvidado]" in log.text and "forgotten" not in log.text
+    assert "[olvidado]" in log.text and "olvidado" in card.text
+    assert not world.sql("SELECT text FROM items WHERE text LIKE '%[forgotten]%'")
 
 
 async def test_a_sheets_receipt_spells_its_numbers_and_dates_in_the_language(world):
@@ -267,3 +277,78 @@ async def test_a_sheets_receipt_spells_its_numbers_and_dates_in_the_language(wor
     [done] = await world.exchange("Arregla a.xlsx", last(setting))
     assert "Luz (C1) una fórmula → 210,105" in done.text
     assert "Luz (D1) 5 ene 2027 → 6 ene 2027; TOTAL (C2) ahora es 210,105" in done.text
+
+
+async def test_an_export_in_the_trash_is_forgotten_whichever_language_it_is_in(bot):
+    await bot.exchange("/settings language español")
+    await bot.run("memory", "remember", text="Mi clave es mazapán")
+    await bot.exchange("exporta", last(call("memory", "export")))
+    await bot.run("files", "delete", path="memoria.md")
+    await bot.exchange("/settings language English")
+    assert list(bot.home.glob("trash/**/*.md"))
+    await bot.run("memory", "forget", query="clave mazapán")
+    assert not list(bot.home.glob("trash/**/*.md"))
+
+
+async def test_two_facts_that_are_kept_as_one_sentence_get_one_receipt(bot):
+    await bot.taint()
+    said = "acuerdate que me gusta Hugo y que suspendi mates"
+    facts = ("Le gusta mucho Hugo", "Suspendió mates ayer que")
+    first, second = (call("memory", "remember", text=text) for text in facts)
+    [receipt] = await bot.exchange(said, last(calls(first, second)))
+    assert receipt.text == f"✅ Remembered: {said}"
+
+
+async def test_a_second_question_says_that_it_waits_for_the_first(bot):
+    [menu] = await bot.exchange("/settings")
+    await bot.tap(menu, "Language")
+    bot.tg.tap(menu, "Budget")
+    await bot.tg.wait_for("First answer or cancel my question above")
+
+
+@pytest.mark.parametrize(
+    ("value", "spanish"),
+    [
+        (2.5, "2,5"),
+        (2027, "2027"),
+        ("2027-01-04", "4 ene 2027"),
+        ("2027-01-04 09:30", "4 ene 2027 09:30"),
+        ("2027-01", "ene 2027"),
+        ("2026-27", "2026-27"),
+        ("2027-02-30", "2027-02-30"),
+    ],
+)
+def test_a_tables_value_is_shown_as_the_language_writes_it(value, spanish):
+    assert cell_in_words(value) == str(value)
+    with Language("es").spoken():
+        assert cell_in_words(value) == spanish
+        assert english(cell_in_words(value)) == str(value)
+
+
+def test_a_rare_error_of_the_system_is_named_by_its_code():
+    with Language("es").spoken():
+        said = explain(OSError(errno.EINVAL, "Invalid argument"))
+    assert (said, english(said)) == ("El sistema dio el error EINVAL", "Invalid argument")
+
+
+async def test_a_setting_is_changed_by_the_label_that_its_menu_shows(world):
+    await world.start(LOCALGEM_LANGUAGE="es")
+    for change, shown in (("presupuesto 3,5", "3,50 USD"), ("Zona horaria: Tokio", "Tokio")):
+        [saved] = await world.exchange(f"/settings {change}")
+        assert saved.text.startswith("Guardado") and shown in saved.text
+
+
+async def test_what_was_done_earlier_is_found_by_the_request_if_the_answer_names_nothing(bot):
+    for text in ("Llamar al molino", "Sintrom a las nueve y a las diez para papá"):
+        await bot.exchange(
+            text, last(call("scheduler", "remind", text=text, at="2099-01-05T07:00"))
+        )
+    claim = "Ya lo tienes para mañana a las 7. [did earlier scheduler.remind]"
+    [answer] = await bot.exchange("recuerdame llamar al molino", claim)
+    assert "molino" in answer.text and "Sintrom" not in answer.text
+
+
+async def test_a_false_claim_is_corrected_without_denying_what_was_done(bot):
+    writing = call("files", "write", path="precio.txt", text="21")
+    sent = await bot.exchange("hazlo", writing, *["Ya borré el informe. [did files.delete]"] * 2)
+    assert "No file was deleted in this turn." in sent[-1].text

@@ -444,3 +444,14 @@ async def test_a_message_that_also_comes_as_a_guests_is_answered_once(group):
     await group.idle()
 
     assert len(group.gm.requests) == 1 and group.tg.sent[-1].text == "Once."
+
+
+async def test_the_agenda_leaves_out_what_a_group_does_not_have_and_says_nothing_of_it(family):
+    for action in (
+        call("calendar", "create", title="Party", start="2099-01-02T19:00"),
+        call("calendar", "list", start="2099-01-02", end="2099-01-02"),
+    ):
+        sent = await family.exchange(f"{MENTION} party", last(action), group=FAMILY)
+    [agenda] = texts(sent, FAMILY)
+    assert "Party" in agenda
+    assert "❌" not in agenda

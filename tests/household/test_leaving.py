@@ -52,12 +52,51 @@ async def test_a_removed_member_alone_gets_their_data_once_they_can_be_reached(b
     [sent] = [message for message in bot.tg.sent if message.file]
     packed = ZipFile(io.BytesIO(sent.file.data))
     assert sent.chat_id == TOM and packed.read("workspace/diary.txt") == b"marzipan"
-    assert b"marzipan" in packed.read("readable/memories.csv")
+    assert b"marzipan" in packed.read("LocalGem/memory.md")
     assert holding(bot.home, "marzipan") == [] and not home_of(bot, TOM).exists()
     assert bot.context("lists").in_shared() is not None
 
     await bot.exchange(await bot.invite(), user=TOM)
     assert "marzipan" not in (await does(bot, TOM, "memory", "search", query="word")).result
+
+
+async def test_who_leaves_can_read_all_that_was_kept_in_their_language_and_restore_it(bot):
+    await bot.join(TOM)
+    await bot.exchange("/settings language español", user=TOM)
+    await does(bot, TOM, "memory", "remember", text="Soy zurdo")
+    await does(bot, TOM, "lists", "log", list="gastos", text="anillo", amount=1249.9, unit="EUR")
+    await does(bot, TOM, "scheduler", "remind", text="regar", at="2099-01-05T10:00")
+    for title in ("Boda", "Bautizo"):
+        await does(bot, TOM, "calendar", "create", title=title, start="2099-01-05T10:00")
+    for note in ("uno", "dos", "tres", "cuatro"):
+        await does(bot, TOM, "people", "save", name="Ana", note=note, last_contact="2020-03-01")
+    await bot.exchange("¿Qué tal?", "Muy bien.", user=TOM)
+    await does(bot, OWNER, "members", "remove", name="Tom")
+    await bot.tg.wait_for("Adiós")
+
+    [sent] = [message for message in bot.tg.sent if message.file]
+    packed = ZipFile(io.BytesIO(sent.file.data))
+    expected = {
+        "conversaciones.txt": ["Tú: ¿Qué tal?", "LocalGem: Muy bien."],
+        "memoria.md": ["# Memoria de LocalGem", "Soy zurdo"],
+        "listas.md": ["## gastos", "249,90"],
+        "recordatorios.md": ["regar", "5 ene 2099"],
+        "contactos.txt": ["Ana", "uno", "cuatro", "1 mar 2020"],
+        "calendario.ics": ["SUMMARY:Boda", "SUMMARY:Bautizo"],
+    }
+    assert sorted(packed.namelist()) == sorted(
+        ["localgem.db", *(f"LocalGem/{name}" for name in expected)]
+    )
+    for name, parts in expected.items():
+        text = packed.read(f"LocalGem/{name}").decode()
+        assert [part for part in parts if part not in text] == [], text
+    assert not home_of(bot, TOM).exists()
+
+    (bot.folder / "mine.zip").write_bytes(sent.file.data)
+    assert (
+        await bot.cli("--home", str(new := bot.folder / "new"), "restore", "mine.zip")
+    ).code == 0
+    assert holding(new, "zurdo") and not (new / "LocalGem").exists()
 
 
 async def test_erasing_takes_read_only_and_deep_folders_and_what_a_killed_restore_left(world):

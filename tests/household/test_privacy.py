@@ -216,8 +216,8 @@ async def test_a_member_has_no_way_to_the_computer_and_is_told_why(world, nas):
     ]:
         assert why in (await does(world, TOM, *name.split("."), **params)).result, name
     for command, why in [
-        ("/invite", OWNERS_ONLY),
-        ("/update", OWNERS_ONLY),
+        ("/invite", "Only the owner"),
+        ("/update", "Only the owner"),
         ("/settings budget 99", "Only the owner"),
     ]:
         assert why in (await world.exchange(command, user=TOM))[-1].text

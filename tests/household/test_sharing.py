@@ -344,7 +344,7 @@ async def test_all_are_told_or_reminded_and_a_series_that_one_stops_stays_stoppe
     def got(user):
         return [message.text.splitlines()[0] for message in reminders_of(home, user)]
 
-    assert "Passed on to Alex, Mia" in told.text and not told.labels
+    assert "Passed on to Alex and Mia" in told.text and not told.labels
     assert got(OWNER) == [
         "💬 From Tom: Dinner is ready",
         "⏰ From Tom: pills",
@@ -470,7 +470,7 @@ async def test_from_the_group_each_is_told_or_reminded_in_private(home, clock):
 
     assert "for Alex, Tom" in receipt.text and "private chat" in str(refused)
     assert [[one.text for one in reminders_of(home, chat)] for chat in (OWNER, TOM, FAMILY)] == [
-        ["💬 From Tom: I am late", "⏰ From Alex: bins"],
+        ["💬 From Tom: I am late", "⏰ bins"],
         ["⏰ From Alex: bins"],
         ["⏰ Tom: oven"],
     ]

@@ -25,15 +25,22 @@ async def test_a_member_stops_at_their_share_until_the_owner_raises_it(bot):
     for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):
         await bot.exchange(f"/settings zone {zone}", user=TOM)
         assert left(bot, TOM) == 0
-    [kept] = await bot.exchange("My secret question", user=TOM)
+    await bot.exchange("/quiet off")
+    await bot.exchange("My secret question", user=TOM)
+    kept = await bot.tg.wait_for("I've told Alex, who can allow more")
+    told = await bot.tg.wait_for("Tom has no budget left today")
+    assert (kept.chat_id, told.chat_id) == (TOM, OWNER)
     await bot.tap(kept, "Try now")
     assert not bot.gm.requests and left(bot, OWNER) == 1
 
+    await bot.exchange("/remind 40m deberes de mates", user=TOM)
+    await bot.tg.wait_for("Reminder set: deberes de mates")
     [listed] = await bot.exchange("/members")
     assert "Tom: $1.00 of $1.00" in listed.text
-    await bot.tap(listed, "Share of Tom")
+    await bot.tap(told, "Share of Tom")
     await bot.exchange("1.50", "At last.")
     assert (await bot.tg.wait_for("At last.")).chat_id == TOM
+    assert sum("no budget left" in text for text in texts_to(bot, OWNER)) == 1
     assert "secret" not in str(texts_to(bot, OWNER))
 
 

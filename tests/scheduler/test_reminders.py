@@ -216,6 +216,15 @@ async def test_a_change_that_changes_nothing_says_how_to_end_a_repeat(owner, wor
     assert "it no longer repeats" in card.text
 
 
+async def test_a_snooze_past_the_next_time_says_when_it_really_comes(owner, world):
+    twice = "FREQ=DAILY;BYHOUR=11,21"
+    await owner.does("remind", text="Pills", at="2027-03-01T11:00", repeat=twice, nag=15)
+    [fired] = await owner.wait("2027-03-01T11:00Z")
+    await world.tap(fired, fired.labels[3])
+    assert "Snoozed until Mon 1 Mar 2027, 21:00" in fired.text
+    assert len(await owner.hears("2027-03-01T21:00Z")) == 1
+
+
 async def test_a_reminder_that_is_done_shows_no_time_of_a_nag(owner):
     await owner.does("remind", text="Answer Sam", at="2027-03-01T10:30", nag=15)
     await owner.hears("2027-03-01T10:30Z")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from localgem.agent.commands import language
 from localgem.agent.turns import Turns
-from localgem.formatting import dollars, moment
+from localgem.formatting import dollars, loosely, moment
 from localgem.language import LANGUAGES, own_name, tr, tr_later, trc
 from localgem.markup import escape
 from localgem.registry.gate import Gate
@@ -64,7 +64,7 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
                 if n != "budget" or ctx.household.has_computer
             ]
             ctx.say("\n".join(_current(ctx).values()), buttons=buttons)
-        elif not (wanted := CHANGE.fullmatch(argument)):
+        elif not (wanted := CHANGE.fullmatch(_in_english(argument))):
             raise Problem(tr("Send /settings alone, or with a change, as in /settings budget 3."))
         elif wanted[2]:
             await change(ctx, wanted[1].lower(), wanted[2])
@@ -110,6 +110,16 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
     async def update(ctx: Context, argument: str) -> None:
         call = {"skill": "chat", "action": "update", "params": {}}
         ctx.jobs.start(ctx.conversation, tr("Update LocalGem"), "", call)
+
+
+def _in_english(change: str) -> str:
+    """With the setting's name in place of its label, which is all that the menu shows."""
+    for name, (label, *_) in SETTINGS.items():
+        words = loosely(tr(label)).split()
+        given = re.split(r"[\s:=]+", change, maxsplit=len(words))
+        if list(map(loosely, given[: len(words)])) == words:
+            return " ".join([name, *given[len(words) :]])
+    return change
 
 
 def amount_in(text: str) -> float:

@@ -187,7 +187,7 @@ class Members:
                 # Or a store would wait for a start that never comes.
                 self._lines.pop(member.id).tried.set()
             with Language(member.language or ENGLISH).spoken():
-                while not await see_out(self._bot, self._roster, member):
+                while not await see_out(self._bot, self._agents, self._roster, member):
                     await asyncio.sleep(RETRY)
             self._agents.wake(self._roster.owner)
         finally:

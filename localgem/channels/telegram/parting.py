@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
 from telegram import Bot
 from telegram.error import TelegramError
 
+from localgem.app import Agents, App
 from localgem.channels.telegram.bot import NO_PREVIEW
 from localgem.errors import explain
 from localgem.formatting import DAY
 from localgem.household import Person, handing
 from localgem.household.roster import Member, Roster
 from localgem.language import tr
+from localgem.settings import Settings
 from localgem.store import archive
 from localgem.store.tables import now
+from localgem.tasks import invoke
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +28,13 @@ LONGEST_WAIT = 7 * DAY
 LARGEST_PART = 49_000_000
 
 
-async def see_out(bot: Bot, roster: Roster, member: Member) -> bool:
+async def see_out(bot: Bot, agents: Agents, roster: Roster, member: Member) -> bool:
     """Send their data if that was chosen, and then erase it. False means: try again later."""
     person = Person(member.id, member.name)
     exported = member.exported
     if member.parting == "export" and not exported:
         try:
-            await _export(bot, member.id, roster.home_of(person))
+            await _export(bot, agents, roster.settings_of(member.id), member.id)
         except Exception as error:  # noqa: BLE001 - nothing is erased while they may still get it
             why = error if isinstance(error, TelegramError) else explain(error)
             logger.info("A member's data could not be sent: %s", why)
@@ -54,14 +57,19 @@ async def see_out(bot: Bot, roster: Roster, member: Member) -> bool:
     return True
 
 
-async def _export(bot: Bot, chat: int, home: Path) -> None:
+async def _export(bot: Bot, agents: Agents, settings: Settings, chat: int) -> None:
     # Packing is slow, and no use while they have blocked the bot.
     await bot.send_chat_action(chat, "upload_document")
     # In their own folder, which no other agent can read.
-    packed = home / "cache" / "localgem.zip"
-    await asyncio.to_thread(archive.pack_for_person, home, packed)
+    packed = settings.home / "cache" / "localgem.zip"
+    records = await _records(agents, settings)
+    await asyncio.to_thread(archive.pack_for_person, settings.home, packed, records)
     parts = math.ceil(packed.stat().st_size / LARGEST_PART)
-    caption = tr("Here is your data: your files in “workspace”, and your records in “readable”.")
+    caption = tr(
+        "Here is your data. The folder {folder} has your chats, memory, lists and the like to "
+        "read. Your files are in the other folder. The rest is for another LocalGem to restore.",
+        folder=archive.READABLE,
+    )
     if parts > 1:
         caption += " " + tr("Save all its parts together, and open the first with 7-Zip or Keka.")
     with packed.open("rb") as file:
@@ -69,3 +77,26 @@ async def _export(bot: Bot, chat: int, home: Path) -> None:
             name = f"{packed.name}.{number:03}" if parts > 1 else packed.name
             content = await asyncio.to_thread(partial(file.read, LARGEST_PART))
             await bot.send_document(chat, content, filename=name, caption=caption)
+
+
+async def _records(agents: Agents, settings: Settings) -> dict[str, str]:
+    """Whatever cannot be written out is still in the database, which they get too."""
+    records: dict[str, str] = {}
+    with _passing_over():
+        app = App(settings, agents=agents)
+        try:
+            for skill in list(app.catalogue):
+                for write in skill.hooks.records:
+                    with _passing_over():
+                        records |= await invoke(write, app.gate.context(skill.name))
+        finally:
+            await app.close()
+    return {name: text for name, text in records.items() if text}
+
+
+@contextmanager
+def _passing_over() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - damage must not keep the rest from them
+        logger.info("Some of a member's records could not be written out: %s", explain(error))

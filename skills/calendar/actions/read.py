@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import groupby
+from math import inf
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ MOST_LISTED, LONGEST_SPAN = 200, timedelta(days=5 * 366)
 MOST_IN_VIEW, LONGEST_AGENDA = 40, timedelta(days=31)
 # A reminder at the same hours on this many days takes one line, which spells out this many hours.
 OFTEN, MOST_HOURS = 3, 4
+# Its day, its place in that day, and its words. A time is its place.
+Line = tuple[date, float, str]
 
 
 @skill.action(Effect.READ, name="list")
@@ -40,7 +43,7 @@ async def list_events(
     is_agenda = ctx.call and ctx.call.by_model and not query and last - first < LONGEST_AGENDA
     others, regular, tainted = await _besides(ctx, first, last) if is_agenda else ([], [], False)
     if others or regular:
-        data["besides"] = [f"{day} " + line for day, line in others] + regular
+        data["besides"] = [f"{day} " + line for day, _, line in others] + regular
     view = _view(events, others, first, ctx.zone)
     if regular:
         view = "\n".join([view, f"\n**{tr('Repeating')}**", *map(escape, regular)]).strip()
@@ -114,9 +117,7 @@ def _listed(ctx: Context, first: date, last: date, query: str) -> tuple[list[Eve
     return events, {"events": shown, **more, **_unread(ctx, agenda, anything=bool(events))}
 
 
-async def _besides(
-    ctx: Context, first: date, last: date
-) -> tuple[list[tuple[date, str]], list[str], bool]:
+async def _besides(ctx: Context, first: date, last: date) -> tuple[list[Line], list[str], bool]:
     """Lines for those days' birthdays, to-dos and reminders, those for the reminders that come on
     most days, and whether any may be outside text."""
     zone, today = ctx.zone, datetime.now(ctx.zone).date()
@@ -147,16 +148,14 @@ async def _besides(
                 line = f"📌 {shorten(found['text'])} · " + found["when"]
                 lines += [(day, 1.0, line)] * (day <= last)
                 tainted |= found["tainted"]
-    shown = [(day, line) for day, _, line in sorted(lines)]
+    shown = sorted(lines)
     if rest := shown[MOST_IN_VIEW:]:
         more = tr("…and {n:,} more reminders, to-dos or birthdays from here on.", n=len(rest))
-        shown[MOST_IN_VIEW:] = [(rest[0][0], more)]
+        shown[MOST_IN_VIEW:] = [(rest[0][0], inf, more)]
     return shown, regular[:MOST_IN_VIEW], tainted
 
 
-def _reminder(
-    text: str, times: list[float], zone: tzinfo
-) -> tuple[list[tuple[date, float, str]], str]:
+def _reminder(text: str, times: list[float], zone: tzinfo) -> tuple[list[Line], str]:
     """A line for each day. If it comes on most days, one line, and the days that differ."""
     moments = (datetime.fromtimestamp(each, zone) for each in times)
     days = {day: tuple(m.time() for m in its) for day, its in groupby(moments, datetime.date)}
@@ -192,7 +191,7 @@ def _last_day(first: date, last: date) -> date:
     return last
 
 
-def _view(events: list[Event], others: list[tuple[date, str]], first: date, zone: tzinfo) -> str:
+def _view(events: list[Event], others: list[Line], first: date, zone: tzinfo) -> str:
     """Day by day. An event that began earlier is shown under the first day."""
 
     def day_of(event: Event) -> date:
@@ -204,13 +203,13 @@ def _view(events: list[Event], others: list[tuple[date, str]], first: date, zone
         who = f" · {event.people}" if event.people else ""
         return escape(f"• {when}: {shorten(event.title) or tr('(no title)')}{place}{who}")
 
-    lines = [(day_of(event), line(event)) for event in events[:MOST_IN_VIEW]]
+    lines = [(day_of(e), e.span(zone)[0].timestamp(), line(e)) for e in events[:MOST_IN_VIEW]]
     # Past the last event that is shown, a day of reminders alone would look free.
     last = lines[-1][0] if events[MOST_IN_VIEW:] else date.max
-    lines += [(day, escape(text)) for day, text in others if day <= last]
+    lines += [(day, at, escape(text)) for day, at, text in others if day <= last]
     days = [
-        "\n".join([f"**{dated(day)}**", *(text for _, text in its)])
-        for day, its in groupby(sorted(lines, key=itemgetter(0)), itemgetter(0))
+        "\n".join([f"**{dated(day)}**", *(text for _, _, text in its)])
+        for day, its in groupby(sorted(lines, key=itemgetter(0, 1)), itemgetter(0))
     ]
     rest = len(events[MOST_IN_VIEW:])
     return "\n\n".join(days + [tr("…and {n:,} more.", n=rest)] * bool(rest))

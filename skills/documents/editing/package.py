@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
 
-from localgem.kit.formatting import count, shorten
+from localgem.kit.formatting import cell_in_words, count, shorten
 from localgem.kit.language import joined, tr
 
 MOST_LISTED, IN_RECEIPT = 20, 3
@@ -32,7 +32,8 @@ class Edited:
 
 
 def rows_added(rows: Sequence[Sequence[object]], first: int) -> str:
-    given = "; ".join(", ".join(str(v) for v in row if v not in (None, "")) for row in rows[:3])
+    cells = ([cell_in_words(v) for v in row if v not in (None, "")] for row in rows[:3])
+    given = "; ".join(map(", ".join, cells))
     said = tr("added {rows} at row {row}", rows=count(len(rows), "row"), row=first)
     return said + f" ({shorten(given + '; …' * (len(rows) > 3))})" * bool(given)
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from localgem.kit.errors import Problem
-from localgem.kit.formatting import count, shorten
+from localgem.kit.formatting import cell_in_words, count, shorten
 from localgem.kit.html import markdown_table
-from localgem.kit.language import english, for_model, number, tr
+from localgem.kit.language import english, for_model, tr
 from localgem.markup import escape, find_urls, without_receipt_signs
 
 from ..cache import Source, cached
@@ -150,7 +150,7 @@ def _view(header: list[str], rows: list[Any]) -> str:
 
 
 def _viewed(cell: Any) -> str:
-    return number(cell, ".15g") if isinstance(cell, float) else _spelt(cell, 200)
+    return "" if cell is None else shorten(cell_in_words(cell), 200)
 
 
 def _database(source: Source, hints: Hints) -> tuple[sqlite3.Connection, dict[str, Any]]:

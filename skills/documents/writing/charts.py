@@ -12,6 +12,7 @@ from typing import Any
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
+from localgem.kit.formatting import cell_in_words
 from localgem.kit.language import number, tr, tr_later
 
 MOST_POINTS = {"bar": 60, "line": 2000, "pie": 12}
@@ -154,6 +155,6 @@ def chart_of(kind: str, title: str, header: Sequence[str], rows: Sequence[Sequen
         )
     if kind == "pie" and (len(header) > 2 or min(values) < 0 or not sum(values)):
         raise Problem(tr("A pie needs one column of positive numbers. Use a bar chart."))
-    labels = [_label(row[0]) for row in rows]
+    labels = [str.__str__(cell_in_words(_label(row[0]))) for row in rows]
     series = [(name, [row[i] for row in rows]) for i, name in enumerate(header) if i]
     return Chart(kind, title, header[0], labels, series)
