@@ -56,6 +56,9 @@ IN_ENGLISH = ("localgem/cli/", "localgem/settings.py")
 SENTENCE = re.compile(r"[A-Za-z]{2,}[,.:]? [a-z{“]|\} [a-z]{2,}|^\W*[A-Z][a-z]+\W*$")
 SKILLS = [folder.parent.name for folder in ROOT.glob("skills/*/__init__.py")]
 ACTION = re.compile(rf"\b(?:chat|{'|'.join(SKILLS)})\.(?!txt)[a-z]")
+PARAMETER = re.compile(r"`[a-z_]+`")
+# Whoever reads these writes skills, or types those very words.
+FOR_PROGRAMMERS = ("skills/skills/", "localgem/registry/", "localgem/kit/computer/")
 Id = str | tuple[str, str]
 
 
@@ -150,6 +153,10 @@ def misuses(file: str, name: str, call: ast.Call) -> Iterator[str]:
         texts = arguments(call, MESSAGES.get(name, (0, 1)))
         if any(ACTION.search(literal(text)) for text in texts):
             yield "only the model can call an action: use for_model"
+        if not file.startswith(FOR_PROGRAMMERS) and any(
+            PARAMETER.search(literal(t)) for t in texts
+        ):
+            yield "only the model knows a parameter: use for_model"
         if any(isinstance(text, ast.JoinedStr) for text in texts):
             yield "an f-string cannot be translated"
         given = {word.arg for word in call.keywords} | ({"n"} if name == "trn" else set())

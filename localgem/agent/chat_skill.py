@@ -11,7 +11,7 @@ from localgem.agent.commands import clock, connecting, language, oversight, spen
 from localgem.agent.turns import Turns
 from localgem.formatting import dated, titled
 from localgem.household import chat_of, speaker_of
-from localgem.language import tr, tr_later, trn
+from localgem.language import for_model, tr, tr_later, trn
 from localgem.markup import escape
 from localgem.registry import receipts
 from localgem.registry.gate import Gate
@@ -220,8 +220,6 @@ def _look_up(services: Services, handle: str, conversation: str) -> tuple[str, b
         tainted = any(item.tainted for item in items) or any(c.result_tainted for c in calls)
         return "\n".join([*said, *done]), tainted
     raise Problem(
-        tr(
-            "There is no {handle}. A file:N handle is a path, for an action that reads files.",
-            handle=handle,
-        )
+        tr("There is no {handle}.", handle=handle)
+        + for_model("A file:N handle is a path, for an action that reads files.")
     )

@@ -90,7 +90,10 @@ async def change(
 async def _new_part(ctx: Context, add: str, read: Read) -> dict[str, Read]:
     name = shorten(add.casefold(), 40)
     if not name or "," in name or name in (*SOURCES, *OTHER_NAMES, WISHES):
-        raise Problem(tr("Give the new part one name of its own in `add`, such as “gold price”."))
+        raise Problem(
+            tr("The new part needs one name of its own, such as “gold price”.")
+            + for_model("Give it in `add`.")
+        )
     if len({*_liking(ctx).get(READS, ()), name}) > MOST_READS:
         raise Problem(
             tr("The brief takes {most_reads} added parts. Drop one first.", most_reads=MOST_READS)

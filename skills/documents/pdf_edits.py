@@ -51,10 +51,11 @@ def split(source: Source, every: int) -> dict[str, bytes]:
         if every < 1 or len(numbers) / every > MOST_PARTS:
             raise Problem(
                 tr(
-                    "Choose `every` so that {number} pages make 1 to {most_parts} files.",
+                    "Those {number} pages can make 1 to {most_parts} files.",
                     number=len(numbers),
                     most_parts=MOST_PARTS,
                 )
+                + for_model("Choose `every` to fit.")
             )
         groups = (numbers[start : start + every] for start in range(0, len(numbers), every))
         return {ranges(group): _cut(reader, group, source.password) for group in groups}

@@ -9,7 +9,7 @@ from pathlib import Path
 from localgem.kit.files import version
 from localgem.kit.formatting import dollars, shorten
 from localgem.kit.gemini import sweep
-from localgem.kit.language import english, tr
+from localgem.kit.language import english, for_model, tr
 from localgem.kit.media import SOUND_TYPES, sniff
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result, Skill
@@ -155,7 +155,8 @@ def convert(
     suffix, changes = target.suffix.lower(), Changes(crop, rotate, width, height)
     if suffix not in formats or target.is_dir():
         raise Problem(
-            tr("`to` must be a file name that ends in one of {formats}.", formats=" ".join(formats))
+            tr("The new file's name must end in one of {formats}.", formats=" ".join(formats))
+            + for_model("Give it in `to`.")
         )
     if min(width, height) < 0:
         raise Problem(tr("width and height are numbers of pixels, and cannot be negative."))

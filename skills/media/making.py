@@ -8,7 +8,7 @@ from pathlib import Path
 
 from localgem.kit.formatting import MINUTE, dollars, shorten, size
 from localgem.kit.gemini import GeminiFailure, Request, Trouble, collect, steps
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.kit.media import LARGEST_INLINE, picture_for_model, sniff
 from localgem.skill import Context, Json, Problem, Result
 
@@ -25,7 +25,7 @@ SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "v
 
 def check(prompt: str, ratio: str, ratios: Sequence[str]) -> None:
     if not prompt.strip():
-        raise Problem(tr("Describe what to make in `prompt`."))
+        raise Problem(tr("Describe what to make.") + for_model("Use `prompt`."))
     if ratio and ratio not in ratios:
         raise Problem(tr("The ratio must be one of {ratios}.", ratios=", ".join(ratios)))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from localgem.kit.addresses import web_address
 from localgem.kit.formatting import shorten
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 from localgem.skill import (
     Claim,
     Context,
@@ -146,7 +146,9 @@ async def job(
     """
     store.check_new(ctx, name, tr("Give the job a short name."))
     if bool(prompt.strip()) == bool(call):
-        raise Problem(tr("Give a job either a `prompt` or a `call`."))
+        raise Problem(
+            tr("Say what the job is to do.") + for_model("Give it either a `prompt` or a `call`.")
+        )
     task: dict[str, Any] = {"call": {"params": {}, **call}} if call else {"prompt": prompt}
     if call:
         await ctx.check(call["skill"], call["action"], call.get("params", {}))

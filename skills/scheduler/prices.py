@@ -6,7 +6,7 @@ from typing import Any
 
 from localgem.kit.amounts import Amount, amounts_in
 from localgem.kit.formatting import shorten
-from localgem.kit.language import joined, number, tr
+from localgem.kit.language import for_model, joined, number, tr
 from localgem.skill import Problem
 
 WRITES_A_POINT = re.compile(r"(en|ja|zh|ko|th|he|hi|ms|ar|fil)\b.*|es-(mx|us)|\w+-ch")
@@ -35,11 +35,11 @@ def only(values: Sequence[float]) -> float:
         named = joined("; ", map(shown, distinct[:MOST_NAMED]))
         raise Problem(
             tr(
-                "There are {n} numbers there ({numbers}). Pick one with `near` (the words "
-                "before it) or `css`.",
+                "There are {n} numbers there ({numbers}). Say which, by the words before it.",
                 n=len(distinct),
                 numbers=named,
             )
+            + for_model("Give those in `near`, or use `css`.")
         )
     return distinct[0]
 

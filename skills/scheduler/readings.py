@@ -92,7 +92,8 @@ def read(page: Page, task: dict[str, Any]) -> Reading:
     if feeds.is_feed(page):
         if numeric or css:
             raise Problem(
-                tr("That is a feed, so it has no price or `css`. Use `near` to filter it.")
+                tr("That is a feed, so it has no price or parts. Give words to filter it by.")
+                + for_model("Use `near`, and no `css`.")
             )
         feed = feeds.parse(page)
         wanted = [e for e in feed.entries if near.casefold() in f"{e.title} {e.summary}".casefold()]
@@ -101,10 +102,8 @@ def read(page: Page, task: dict[str, Any]) -> Reading:
     document = _document(page, css, whole=not (near or css), numeric=numeric)
     if len(document.lines) > MOST_LINES:
         raise Problem(
-            tr(
-                "The page has over {most_lines:,} lines. Watch a part of it with `css`.",
-                most_lines=MOST_LINES,
-            )
+            tr("The page has over {most_lines:,} lines. Watch a part of it.", most_lines=MOST_LINES)
+            + for_model("Use `css`.")
         )
     if not numeric:
         return Reading(list(_near(document.lines, near)))
@@ -148,7 +147,10 @@ def _document(page: Page, css: str, *, whole: bool, numeric: bool) -> Document:
     if "html" in page.content_type:
         document = _html(text, css, whole=whole, numeric=numeric)
     elif css:
-        raise Problem(tr("That is not an HTML page, so `css` cannot apply. Use `near`."))
+        raise Problem(
+            tr("That is not an HTML page, so it has no parts. Give words to look for.")
+            + for_model("Use `near`, and no `css`.")
+        )
     elif "json" in page.content_type:
         try:
             document = Document(list(_flatten(json.loads(text), "")), language="en")

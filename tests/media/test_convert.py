@@ -111,7 +111,7 @@ async def test_bad_input_is_explained_and_writes_nothing(bot):
         (whole[:-200], {}, "damaged"),
         (b"", {}, "not a picture"),
         (vast, {}, "120 megapixels"),
-        (whole, {"to": "out.exe"}, "ends in one of"),
+        (whole, {"to": "out.exe"}, "end in one of"),
         (whole, {"to": "../out.png"}, "LocalGem's own files"),
         (whole, {"crop": "0,0,200,100"}, "in percent"),
         (whole, {"crop": "0:1"}, "in percent"),

@@ -8,7 +8,7 @@ from functools import partial
 
 from localgem.agent.turns import Turns
 from localgem.formatting import named, titled
-from localgem.language import tr, tr_later
+from localgem.language import joined, tr, tr_later
 from localgem.markup import escape, find_urls
 from localgem.registry.gate import Gate
 from localgem.services import Services
@@ -136,7 +136,7 @@ def _named(gate: Gate, name: str) -> Skill:
                 tr("That needs the computer. Run `localgem setup {name}` there.", name=skill.name)
             )
     # Without what was typed, which may hold a password.
-    known = ", ".join(skill.name for skill in skills if skill.hooks.connect)
+    known = joined(", ", (named(skill.name) for skill in skills if skill.hooks.connect))
     raise Problem(tr("Name one of these, and nothing more: {names}.", names=known))
 
 

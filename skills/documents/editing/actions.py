@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from localgem.kit.files import safe_name, unused, version
 from localgem.kit.formatting import shorten, size, spelt
-from localgem.kit.language import english, joined, tr
+from localgem.kit.language import english, for_model, joined, tr
 from localgem.kit.saving import as_targets, name_in_title, plan_write, save
 from localgem.skill import Context, Effect, Plan, Problem, Result
 
@@ -59,7 +59,10 @@ def edit(
 
     if accept:
         if find or replace or tracked:
-            raise Problem(tr("Use `accept` in a call of its own, after any other change."))
+            raise Problem(
+                tr("Tracked changes are accepted apart from other changes.")
+                + for_model("Use `accept` in a call of its own, after them.")
+            )
         return plan_change(
             ctx, path, to, send, text.accept, {tr("tracked changes"): tr("accept them all")}
         )
@@ -93,7 +96,9 @@ def set_cells(
 
     cells, rows = cells or {}, add_rows or []
     if not cells and not any(rows):
-        raise Problem(tr('Give `cells`, such as {"B2": 4}, or `add_rows`.'))
+        raise Problem(
+            tr("Say what to change.") + for_model('Give `cells`, such as {"B2": 4}, or `add_rows`.')
+        )
     require_writable([*cells.values(), *(value for row in rows for value in row)])
     job = partial(set_cells, cells=cells, sheet=sheet, rows=rows, after=after)
     adding = tr("new rows") if after is None else tr("new rows after row {row}", row=after)

@@ -45,7 +45,8 @@ def set_cells(
     tables = [table.numbers for table in find_tables(grid, Hints()) if table.numbers]
     if rows and after is None and tables[1:]:
         raise Problem(
-            tr("{name} has several tables. Say `after` which row.", name=source.path.name)
+            tr("{name} has several tables.", name=source.path.name)
+            + for_model("Say `after` which row.")
         )
     wanted = {place_of(key.rpartition("!")[2]): value for key, value in cells.items()}
     first = after if rows else min(wanted)[0]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from localgem.kit.errors import Problem
-from localgem.kit.language import tr
+from localgem.kit.language import for_model, tr
 
 from ..limits import MOST_ROWS
 from ..tables.finding import TOTAL
@@ -93,10 +93,8 @@ def _end_of_data(sheet: Sheet) -> int:
     if len(ends) > 1:
         listed = ", ".join(map(str, sorted(ends)))
         raise Problem(
-            tr(
-                "There are totals under rows {listed}. Say which to add to, with `after`.",
-                listed=listed,
-            )
+            tr("There are totals under rows {listed}. Say which to add to.", listed=listed)
+            + for_model("Use `after`.")
         )
     return max(n for n in used if n < min(totals))
 

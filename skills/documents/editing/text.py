@@ -48,7 +48,9 @@ def edit(source: Source, find: str, replace: str, only: int, author: str) -> Edi
     with parsing(source.path):
         package, parts = _opened(source)
         if tracked and kind_of(source.path) != "docx":
-            raise Problem(tr("Only Word files have tracked changes. Leave `tracked` out."))
+            raise Problem(
+                tr("Only Word files have tracked changes.") + for_model("Leave `tracked` out.")
+            )
         ids = (n for _, root in parts for n in root.xpath("//@*[local-name()='id']") if n.isdigit())
         rewriter = Rewriter(author, max(map(int, ids), default=0) + 1 if tracked else 1)
         places = _replace(parts, find, replace, rewriter, only)
@@ -166,11 +168,8 @@ def _replace(
     matches = list(_numbered(_matches(parts, find)))
     if matches and not 0 <= only <= (most := max(number for number, *_ in matches)):
         raise Problem(
-            tr(
-                "That text is in {places}, so `only` runs from 1 to {most}.",
-                places=count(most, "place"),
-                most=most,
-            )
+            tr("That text is in {places}.", places=count(most, "place"))
+            + for_model("`only` counts those from 1.")
         )
     replace, places = re.sub(r"[\r\n]+", "\n", replace), {}
     # From the end, so that the offsets of the rest still hold.

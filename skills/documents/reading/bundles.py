@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from localgem.kit import html, mail
 from localgem.kit.errors import Problem
 from localgem.kit.formatting import count, size
-from localgem.kit.language import english, tr
+from localgem.kit.language import english, for_model, tr
 from localgem.kit.text import decode
 
 from ..cache import Source
@@ -58,13 +58,14 @@ def files(source: Source, only: str) -> Files:
                 raise Problem(
                     tr(
                         "{name} unpacks to {files} and {size}, and the limit is {most_unzipped} "
-                        "and {largest}. Pick some with `only`.",
+                        "and {largest}. Pick some.",
                         name=path.name,
                         files=count(len(entries), "file"),
                         size=size(total),
                         most_unzipped=MOST_UNZIPPED,
                         largest=size(LARGEST_UNZIPPED),
                     )
+                    + for_model("Use `only`.")
                 )
             if any(entry.flag_bits & 1 for entry in entries):
                 raise has_password(path)
