@@ -135,6 +135,9 @@ def cell_in_words(value: object) -> str:
     if isinstance(value, float):
         return number(value, ".15g")
     text = str(value)
+    # 2010-11 may be a season.
+    if re.fullmatch(r"\d{4}-\d\d", text) and int(text[2:4]) + 1 == int(text[5:]):
+        return text
     if iso := re.fullmatch(r"(\d{4}-\d\d)(-\d\d)?((?<=-\d\d)[ T]\d\d:[\d:]+)?", text):
         with suppress(ValueError):
             day = dated(

@@ -29,6 +29,8 @@ QUOTED = re.compile(
 # After a question, a promise is about what follows the answer.
 PROMISE_AFTER_QUESTION = re.compile(r"(?<=\?)[^?]*?\bI(?:['’]ll| will)\b[^.!?\n]*")
 QUESTION = re.compile("[?¿？؟]")
+# The label of a correction in the log.
+ADDED = "LocalGem added"
 DID_NOTHING = "[did nothing]"
 # In words.
 SHORTEST_ORDER, MERE_WORDS, LONGEST_CLAIM = 3, 4, 40
@@ -137,9 +139,13 @@ def _done_before(services: Services, turn: Turn, kinds: Sequence[str], said: str
     changed = Call.skill.in_(kinds) & (Call.receipt != "")
     ran = Call.state.in_((*SUCCEEDED, CallState.UNDONE))
     earlier = select(Call).where(Call.turn_id < turn.id, ran, named | changed)
-    # "It is already set" names nothing, but the request did.
-    asked = own_words(services.log.items(turn.id)).text
-    words = set(significant(words_of(f"{MARK.sub('', said)} {asked}")))
+    # "It is already set" names nothing, and then the request decides.
+    texts = MARK.sub("", said), own_words(services.log.items(turn.id)).text
+    words = [set(significant(words_of(text))) for text in texts]
+
+    def likeness(call: Call) -> list[int]:
+        return [len(each.intersection(words_of(call.receipt))) for each in words]
+
     calls = services.db.all(earlier.order_by(Call.id.desc()).limit(MOST_RECALLED))
-    best = max(calls, key=lambda call: len(words & set(words_of(call.receipt))), default=None)
+    best = max(calls, key=likeness, default=None)
     return best if best and best.state in SUCCEEDED else None

@@ -99,7 +99,7 @@ async def _hold(services: Services, ctx: Context, turn: Turn, failure: GeminiFai
         if failure.wait and ctx.household.role is Role.MEMBER and not ctx.in_job:
             owner, today = ctx.household.people[0], str(ctx.gemini.budget.midnight.date())
             ctx.household.hand(owner, "members.out_of_budget", today)
-            notice += " " + tr("I've told {name}, who can allow more.", name=escape(owner.name))
+            notice += " " + tr("I'll tell {name}, who can allow more.", name=escape(owner.name))
     elif trouble is Trouble.RETIRED:
         role = "main" if failure.model == ctx.gemini.model("main") else "lite"
         try:

@@ -4,7 +4,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from localgem.agent.commands.spending import is_nearly_spent
 from localgem.agent.commands.upkeep import amount_in
+from localgem.agent.failures import extend_button
 from localgem.agent.turns import Turns
 from localgem.formatting import dollars, moment
 from localgem.household import Person, Role
@@ -77,6 +79,10 @@ def make(services: Services, turns: Turns) -> Skill:
         turns.resume_held()
 
     @skill.receiver
+    async def cap_raised(ctx: Context, sender: Person) -> None:
+        turns.resume_held()
+
+    @skill.receiver
     async def missed(ctx: Context, sender: Person, since: float, until: float) -> None:
         text = tr(
             "⚠️ I was off for over a day. If you wrote to me between {since} and {until}, it may "
@@ -138,7 +144,10 @@ def _declare_managing(skill: Skill, services: Services) -> None:
             name=escape(sender.name),
         )
         label = tr("Share of {name}", name=sender.name)
-        ctx.notify(text, buttons=[Button(label, f"{NAME}.ask_share", (sender.id,))], tainted=False)
+        buttons = [Button(label, f"{NAME}.ask_share", (sender.id,))]
+        # A larger share is no use once the whole cap is spent.
+        buttons += [extend_button(ctx)] * is_nearly_spent(ctx.gemini.budget)
+        ctx.notify(text, buttons=buttons, tainted=False)
 
     @skill.button
     async def ask_share(ctx: Context, member_id: int) -> None:

@@ -227,7 +227,7 @@ class Orchestrator:
         # Apart from the answer, where no unclosed Markdown of the model's can swallow them.
         if said := "\n".join(notes + [tr(CUT_SHORT)] * (reply.status != "completed")):
             self._ctx.say(said)
-            self._log.append(turn, Kind.NOTE, said, tainted=False, label="LocalGem added")
+            self._log.append(turn, Kind.NOTE, said, tainted=False, label=claims.ADDED)
         return True
 
     def _finish(

@@ -1,18 +1,23 @@
 """Every chat as plain text, for a person to keep."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
+from localgem.agent.claims import ADDED
 from localgem.formatting import moment
 from localgem.language import tr, tr_file
 from localgem.services import Services
 from localgem.store.tables import SUCCEEDED, Call, Item, Kind
 
+# A turn's earlier words may be drafts that were never shown.
+ANSWERS = select(func.max(Item.id)).filter_by(kind=Kind.MODEL).group_by(Item.turn_id)
+
 
 def records(services: Services) -> dict[str, str]:
-    speakers = {Kind.TYPED: tr("You"), Kind.SPOKEN: tr("You said"), Kind.MODEL: "LocalGem"}
-    said = select(Item.at, Item.kind, Item.text).where(Item.kind.in_(speakers), Item.text != "")
+    who = {Kind.TYPED: tr("You"), Kind.SPOKEN: tr("You said"), Kind.OUTSIDE: tr("From outside")}
+    shown = Item.kind.in_(who) | Item.id.in_(ANSWERS) | (Item.label == ADDED)
+    said = select(Item.at, Item.kind, Item.text).where(shown, Item.text != "").order_by(Item.id)
     done = select(Call.at, Call.receipt).where(Call.state.in_(SUCCEEDED), Call.receipt != "")
-    lines = [(row.at, f"{speakers[row.kind]}: {row.text}") for row in services.db.rows(said)]
+    lines = [(r.at, f"{who.get(r.kind, 'LocalGem')}: {r.text}") for r in services.db.rows(said)]
     lines += [(row.at, f"✅ {row.receipt}") for row in services.db.rows(done)]
     zone, in_order = services.zone, sorted(lines, key=lambda line: line[0])
     return {tr_file("chats.txt"): "".join(f"{moment(at, zone)}\n{s}\n\n" for at, s in in_order)}

@@ -12,13 +12,6 @@ def foreign_among(words: set[str]) -> set[str]:
     return set().union(*(each for each in found if len(each) == best))
 
 
-def is_cut_in(word: str, words: set[str]) -> bool:
-    """Whether it is grammar, of which `words` hold the first letter or two."""
-    # Half of it at most, since "si" is not short for "sin".
-    starts = {word[:1], word[: min(2, len(word) // 2)]}
-    return word.isalpha() and bool(starts & words) and word in foreign_among(words | {word})
-
-
 @cache
 def all_foreign() -> frozenset[str]:
     # The English list holds nouns too, such as "bill".

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from localgem.kit import grammar, inflections, lexicon
+from localgem.language import tr, tr_later
 
 # Scripts that put no spaces between words are compared by pairs of characters.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -34,6 +35,9 @@ IF = re.compile(r"\bsi (?=\w)", re.I)
 OPENING = 3
 CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|[\n，。；！？]| (?:and|but) ")
 SHORTEST_NAME = 4
+# Translators: what people type for short in this language, each with the word that it stands for.
+# Only what has one meaning: a model may put the word into a message that then needs no tap.
+SHORT_FORMS = tr_later("u=you|ur=your|r=are|pls=please|tmrw=tomorrow")
 # How like the owner's word a model's spelling of it must be, as "milk" is like "mlik".
 LIKENESS = 0.7
 # Symbols, and characters that do not show. They are in no word, but a model can read them.
@@ -56,10 +60,6 @@ class Message:
 
     def says(self, word: str) -> bool:
         return word in self._words or (word.isalpha() and any(_alike(word, w) for w in self._words))
-
-    def spells(self, word: str) -> bool:
-        """As `says`, or it is a small word that they cut short, as "que" is to "q"."""
-        return self.says(word) or (word not in DENIALS and grammar.is_cut_in(word, self._words))
 
     def has_phrase(self, phrase: str) -> bool:
         return f" {' '.join(words_of(phrase))} " in f" {' '.join(words_of(self.text))} "
@@ -110,8 +110,8 @@ class Message:
         such as a name in place of "dad", but never an address, or grammar such as "not".
         """
         wanted = [word for word in words_of(text) if word not in GLUE]
-        others = [word for word in wanted if not self.spells(word)]
-        if not any(map(self.says, wanted)) or self._lacks_signs(text):
+        others = [word for word in wanted if not self.says(word)]
+        if len(others) == len(wanted) or self._lacks_signs(text):
             return False
         borrowed = [word for word in others if word not in kept and not YEAR.fullmatch(word)]
         return 2 * len(borrowed) <= len(wanted) and all(
@@ -125,7 +125,7 @@ class Message:
         wanted = [word for word in words_of(self._as_typed(text)) if word not in slight]
         if not wanted or self._lacks_signs(text):
             return self.holds(text)
-        return self.holds(text) or all(self.spells(w) or self._misspells(w) for w in wanted)
+        return self.holds(text) or all(self.says(w) or self._misspells(w) for w in wanted)
 
     def is_gist(self, text: str, kept: "Message") -> bool:
         """Whether at least half of `text` is the owner's or `kept`, with no stranger's address."""
@@ -180,7 +180,11 @@ class Message:
     @cached_property
     def _words(self) -> set[str]:
         # "report.docx" also says "report".
-        return {*words_of(self.text), *words_of(re.sub(r"[^\w\s]", "\n", self.text))}
+        words = {*words_of(self.text), *words_of(re.sub(r"[^\w\s]", "\n", self.text))}
+        # Not the s of "it's", nor the d of "d'eau".
+        typed = set(re.findall(r"[\w'’]+", _plain(self.text)))
+        forms = (form.split("=") for form in _plain(tr(SHORT_FORMS)).split("|"))
+        return words | {full for short, full in forms if short in typed}
 
 
 def words_of(text: str) -> list[str]:

@@ -147,7 +147,7 @@ class Edit:
             words=self.calendar.name if borrowed else "",
             reveals=self._new_words() if reveals else "",
             cues=[either_way(OURS)] if reveals and not old else [],
-            stands_alone=True,
+            stands_alone=not old,
         )
 
     def _new_words(self) -> str:

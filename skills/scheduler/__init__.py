@@ -162,7 +162,7 @@ async def job(
         run=partial(jobs.keep, ctx, name, task, timing),
         targets={earlier.target if earlier else f"job:{name.casefold()}": name},
         state=earlier and earlier.version,
-        stands_alone=True,
+        stands_alone=not earlier,
     )
     return await asyncio.to_thread(jobs.for_approval, ctx, plan, name, task, timing, earlier)
 

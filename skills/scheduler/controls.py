@@ -80,7 +80,15 @@ def listing(ctx: Context, kept: Sequence[Schedule], start: int = 0) -> str:
 
 
 def records(ctx: Context) -> dict[str, str]:
-    lines = (f"- {_line(ctx, each)}\n" for each in in_order(ctx.db.all(store.KEPT)))
+    lines = []
+    for each in in_order(ctx.db.all(store.KEPT)):
+        lines.append(f"- {_line(ctx, each)}\n")
+        # The line has only the start of a long text.
+        rest = [
+            each.text * (shorten(each.text) != each.text),
+            *map(each.task.get, ("prompt", "url")),
+        ]
+        lines += [f"  - {escape(' '.join(text.split()))}\n" for text in filter(None, rest)]
     return {tr_file("reminders.md"): "".join(lines)}
 
 

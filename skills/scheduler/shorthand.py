@@ -52,13 +52,14 @@ class Request:
 def read(words: str, sent_at: float, zone: tzinfo, *, last_resort: bool = False) -> Request | None:
     """Times count from when the command was sent, which after an outage may be long ago.
 
-    As a `last_resort`, what follows a wait is the errand even in a language that is not read here.
+    As a `last_resort`, what follows a wait in minutes is the errand, in any language.
     """
     sent = datetime.fromtimestamp(sent_at, zone)
     words = re.sub(r"\Ame\s+", "", words, flags=FLAGS)
     if wait := WAIT.match(words):
         rest, counts = words[wait.end() :], not re.search("[hdw]", wait["span"], FLAGS)
-        text = _errand(rest, counts=counts) or rest * (last_resort and not MORE_TIME.search(rest))
+        # After hours, more of the time may follow, as in "1h y media".
+        text = _errand(rest, counts=counts, trusting=last_resort and counts)
         # In French and Portuguese, 18h is a time of day.
         is_clock = re.match(r"([7-9]|1\d|2[0-3])h\s", words) and not ERRAND.match(text)
         return _after(wait, text, sent) if text and not is_clock else None
@@ -91,14 +92,16 @@ def _take(pattern: re.Pattern[str], words: str) -> tuple[re.Match[str] | None, s
     return match, words[match.end() :] if match else words
 
 
-def _errand(words: str, *, settled: bool = False, counts: bool = False) -> str:
+def _errand(
+    words: str, *, settled: bool = False, counts: bool = False, trusting: bool = False
+) -> str:
     """The words, or nothing if they may say more of when. `counts` lets a number begin them."""
     text = re.sub(r"\Ato\s+", "", words, flags=FLAGS)
     if MORE_TIME.search(text) or (text[:1].isdigit() and not counts):
         return ""
     # One word can only be the errand, in a script that parts its words.
     alone = re.fullmatch(r"[\W\d]*\w+\W*", text) and text.lower() != text.upper()
-    return text if alone or ERRAND.match(text) or (settled and text.isascii()) else ""
+    return text if trusting or alone or ERRAND.match(text) or (settled and text.isascii()) else ""
 
 
 def _after(match: re.Match[str], text: str, sent: datetime) -> Request | None:

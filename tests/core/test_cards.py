@@ -184,6 +184,19 @@ async def test_a_reminder_does_not_wait_behind_a_jobs_card(bot):
     assert bot.sql("SELECT kind FROM schedules ORDER BY id") == [("reminder",), ("job",)]
 
 
+async def test_a_new_event_waits_for_a_card_that_deletes_its_twin(bot):
+    dentist = {"title": "Dentist", "start": "2099-01-05T10:00"}
+    await bot.run("calendar", "create", **dentist)
+    again = calls(
+        call("calendar", "delete", id="Dentist", day="2099-01-05"),
+        call("calendar", "create", **dentist),
+    )
+    *_, card = await bot.exchange("Go", last(again, ""))
+    assert "I'll also do this" in card.text
+    await bot.tap(card, "Approve")
+    assert bot.sql("SELECT count(*) FROM calendar_events") == [(1,)]
+
+
 async def test_an_addition_waits_for_a_card_that_could_take_it_away(bot):
     await bot.run("lists", "add", list="camping", items=["tent"])
     await bot.taint()

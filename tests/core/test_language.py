@@ -315,6 +315,7 @@ async def test_a_second_question_says_that_it_waits_for_the_first(bot):
         ("2027-01-04 09:30", "4 ene 2027 09:30"),
         ("2027-01", "ene 2027"),
         ("2026-27", "2026-27"),
+        ("2010-11", "2010-11"),
         ("2027-02-30", "2027-02-30"),
     ],
 )
@@ -346,6 +347,9 @@ async def test_what_was_done_earlier_is_found_by_the_request_if_the_answer_names
     claim = "Ya lo tienes para mañana a las 7. [did earlier scheduler.remind]"
     [answer] = await bot.exchange("recuerdame llamar al molino", claim)
     assert "molino" in answer.text and "Sintrom" not in answer.text
+    claim = "El del molino sigue. [did earlier scheduler.remind]"
+    [answer] = await bot.exchange("quité el del sintrom para papá, y el otro?", claim)
+    assert "Llamar al molino" in answer.text
 
 
 async def test_a_false_claim_is_corrected_without_denying_what_was_done(bot):

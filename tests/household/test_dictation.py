@@ -2,6 +2,7 @@
 
 import pytest
 
+from localgem.language import Language
 from localgem.registry.wording import Message
 
 
@@ -32,12 +33,6 @@ def test_a_cue_is_a_whole_phrase_or_a_name_in_any_case(said, cue, is_cued):
         ("add mlik", "milk", True),
         ("tell Tom dont wait", "Don't wait", True),
         ("remind Mia to pack her bag", "pack your bag", True),
-        ("pon en la compra 1,5 kg d tomates", "1,5 kg de tomates", True),
-        ("vale pero no hay na en la nevera", "Vale, pero no hay nada en la nevera", True),
-        ("dis a Tom q j arrive", "que j'arrive", True),
-        ("dile que si azucar en el cafe", "sin azúcar", False),
-        ("tell Tom fish n chips", "no fish", False),
-        ("tell Tom I am in a hurry to go", "hurry inside anyone total", False),
         ("tell Tom to wait", "Don't wait", False),
         ("add milk", "milk and walrus", False),
         ("add milk", "milk 🦭", False),
@@ -49,3 +44,21 @@ def test_a_cue_is_a_whole_phrase_or_a_name_in_any_case(said, cue, is_cued):
 )
 def test_only_spelling_and_pronouns_may_differ_from_what_was_said(said, written, is_theirs):
     assert Message(said).holds_roughly(written) is is_theirs
+
+
+@pytest.mark.parametrize(
+    ("code", "said", "written", "is_theirs"),
+    [
+        ("es", "pon en la compra 1,5 kg d tomates", "1,5 kg de tomates", True),
+        ("es", "vale pero no hay na en la nevera", "Vale, pero no hay nada en la nevera", True),
+        ("en", "tell Tom r u coming tmrw", "Are you coming tomorrow", True),
+        ("es", "dile que si azucar y nada mas", "sin azúcar ya", False),
+        ("pt", "diz que tem bolo na geladeira", "tem nada", False),
+        ("fr", "dis à Tom le café avec sucre s'il te plaît", "le café sans sucre", False),
+        ("de", "sag Tom ich bring n Kuchen mit", "ich bring nie Kuchen mit", False),
+        ("ru", "скажи Tom что я в школе с Машей", "я в школе сегодня восемь", False),
+    ],
+)
+def test_a_short_form_stands_for_one_word_in_its_own_language(code, said, written, is_theirs):
+    with Language(code).spoken():
+        assert Message(said).holds_roughly(written) is is_theirs

@@ -11,11 +11,11 @@ from zipfile import ZipFile
 
 from localgem.channels.telegram import members
 from localgem.skill import Effect, Skill
-from localgem.store import archive
+from localgem.store import archive, backups
 from tests.standins.gemini import call
 from tests.standins.server import until
 from tests.standins.telegram import OWNER
-from tests.world import MIA, TOM
+from tests.world import FORWARDED, MIA, TOM
 
 from .helpers import does, holding, home_of, texts_to
 
@@ -65,22 +65,31 @@ async def test_who_leaves_can_read_all_that_was_kept_in_their_language_and_resto
     await bot.exchange("/settings language español", user=TOM)
     await does(bot, TOM, "memory", "remember", text="Soy zurdo")
     await does(bot, TOM, "lists", "log", list="gastos", text="anillo", amount=1249.9, unit="EUR")
-    await does(bot, TOM, "scheduler", "remind", text="regar", at="2099-01-05T10:00")
+    await does(
+        bot, TOM, "scheduler", "remind", text="regar " * 30 + "el ficus", at="2099-01-05T10:00"
+    )
     for title in ("Boda", "Bautizo"):
         await does(bot, TOM, "calendar", "create", title=title, start="2099-01-05T10:00")
     for note in ("uno", "dos", "tres", "cuatro"):
         await does(bot, TOM, "people", "save", name="Ana", note=note, last_contact="2020-03-01")
     await bot.exchange("¿Qué tal?", "Muy bien.", user=TOM)
+    await bot.exchange("Cena el lunes", "Visto.", user=TOM, forward_origin=FORWARDED)
+    await bot.exchange("Bórralo", *["Borrado. [did files.delete]"] * 2, user=TOM)
     await does(bot, OWNER, "members", "remove", name="Tom")
     await bot.tg.wait_for("Adiós")
 
     [sent] = [message for message in bot.tg.sent if message.file]
     packed = ZipFile(io.BytesIO(sent.file.data))
     expected = {
-        "conversaciones.txt": ["Tú: ¿Qué tal?", "LocalGem: Muy bien."],
+        "conversaciones.txt": [
+            "Tú: ¿Qué tal?",
+            "LocalGem: Muy bien.",
+            "Cena el lunes",
+            "⚠️ Esta vez no",
+        ],
         "memoria.md": ["# Memoria de LocalGem", "Soy zurdo"],
         "listas.md": ["## gastos", "249,90"],
-        "recordatorios.md": ["regar", "5 ene 2099"],
+        "recordatorios.md": ["el ficus", "5 ene 2099"],
         "contactos.txt": ["Ana", "uno", "cuatro", "1 mar 2020"],
         "calendario.ics": ["SUMMARY:Boda", "SUMMARY:Bautizo"],
     }
@@ -90,13 +99,28 @@ async def test_who_leaves_can_read_all_that_was_kept_in_their_language_and_resto
     for name, parts in expected.items():
         text = packed.read(f"LocalGem/{name}").decode()
         assert [part for part in parts if part not in text] == [], text
-    assert not home_of(bot, TOM).exists()
+    assert packed.read("LocalGem/conversaciones.txt").count(b"Borrado.") == 1
+    assert "⚠️" not in sent.text and not home_of(bot, TOM).exists()
 
     (bot.folder / "mine.zip").write_bytes(sent.file.data)
     assert (
         await bot.cli("--home", str(new := bot.folder / "new"), "restore", "mine.zip")
     ).code == 0
     assert holding(new, "zurdo") and not (new / "LocalGem").exists()
+
+
+async def test_who_leaves_with_damaged_records_gets_the_last_backup_and_is_told(bot):
+    await join_with(bot, TOM, "marzipan")
+    await bot.stop()
+    backups.take(home_of(bot, TOM))
+    (home_of(bot, TOM) / "localgem.db").write_bytes(b"torn" * 1000)
+    await bot.start()
+    await bot.run("members", "remove", name="Tom")
+    await bot.tg.wait_for("Goodbye")
+    [sent] = [message for message in bot.tg.sent if message.file]
+    assert b"marzipan" in ZipFile(io.BytesIO(sent.file.data)).read("LocalGem/memory.md")
+    assert "missing or out of date" in sent.text
+    assert holding(bot.home, "marzipan") == []
 
 
 async def test_erasing_takes_read_only_and_deep_folders_and_what_a_killed_restore_left(world):

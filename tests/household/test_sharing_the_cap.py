@@ -1,7 +1,10 @@
 """One daily cap, and a share of it for each member."""
 
+from datetime import UTC
+
 import pytest
 
+from skills.scheduler import shorthand
 from tests.standins.telegram import OWNER
 from tests.world import MIA, TOM
 
@@ -27,7 +30,7 @@ async def test_a_member_stops_at_their_share_until_the_owner_raises_it(bot):
         assert left(bot, TOM) == 0
     await bot.exchange("/quiet off")
     await bot.exchange("My secret question", user=TOM)
-    kept = await bot.tg.wait_for("I've told Alex, who can allow more")
+    kept = await bot.tg.wait_for("I'll tell Alex, who can allow more")
     told = await bot.tg.wait_for("Tom has no budget left today")
     assert (kept.chat_id, told.chat_id) == (TOM, OWNER)
     await bot.tap(kept, "Try now")
@@ -54,3 +57,18 @@ async def test_all_stop_at_the_one_cap_which_no_removal_frees(bot):
     await does(bot, OWNER, "members", "remove", name="Tom", data="wipe")
     await bot.tg.wait_for("Goodbye")
     assert left(bot, MIA) == 0.2 and left(bot, OWNER) == 0.2
+
+
+async def test_raising_a_spent_cap_answers_the_member_who_waited(bot):
+    await bot.join(TOM)
+    await bot.exchange("/quiet off")
+    spend(bot, OWNER, 2)
+    await bot.exchange("My question", user=TOM)
+    told = await bot.tg.wait_for("Tom has no budget left today")
+    await bot.tap(told, told.labels[-1], "At last.")
+    assert (await bot.tg.wait_for("At last.")).chat_id == TOM
+
+
+@pytest.mark.parametrize("words", ["1h 30 sacar el pan", "1h y media pan", "30m tea every day"])
+def test_with_no_budget_a_time_that_is_read_only_in_part_is_still_not_guessed(words):
+    assert shorthand.read(words, 0, UTC, last_resort=True) is None

@@ -12,7 +12,7 @@ from localgem.language import joined, tr, tr_later
 from localgem.markup import escape
 from localgem.registry.gate import Gate
 from localgem.services import Services
-from localgem.skill import Context, Problem, Skill
+from localgem.skill import Context, Problem, Skill, now
 
 
 def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
@@ -21,13 +21,15 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         budget = ctx.gemini.budget
         # Under a small cap, one request may need more than is left while little is spent.
         kept = any(turn.held_for == Trouble.BUDGET.name for turn in services.log.open_turns())
-        nearly_spent = kept or budget.left() <= budget.cap / 10
+        nearly_spent = kept or is_nearly_spent(budget)
         ctx.say(summary(budget), buttons=[extend_button(ctx)] if nearly_spent else [])
 
     @core.button
     async def extend_budget(ctx: Context, cap: float) -> str:
         if ctx.household.has_computer:
             ctx.gemini.budget.extend(max(cap, ctx.gemini.budget.cap))
+            for member in ctx.household.others:
+                ctx.household.hand(member, "members.cap_raised", str(now()))
         turns.resume_held()
         return tr("Today's cap is {amount}.", amount=dollars(ctx.gemini.budget.cap))
 
@@ -55,6 +57,10 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
         ctx.gemini.choose(role, name)
         ctx.amend(tr("Now using {name}.", name=escape(name)))
         turns.resume_held()
+
+
+def is_nearly_spent(budget: Budget) -> bool:
+    return budget.left() <= budget.cap / 10
 
 
 def summary(budget: Budget) -> str:

@@ -3,22 +3,23 @@
 import asyncio
 import logging
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from telegram import Bot
 from telegram.error import TelegramError
 
 from localgem.app import Agents, App
 from localgem.channels.telegram.bot import NO_PREVIEW
-from localgem.errors import explain
+from localgem.errors import Damaged, explain, is_storage_failure
 from localgem.formatting import DAY
 from localgem.household import Person, handing
 from localgem.household.roster import Member, Roster
 from localgem.language import tr
 from localgem.settings import Settings
-from localgem.store import archive
+from localgem.store import archive, backups, restoring
+from localgem.store.database import DATABASE
 from localgem.store.tables import now
 from localgem.tasks import invoke
 
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 LONGEST_WAIT = 7 * DAY
 LARGEST_PART = 49_000_000
+# A file, so that a later try still says so.
+WENT_BACK = "went-back"
 
 
 async def see_out(bot: Bot, agents: Agents, roster: Roster, member: Member) -> bool:
@@ -62,7 +65,7 @@ async def _export(bot: Bot, agents: Agents, settings: Settings, chat: int) -> No
     await bot.send_chat_action(chat, "upload_document")
     # In their own folder, which no other agent can read.
     packed = settings.home / "cache" / "localgem.zip"
-    records = await _records(agents, settings)
+    records, whole = await _records(agents, settings)
     await asyncio.to_thread(archive.pack_for_person, settings.home, packed, records)
     parts = math.ceil(packed.stat().st_size / LARGEST_PART)
     caption = tr(
@@ -70,6 +73,8 @@ async def _export(bot: Bot, agents: Agents, settings: Settings, chat: int) -> No
         "read. Your files are in the other folder. The rest is for another LocalGem to restore.",
         folder=archive.READABLE,
     )
+    if not whole:
+        caption += " " + tr("⚠️ Your records were damaged, so some are missing or out of date.")
     if parts > 1:
         caption += " " + tr("Save all its parts together, and open the first with 7-Zip or Keka.")
     with packed.open("rb") as file:
@@ -79,24 +84,39 @@ async def _export(bot: Bot, agents: Agents, settings: Settings, chat: int) -> No
             await bot.send_document(chat, content, filename=name, caption=caption)
 
 
-async def _records(agents: Agents, settings: Settings) -> dict[str, str]:
-    """Whatever cannot be written out is still in the database, which they get too."""
+async def _records(agents: Agents, settings: Settings) -> tuple[dict[str, str], bool]:
+    """And whether they are whole. Damage must not keep the rest from the member."""
     records: dict[str, str] = {}
-    with _passing_over():
+    faults: list[Exception] = []
+    try:
+        await asyncio.to_thread(_mend, settings.home)
         app = App(settings, agents=agents)
         try:
             for skill in list(app.catalogue):
                 for write in skill.hooks.records:
-                    with _passing_over():
+                    try:
                         records |= await invoke(write, app.gate.context(skill.name))
+                    except Exception as error:  # noqa: BLE001 - the member is told
+                        faults.append(error)
         finally:
             await app.close()
-    return {name: text for name, text in records.items() if text}
+    except Exception as error:  # noqa: BLE001 - the member is told
+        faults.append(error)
+    for fault in faults:
+        # The disk may have room at the next try.
+        if is_storage_failure(fault):
+            raise fault
+        logger.info("Some of a member's records could not be written out: %s", explain(fault))
+    whole = not faults and not (settings.home / WENT_BACK).exists()
+    return {name: text for name, text in records.items() if text}, whole
 
 
-@contextmanager
-def _passing_over() -> Iterator[None]:
+def _mend(home: Path) -> None:
+    """Go back to the last sound backup, if the database is damaged."""
     try:
-        yield
-    except Exception as error:  # noqa: BLE001 - damage must not keep the rest from them
-        logger.info("Some of a member's records could not be written out: %s", explain(error))
+        backups.refuse_if_emptied(home)
+        backups.check(home / DATABASE)
+    except Damaged:
+        if backup := backups.newest_good(home):
+            (home / WENT_BACK).touch()
+            restoring.go_back(home, backup)
