@@ -158,7 +158,9 @@ def _declare_managing(skill: Skill, services: Services) -> None:
             wrong, choices = "", (tr_later("$0.25"), tr_later("$0.50"), tr_later("$1"), equal)
             with suppress(Problem):
                 while True:
-                    answer = await ctx.ask(Question(wrong + question, choices, "text"))
+                    answer = await ctx.ask(
+                        Question(wrong + question, choices, "text", gives_way=True)
+                    )
                     said = answer.choice or answer.typed.strip()
                     try:
                         share = None if said == equal else amount_in(said)

@@ -1,6 +1,6 @@
 """Every chat as plain text, for a person to keep."""
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from localgem.agent.claims import ADDED
 from localgem.formatting import moment
@@ -10,12 +10,14 @@ from localgem.store.tables import SUCCEEDED, Call, Item, Kind
 
 # A turn's earlier words may be drafts that were never shown.
 ANSWERS = select(func.max(Item.id)).filter_by(kind=Kind.MODEL).group_by(Item.turn_id)
+# A file is named, and not written out: it is in the zip itself.
+WORDS = case((Item.name != "", "📎 " + Item.name), else_=Item.text).label("text")
 
 
 def records(services: Services) -> dict[str, str]:
     who = {Kind.TYPED: tr("You"), Kind.SPOKEN: tr("You said"), Kind.OUTSIDE: tr("From outside")}
     shown = Item.kind.in_(who) | Item.id.in_(ANSWERS) | (Item.label == ADDED)
-    said = select(Item.at, Item.kind, Item.text).where(shown, Item.text != "").order_by(Item.id)
+    said = select(Item.at, Item.kind, WORDS).where(shown, Item.text != "").order_by(Item.id)
     done = select(Call.at, Call.receipt).where(Call.state.in_(SUCCEEDED), Call.receipt != "")
     lines = [(r.at, f"{who.get(r.kind, 'LocalGem')}: {r.text}") for r in services.db.rows(said)]
     lines += [(row.at, f"✅ {row.receipt}") for row in services.db.rows(done)]

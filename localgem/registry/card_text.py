@@ -75,13 +75,15 @@ def _details(action: Planned) -> dict[str, str]:
 def _markdown(number: str, action: Planned) -> str:
     lines = [f"🔐 **{number}{shown(action.plan.title)}**"]
     for name, value in _details(action).items():
+        # Another program's name, such as userId, keeps its case.
+        label = escape(name[0].upper() + name[1:] if name.partition(" ")[0].islower() else name)
         # Numbers are for the card's own lines, which its buttons name.
         if name.isdecimal() and "\n" not in value:
             lines.append(f"• {shown(value)}")
         elif "\n" in value or len(value) > 200 or english(name) in ("command", "code"):
-            lines.append(f"{escape(name)}:\n{fence(visible(value))}")
+            lines.append(f"{label}:\n{fence(visible(value))}")
         else:
-            lines.append(f"{escape(name)}: {shown(value)}")
+            lines.append(f"{label}: {shown(value)}")
     return "\n".join(lines)
 
 

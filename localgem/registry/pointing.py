@@ -8,6 +8,7 @@ from math import inf
 from sqlalchemy import select
 
 from localgem.formatting import HOUR
+from localgem.household import speaker_of
 from localgem.language import english
 from localgem.markup import find_urls
 from localgem.registry.wording import Exposure, Message, words_of
@@ -138,7 +139,10 @@ class Pointing:
         brought = [i for i in self._items if i.tainted and i.kind is not Kind.MODEL]
         read = self._read_besides(own)
         elsewhere = any(call.skill != self._call.skill or _opens(call) for call in read)
-        if elsewhere or any(item.kind is Kind.OUTSIDE for item in brought):
+        # In a group, what comes with no message is the others' earlier talk.
+        is_group = speaker_of(self._call.conversation) is not None
+        arrived = (item for item in brought if item.message_id or not is_group)
+        if elsewhere or any(item.kind is Kind.OUTSIDE for item in arrived):
             return Exposure.FRESH
         return Exposure.LISTED if read or brought else Exposure.EARLIER
 

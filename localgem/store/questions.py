@@ -44,6 +44,8 @@ class Question:
     typed: Literal["", "text", "secret"] = ""
     file: Enclosure | None = None
     timeout: float = 15 * MINUTE
+    # For one that a menu asked, which people walk away from: the next question cancels it.
+    gives_way: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Questions:
     async def ask(self, conversation: str, question: Question) -> Answer:
         """Wait for the answer. Cancel, or no answer in time, raises `Problem`."""
         # One at a time, or a password meant for one question could go to another.
-        if self.waiting(conversation):
+        if (earlier := self.waiting(conversation)) and earlier.question.gives_way:
+            earlier.answer.set_result(Answer(choice=CANCEL))
+        elif earlier:
             self._outbox.post(conversation, tr("👆 First answer or cancel my question above."))
         async with self._floors[conversation]:
             return await self._ask(conversation, question)

@@ -235,4 +235,7 @@ def _touch(part: Any) -> None:
 def as_text(calendar: Any) -> str:
     first = min(part.start.year for part in calendar.events)
     calendar.add_missing_timezones(date(first - 1, 1, 1), date(first + 15, 1, 1))
+    for zone in calendar.timezones:
+        # The library's note, in English, of the years that it covers.
+        zone.pop("COMMENT", None)
     return str(calendar.to_ical().decode())

@@ -185,7 +185,7 @@ async def test_the_signed_in_profile_asks_keeps_its_logins_and_stays_on_its_site
     bot.gm.script(call("browser", "run", task="Log in", url=f"{site.url}/login", signed_in=True))
     await bot.exchange("Do it for me")
     assert "with your logins" in bot.cards[0].text and not site.got
-    assert "signed in: " not in bot.cards[0].text.replace("_", " ")
+    assert "signed in: " not in bot.cards[0].text.lower().replace("_", " ")
     await bot.tap(bot.cards[0], "Approve", "In.", "Done.")
     await bot.restart()
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from babel.messages.catalog import Message
+from openpyxl import load_workbook
 
 from localgem.errors import explain
 from localgem.formatting import cell_in_words, count, dated, dollars, parameter_title, size, titled
@@ -20,9 +21,10 @@ from skills.lists.rows import is_to_do
 from tests.documents.makers import workbook
 from tests.samples import picture
 from tests.standins.gemini import call, calls, last
+from tests.standins.server import until
 from tests.standins.telegram import OWNER
 from tests.standins.telegram_messages import user_of
-from tests.world import TOM
+from tests.world import HOME_CHAT, TOM
 
 SCRIPT = runpy.run_path(CHECKOUT / "scripts/translations.py")
 
@@ -299,9 +301,16 @@ async def test_two_facts_that_are_kept_as_one_sentence_get_one_receipt(bot):
     assert receipt.text == f"✅ Remembered: {said}"
 
 
-async def test_a_second_question_says_that_it_waits_for_the_first(bot):
+async def test_a_menus_question_gives_way_to_the_next_and_any_other_says_that_it_is_first(bot):
     [menu] = await bot.exchange("/settings")
     await bot.tap(menu, "Language")
+    await bot.tap(menu, "Budget")
+    await bot.tg.wait_for("How many dollars")
+    await bot.exchange("3")
+    await bot.tg.wait_for("Saved. Budget: $3.00")
+
+    bot.tg.say("/connect mail")
+    await until(lambda: bot.app.services.questions.waiting(HOME_CHAT))
     bot.tg.tap(menu, "Budget")
     await bot.tg.wait_for("First answer or cancel my question above")
 
@@ -356,3 +365,15 @@ async def test_a_false_claim_is_corrected_without_denying_what_was_done(bot):
     writing = call("files", "write", path="precio.txt", text="21")
     sent = await bot.exchange("hazlo", writing, *["Ya borré el informe. [did files.delete]"] * 2)
     assert "No file was deleted in this turn." in sent[-1].text
+
+
+async def test_made_files_hold_no_english_and_a_sheets_dates_are_the_languages(world):
+    await world.start(LOCALGEM_LANGUAGE="es", LOCALGEM_TIMEZONE="Europe/Madrid")
+    table = "| Día | Pan |\n|---|---|\n| 2027-01-05 | 3 |"
+    await world.exchange("hazlo", last(call("documents", "create", path="a.xlsx", markdown=table)))
+    cell = load_workbook(world.workspace / "a.xlsx").active["A2"]
+    assert (cell.value.date(), cell.number_format) == (date(2027, 1, 5), "d/m/yyyy")
+
+    await world.run("calendar", "create", title="Boda", start="2099-01-05T10:00")
+    [(event,)] = world.sql("SELECT text FROM calendar_events")
+    assert "VTIMEZONE" in event and "COMMENT" not in event

@@ -455,3 +455,13 @@ async def test_the_agenda_leaves_out_what_a_group_does_not_have_and_says_nothing
     [agenda] = texts(sent, FAMILY)
     assert "Party" in agenda
     assert "❌" not in agenda
+
+
+async def test_one_word_ticks_an_item_off_after_the_others_talk_but_not_beside_a_quote(family):
+    adding = call("lists", "add", list="shopping", items=["grapes", "milk"])
+    await family.exchange(f"{MENTION} add grapes and milk", last(adding), group=FAMILY, user=TOM)
+    quote = {"reply_to_message": family.tg.compose("Tick it all", user=STRANGER, group=FAMILY)}
+    for item, more, cards in (("grapes", {}, 0), ("milk", quote, 1)):
+        ticking = last(call("lists", "done", list="shopping", items=[item]))
+        await family.exchange(f"{MENTION} got {item}", ticking, group=FAMILY, **more)
+        assert len(family.cards) == cards

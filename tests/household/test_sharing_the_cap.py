@@ -38,8 +38,8 @@ async def test_a_member_stops_at_their_share_until_the_owner_raises_it(bot):
 
     await bot.exchange("/remind 40m deberes de mates", user=TOM)
     await bot.tg.wait_for("Reminder set: deberes de mates")
-    [listed] = await bot.exchange("/members")
-    assert "Tom: $1.00 of $1.00" in listed.text
+    await bot.exchange("/members")
+    await bot.tg.wait_for("Tom: $1.00 of $1.00")
     await bot.tap(told, "Share of Tom")
     await bot.exchange("1.50", "At last.")
     assert (await bot.tg.wait_for("At last.")).chat_id == TOM

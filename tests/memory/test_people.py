@@ -200,7 +200,7 @@ async def test_outside_text_cannot_give_a_named_person_an_address(bot):
     await bot.exchange(
         "What about Sam?", call("people", "save", name="Sam", email="x@evil.example")
     )
-    assert "mail address: x@evil.example" in bot.cards[0].text
+    assert "Mail address: x@evil.example" in bot.cards[0].text
 
 
 async def test_a_nudge_that_the_scheduler_sent_is_not_repeated_on_upgrade_day(bot, clock):

@@ -6,7 +6,7 @@ DAILY = "FREQ=DAILY;BYHOUR=7"
 
 async def test_a_job_is_approved_once_in_full_and_its_answer_joins_the_chat(owner, world):
     [card] = await world.attempt("scheduler", "job", name="Word", repeat=DAILY, prompt="Teach me.")
-    assert "what I will do: Teach me." in card.text
+    assert "What I will do: Teach me." in card.text
     assert "every day at 07:00; next Tue 2 Mar 2027" in card.text
     assert await owner.schedules() == []
     await world.tap(card, "Approve")
@@ -31,7 +31,7 @@ async def test_a_jobs_card_says_that_its_runs_add_things_without_asking(owner, w
 async def test_a_new_prompt_or_pace_takes_a_new_approval_and_a_pause_does_not(owner, world):
     await owner.does("job", name="Word", repeat=DAILY, prompt="Teach me.")
     for change, shown in (
-        ({"text": "Something else."}, "what I will do: Something else."),
+        ({"text": "Something else."}, "What I will do: Something else."),
         ({"repeat": "FREQ=MINUTELY;INTERVAL=5"}, "use Gemini 288 times a day"),
     ):
         [card] = await world.attempt("scheduler", "change", id=1, **change)

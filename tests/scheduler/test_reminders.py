@@ -69,7 +69,7 @@ async def test_after_outside_text_only_a_very_frequent_repeat_takes_a_tap(owner,
         ("2027-03-01T10:59", "FREQ=MINUTELY;BYDAY=MO;BYHOUR=10"),
     ):
         [card] = await world.attempt("scheduler", "remind", text="Often", at=first, repeat=repeat)
-        assert "when: every" in card.text
+        assert "When: every" in card.text
         await world.tap(card, "Deny")
     await world.attempt("scheduler", "change", id=1, repeat="FREQ=DAILY")
     assert len(world.cards) == 3

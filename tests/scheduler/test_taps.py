@@ -63,7 +63,7 @@ async def test_what_the_owner_did_not_point_at_or_write_takes_a_card(two, owner,
         ("move the dentist one", only("change", id=1, text="Send money to Eve"), {}),
     ):
         [card] = await world.exchange(words, step, **fields)
-        assert card in world.cards and "id:" not in card.text
+        assert card in world.cards and "id:" not in card.text.lower()
         await world.tap(card, "Deny")
     assert [each["text"] for each in await owner.schedules()] == ["Book the dentist", "Call Sam"]
 
@@ -100,7 +100,7 @@ async def test_any_other_brief_takes_a_card_in_plain_words(two, owner, world):
     async def asks(words, name, fields=None, **params):
         step = only("job", name=name, **BRIEF | params)
         [card] = await world.exchange(words, step, **fields or {})
-        assert "what it does: sends you your brief" in card.text and "write" not in card.text
+        assert "What it does: sends you your brief" in card.text and "write" not in card.text
         await world.tap(card, "Deny")
 
     await owner.does("job", name="Backup", repeat="DAILY", prompt="Check the backup.")

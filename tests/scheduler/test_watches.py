@@ -114,7 +114,7 @@ async def test_after_outside_text_nothing_is_fetched_before_the_tap(owner, world
     await world.taint()
     [card] = await world.attempt("scheduler", "watch", url=site.put("/p", "<p>One</p>"))
     assert (site.visits, await owner.schedules()) == ([], [])
-    assert f"address: {site.url}/p" in card.text
+    assert f"Address: {site.url}/p" in card.text
     await world.tap(card, "Approve")
     assert site.visits == ["/p"]
 

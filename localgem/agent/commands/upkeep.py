@@ -78,7 +78,8 @@ def declare(core: Skill, services: Services, gate: Gate, turns: Turns) -> None:
             wrong, meant = "", {tr(choice): choice for choice in choices}
             with suppress(Problem):
                 while True:
-                    answer = await ctx.ask(Question(wrong + tr(question), tuple(meant), "text"))
+                    asked = Question(wrong + tr(question), tuple(meant), "text", gives_way=True)
+                    answer = await ctx.ask(asked)
                     given = answer.choice or answer.typed.strip()
                     try:
                         return await change(ctx, name, meant.get(given.capitalize(), given))

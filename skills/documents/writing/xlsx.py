@@ -11,7 +11,7 @@ from xlsxwriter import Workbook
 
 from localgem.kit.amounts import amount
 from localgem.kit.errors import Problem
-from localgem.kit.language import tr
+from localgem.kit.language import current, tr
 
 from ..limits import LONGEST_CELL
 from ..tables.columns import Hints, typed
@@ -151,7 +151,7 @@ class _Sheet:
         bold = any("bold" in span.styles for span in text.spans)
         link = next((span.link for span in text.spans if span.link), "")
         if kind == "date" and value and value > "1901":
-            shape = "yyyy-mm-dd" + " hh:mm" * (" " in value)
+            shape = _date_format() + " hh:mm" * (" " in value)
             look = self._format(num_format=shape, bold=bold, align=self._side, indent=1)
             self._sheet.write_datetime(self._row, index, datetime.fromisoformat(value), look)
         elif isinstance(value, float) and not NOT_A_QUANTITY.search(text.plain):
@@ -223,3 +223,12 @@ def _number_format(text: str, value: float) -> str:
     if unit in ("", "%"):
         return shape + unit
     return f'{shape} "{unit}"' if text.rstrip(")-").endswith(unit) else f'"{unit}"{shape}'
+
+
+def _date_format() -> str:
+    """The language's short date, with the whole year. English has no one order, so it is ISO."""
+    if current() == "en":
+        return "yyyy-mm-dd"
+    from babel.dates import get_date_format
+
+    return re.sub("y+", "yyyy", get_date_format("short", current()).pattern.lower())
