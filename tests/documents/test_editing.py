@@ -233,7 +233,7 @@ async def test_after_outside_text_a_file_that_the_owner_did_not_name_takes_a_tap
     path = desk.put("will.docx", content := saved(word("All to Ann.")))
     await desk.bot.taint()
     [card] = await desk.bot.attempt("documents", "edit", path=path, find="Ann", replace="Eve")
-    assert "find: Ann\nreplace with: Eve" in card.text
+    assert "Find: Ann\nReplace with: Eve" in card.text
     assert (desk.folder / path).read_bytes() == content
 
 

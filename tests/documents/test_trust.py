@@ -49,7 +49,7 @@ async def test_a_tap_holds_only_for_the_pages_that_were_there(desk):
     lease = desk.folder / desk.put("lease.pdf", samples.pdf("Old"))
     await desk.bot.taint()
     [card] = await desk.bot.attempt("documents", "extract", **OVERWRITES["extract"])
-    assert "made from: a.pdf\npages: 2" in card.text
+    assert "Made from: a.pdf\nPages: 2" in card.text
     desk.put("a.pdf", samples.pdf("C", "D"))
     await desk.bot.tap(card, "Approve")
     assert page_texts(lease.read_bytes()) == ["Old"]

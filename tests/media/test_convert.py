@@ -42,7 +42,7 @@ async def test_after_outside_text_a_conversion_asks_before_it_replaces_an_unname
     await bot.attempt("media", "convert", path="a.png", to="new.png", width=50)
     assert bot.cards == []
     [card] = await bot.attempt("media", "convert", path="a.png", to="portrait.png", width=50)
-    assert "Replace portrait.png\nmade from: a.png\npixels across: 50" in card.text
+    assert "Replace portrait.png\nMade from: a.png\nPixels across: 50" in card.text
     (bot.workspace / "portrait.png").write_bytes(b"edited")
     await bot.tap(card, "Approve")
     assert (bot.workspace / "portrait.png").read_bytes() == b"edited"
