@@ -136,6 +136,7 @@ class Context:
 
     @property
     def zone(self) -> tzinfo:
+        """Each use is a query, so read it before a long loop."""
         return self._services.zone
 
     @property

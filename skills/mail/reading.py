@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, tzinfo
 from functools import partial
 
 from sqlalchemy import select
@@ -124,9 +124,8 @@ def search(ctx: Context, query: Query, chosen: Sequence[Account]) -> Listing:
 
 
 def listed(ctx: Context, items: Sequence[Fetched]) -> list[Json]:
-    entries = [
-        about(ctx, handle, item) for item, handle in zip(items, handles(ctx, items), strict=True)
-    ]
+    zone, pairs = ctx.zone, zip(items, handles(ctx, items), strict=True)
+    entries = [about(ctx, handle, item, zone) for item, handle in pairs]
     room = (ROOM_FOR_LIST - len(str(entries))) // max(len(entries), 1) - len(', "text": ""')
     length = min(max(room, SHORTEST_START), LONGEST_START)
     for item, entry in zip(items, entries, strict=True):
@@ -155,7 +154,7 @@ def thread(ctx: Context, id: int) -> tuple[Fetched, Json]:
                 for other, its in zip(found, handles(ctx, found), strict=True):
                     if len(text := other.mail.own_words) > LONGEST_REPLY:
                         text = f"{text[:LONGEST_REPLY]}… [mail.read {its.id} has the rest]"
-                    entry = about(ctx, its, other) | {"text": text}
+                    entry = about(ctx, its, other, ctx.zone) | {"text": text}
                     others.setdefault(other.mail.message_id, (other.arrived.timestamp(), entry))
     if not ctx.in_job:
         set_handled(ctx, id)
@@ -168,7 +167,9 @@ def thread(ctx: Context, id: int) -> tuple[Fetched, Json]:
         "text": mail.text,
         "thread": rest[-LONGEST_THREAD:],
     }
-    return item, about(ctx, handle, item) | {name: value for name, value in more.items() if value}
+    return item, about(ctx, handle, item, ctx.zone) | {
+        name: value for name, value in more.items() if value
+    }
 
 
 def whole(ctx: Context, id: int) -> Fetched:
@@ -221,14 +222,14 @@ def is_mine(ctx: Context, mail: Mail) -> bool:
     return mail.is_from(own_addresses(ctx.settings))
 
 
-def about(ctx: Context, handle: Handle, item: Fetched) -> Json:
+def about(ctx: Context, handle: Handle, item: Fetched, zone: tzinfo) -> Json:
     mail = item.mail
     entry = {
         "id": handle.id,
         "from": shorten(mail.names("from"), 200),
         "to": is_mine(ctx, mail) and shorten(mail.names("to"), 200),
         "subject": shorten(mail.header("subject"), 300),
-        "at": f"{item.arrived.astimezone(ctx.zone):%Y-%m-%dT%H:%M}",
+        "at": f"{item.arrived.astimezone(zone):%Y-%m-%dT%H:%M}",
         "account": len(accounts(ctx)) > 1 and handle.account,
         "folder": handle.folder != INBOX and handle.folder,
         "unread": "\\Seen" not in item.flags and not handle.handled,

@@ -133,12 +133,13 @@ def waiting(ctx: Context) -> tuple[Json, str]:
             since = min([outline.at, *(o.at for o in same_side if outline.continues(o))])
             newest.setdefault(outline.id or id(item), (item, outline, since))
     sides: Json = {"on_them": [], "on_me": []}
+    zone = ctx.zone
     handles = reading.handles(ctx, [item for item, *_ in newest.values()])
     for handle, (_, outline, since) in zip(handles, newest.values(), strict=True):
         entry = {"id": handle.id, "who": outline.who, "subject": outline.subject}
-        entry["since"] = f"{datetime.fromtimestamp(since, ctx.zone):%Y-%m-%dT%H:%M}"
+        entry["since"] = f"{datetime.fromtimestamp(since, zone):%Y-%m-%dT%H:%M}"
         if outline.mine and outline.at > since:
-            entry["followed_up"] = f"{datetime.fromtimestamp(outline.at, ctx.zone):%Y-%m-%d}"
+            entry["followed_up"] = f"{datetime.fromtimestamp(outline.at, zone):%Y-%m-%d}"
         sides["on_them" if outline.mine else "on_me"].append(entry)
     return sides, unreachable
 

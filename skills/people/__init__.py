@@ -286,7 +286,8 @@ def _listing(found: list[Person]) -> str:
 def _due(ctx: Context, days: int) -> tuple[list[dict[str, str]], bool]:
     """The occasions, soonest first, and whether any may hold outside text."""
     today = _today(ctx)
-    found = [(p, occasion) for p in book.everyone(ctx) for occasion in occasions(p, today, days)]
+    people = book.with_occasions(ctx, today, days)
+    found = [(person, occasion) for person in people for occasion in occasions(person, today, days)]
     soonest = sorted((occasion for _, occasion in found), key=lambda occasion: occasion["date"])
     return soonest, any(person.tainted for person, _ in found)
 

@@ -4,12 +4,12 @@ import base64
 import io
 import re
 import unicodedata
-from datetime import date
+from datetime import date, timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from localgem.kit.formatting import dated, shorten
 from localgem.kit.inflections import is_english, roots, script
@@ -43,6 +43,14 @@ def words(text: str) -> list[str]:
 
 def everyone(ctx: Context) -> list[Person]:
     return ctx.db.all(select(Person).order_by(Person.name.collate("NOCASE")))
+
+
+def with_occasions(ctx: Context, today: date, days: int) -> list[Person]:
+    """Those who may have one within that many days. In a large book, they are few."""
+    # 29 February is kept on the 28th in other years.
+    window = {"02-29", *(f"{today + timedelta(n):%m-%d}" for n in range(min(days, 366) + 1))}
+    near = func.substr(Person.birthday, -5).in_(window) | (Person.touch_days > 0)
+    return ctx.db.all(select(Person).where(near).order_by(Person.name.collate("NOCASE")))
 
 
 def matching(ctx: Context, name: str, *, loosely: bool = True) -> list[Person]:

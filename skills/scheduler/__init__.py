@@ -239,8 +239,9 @@ def list_schedules(ctx: Context) -> Plan:
     ordered = controls.in_order(kept)
 
     def run() -> Result:
+        zone = ctx.zone
         return Result(
-            [store.as_data(ctx, each) for each in kept],
+            [store.as_data(ctx, each, zone) for each in kept],
             tainted=store.is_tainted(kept),
             view=controls.listing(ctx, ordered),
             source=False,

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -304,13 +304,13 @@ def times(ctx: Context, schedule: Schedule) -> str:
     return rules.describe(repeat, count=False) if repeat else spell(ctx, schedule)
 
 
-def as_data(ctx: Context, schedule: Schedule) -> dict[str, Any]:
+def as_data(ctx: Context, schedule: Schedule, zone: tzinfo) -> dict[str, Any]:
     extras = {"paused": schedule.state == "paused", "trouble": schedule.trouble}
     extras["note"] = joined("; ", remarks(ctx, schedule))
     task = {"when": spell(ctx, schedule)} if schedule.kind == "trip" else schedule.task
     task = {} if between_whom(schedule) else task
     return {
-        **_id_and_time(ctx, schedule),
+        **_id_and_time(schedule, zone),
         "kind": schedule.kind,
         "text": schedule.text,
         **task,
@@ -384,7 +384,7 @@ def _result(
     stored = find(ctx, id)
     waits = stored.state == "active" and stored.kind != "trip" and ctx.bot_is_stopped
     return Result(
-        _id_and_time(ctx, stored),
+        _id_and_time(stored, ctx.zone),
         receipt=receipt(ctx, verb, stored, day) + (". " + tr(BOT_IS_STOPPED)) * waits,
         warning=BOT_IS_STOPPED * waits,
         confirmed=True,
@@ -402,8 +402,8 @@ def _zone_if_news(ctx: Context) -> str:
     return " (" + zone_name(ctx.zone) + ")"
 
 
-def _id_and_time(ctx: Context, schedule: Schedule) -> dict[str, Any]:
+def _id_and_time(schedule: Schedule, zone: tzinfo) -> dict[str, Any]:
     if schedule.due_at == UNTIMED:
         return {"id": schedule.id}
-    at = datetime.fromtimestamp(schedule.due_at, ctx.zone).isoformat(timespec="seconds")
+    at = datetime.fromtimestamp(schedule.due_at, zone).isoformat(timespec="seconds")
     return {"id": schedule.id, "at": at} | ({"repeat": schedule.repeat} if schedule.repeat else {})

@@ -243,3 +243,14 @@ async def test_someone_new_with_no_address_takes_no_tap_and_keeps_the_label(bot)
     assert (await bot.run("people", "find", name="Theo"))[0].result_tainted
     await bot.exchange("Add Eve", call("people", "save", name="Eve", email="eve@example.com"))
     assert len(bot.cards) == 1
+
+
+@pytest.mark.parametrize(
+    ("today", "days", "born"),
+    [("2027-02-28", 0, "02-29"), ("2027-12-30", 3, "1990-01-02"), ("2027-03-02", 4000, "03-01")],
+)
+async def test_a_birthday_at_the_edge_of_the_window_is_found(world, clock, today, days, born):
+    clock.move_to(datetime.fromisoformat(f"{today}T06:00Z"))
+    await world.start()
+    await do(world, "people.save", name="Leo", birthday=born)
+    assert [each["name"] for each in await do(world, "people.upcoming", days=days)] == ["Leo"]
