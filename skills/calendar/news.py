@@ -50,10 +50,14 @@ def _outline(event: Event | None) -> Json | None:
         "times": [event.start.isoformat(), event.end.isoformat()],
         "repeat": "" if event.occurrence else event.repeat,
         "place": shorten(event.location),
+        "once": bool(event.occurrence),
     }
 
 
-def _in_words(ctx: Context, title: str, times: list[str], repeat: str, place: str) -> str:
+def _in_words(
+    ctx: Context, title: str, times: list[str], repeat: str, place: str, once: bool = False
+) -> str:
     start, end = ((datetime if "T" in time else date).fromisoformat(time) for time in times)
-    parts = [Event(title, start, end).brief(ctx.zone), repeat and in_words(repeat, ctx.zone), place]
+    how_often = tr("that time only") if once else repeat and in_words(repeat, ctx.zone)
+    parts = [Event(title, start, end).brief(ctx.zone), how_often, place]
     return ", ".join(filter(None, parts))

@@ -119,6 +119,10 @@ def add(ctx: Context, list: str, items: list[str], due: date | datetime | None =
             receipt += ", " + tr("due {when}", when=spell_due(when))
         if new and when:
             receipt += ". " + tr("I'll remind you")
+        if passed_over := [text for key, text in fresh.items() if key in there]:
+            receipt += ". " + tr(
+                "Already on {list}: {items}", list=called, items=", ".join(passed_over)
+            )
         if new and alike:
             also = tr("Also on it: {items}", items=_labels(alike))
             data, receipt = "Added. " + also, receipt + ". " + also

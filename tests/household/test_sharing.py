@@ -242,6 +242,20 @@ async def test_the_others_hear_of_a_family_event_and_its_undo_in_their_own_zone(
     assert not any(text.startswith("👥") for text in texts_to(home, OWNER))
 
 
+async def test_the_others_hear_that_only_one_time_of_a_series_has_gone(home):
+    series = {"title": "Swim", "start": LATER, "repeat": "FREQ=WEEKLY", "calendar": "shared"}
+    await does(home, OWNER, "calendar", "create", **series)
+    await does(home, OWNER, "calendar", "delete", id="swim", day=LATER[:10])
+    await home.idle()
+    assert texts_to(home, TOM)[-1].endswith("that time only")
+
+
+async def test_an_item_that_was_there_already_is_not_passed_over_in_silence(home):
+    await does(home, OWNER, "lists", "add", list="pantry", items=["milk"])
+    added = await does(home, OWNER, "lists", "add", list="pantry", items=["tea", "MILK"])
+    assert added.receipt == "Added to pantry: tea. Already on pantry: MILK"
+
+
 async def test_one_who_turned_a_skill_off_hears_once_of_what_others_send_through_it(home):
     home.app_of(TOM).services.permissions.set("calendar", "off")
     for title in ("Darts", "Piano"):
