@@ -52,6 +52,7 @@ SHOWN: dict[str, tuple[int | str, ...]] = {
     "amend": (0,),
     "notify": (0, "heading"),
 }
+TRANSLATORS = ("tr", "trc", "trn", "tr_file")
 IN_ENGLISH = ("localgem/cli/", "localgem/settings.py")
 SENTENCE = re.compile(r"[A-Za-z]{2,}[,.:]? [a-z{“]|\} [a-z]{2,}|^\W*[A-Z][a-z]+\W*$")
 SKILLS = [folder.parent.name for folder in ROOT.glob("skills/*/__init__.py")]
@@ -183,12 +184,7 @@ def labels(nodes: list[ast.expr]) -> Iterator[ast.expr]:
 
 def on_import(node: ast.AST) -> Iterator[ast.Call]:
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in (
-            "tr",
-            "trc",
-            "trn",
-            "tr_file",
-        ):
+        if isinstance(child, ast.Call) and getattr(child.func, "id", "") in TRANSLATORS:
             yield child
         if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
             yield from on_import(child)

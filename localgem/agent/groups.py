@@ -47,12 +47,11 @@ MEANWHILE = "What others asked you in this group meanwhile, for context only"
 
 class GroupOrchestrator(Orchestrator):
     async def respond(self, calls: Sequence[Call]) -> bool:
-        turn, withheld = self._turn, self._gate.catalogue.withheld
+        turn, withholds = self._turn, self._gate.catalogue.withholds
         private = [
             call
             for call in calls
-            if call.item_id
-            and (call.action == PRIVATE or {call.skill, f"{call.skill}.{call.action}"} & withheld)
+            if call.item_id and (call.action == PRIVATE or withholds(call.skill, call.action))
         ]
         if private:
             with self._db.transaction():

@@ -86,9 +86,12 @@ class Catalogue:
             )
         )
 
-    def require_within_reach(self, skill: str, action: str) -> None:
+    def withholds(self, skill: str, action: str) -> bool:
         """Of a skill that has been looked for. A member or a group does not have them all."""
-        if {skill, f"{skill}.{action}"} & self.withheld:
+        return bool({skill, f"{skill}.{action}"} & self.withheld)
+
+    def require_within_reach(self, skill: str, action: str) -> None:
+        if self.withholds(skill, action):
             raise Unavailable(owners_only())
 
     def is_outside(self, name: str) -> bool:

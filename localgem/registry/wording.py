@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from localgem.kit import grammar, inflections, lexicon
 from localgem.language import tr, tr_later
@@ -183,8 +183,7 @@ class Message:
         words = {*words_of(self.text), *words_of(re.sub(r"[^\w\s]", "\n", self.text))}
         # Not the s of "it's", nor the d of "d'eau".
         typed = set(re.findall(r"[\w'’]+", _plain(self.text)))
-        forms = (form.split("=") for form in _plain(tr(SHORT_FORMS)).split("|"))
-        return words | {full for short, full in forms if short in typed}
+        return words | {full for short, full in _short_forms(tr(SHORT_FORMS)) if short in typed}
 
 
 def words_of(text: str) -> list[str]:
@@ -211,6 +210,11 @@ def is_english(text: str) -> bool:
     }
     accented = sum(not word.isascii() for word in re.findall(r"\w+", text))
     return fits.pop("english") >= max(*fits.values(), accented)
+
+
+@cache
+def _short_forms(listed: str) -> list[list[str]]:
+    return [form.split("=") for form in _plain(listed).split("|")]
 
 
 def _plain(text: str) -> str:

@@ -53,7 +53,7 @@ Scrub = Callable[[str], str]
 
 
 def gone() -> str:
-    """What is stored in place of forgotten words. Wherever that is shown, it is then translated."""
+    """In place of forgotten words. It is stored translated, so no view needs to know of it."""
     return str.__str__(tr("[forgotten]"))
 
 

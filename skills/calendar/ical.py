@@ -89,8 +89,7 @@ def timing(part: Any) -> list[Any]:
 
 
 def created(event: Event, me: Mine) -> str:
-    calendar, part = icalendar.Calendar(), icalendar.Event()
-    calendar.update({"VERSION": "2.0", "PRODID": PRODUCT})
+    calendar, part = _empty(), icalendar.Event()
     part.add("UID", event.key)
     if not event.busy:
         part.add("TRANSP", "TRANSPARENT")
@@ -100,8 +99,7 @@ def created(event: Event, me: Mine) -> str:
 
 
 def merged(texts: Iterable[str]) -> str:
-    calendar = icalendar.Calendar()
-    calendar.update({"VERSION": "2.0", "PRODID": PRODUCT})
+    calendar = _empty()
     for text in texts:
         calendar.subcomponents += icalendar.Calendar.from_ical(text).events
     return as_text(calendar) if calendar.subcomponents else ""
@@ -129,6 +127,12 @@ def without(text: str, occurrence: str) -> str | None:
     master.add("EXDATE", part["RECURRENCE-ID"].dt)
     _touch(master)
     return as_text(calendar) if calendar.events else None
+
+
+def _empty() -> Any:
+    calendar = icalendar.Calendar()
+    calendar.update({"VERSION": "2.0", "PRODID": PRODUCT})
+    return calendar
 
 
 def _is_series(part: Any) -> bool:

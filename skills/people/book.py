@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import defer
 
 from localgem.kit.formatting import dated, shorten
 from localgem.kit.inflections import is_english, roots, script
@@ -34,6 +35,8 @@ RECALL_ROOM, MOST_RECALLED = 120, 3
 TRUSTED = select(Person.id, Person.name, Person.nickname, Person.relationship).where(
     ~Person.tainted
 )
+# Without their photos, which are large.
+BY_NAME = select(Person).options(defer(Person.photo)).order_by(Person.name.collate("NOCASE"))
 
 
 def words(text: str) -> list[str]:
@@ -50,7 +53,7 @@ def with_occasions(ctx: Context, today: date, days: int) -> list[Person]:
     # 29 February is kept on the 28th in other years.
     window = {"02-29", *(f"{today + timedelta(n):%m-%d}" for n in range(min(days, 366) + 1))}
     near = func.substr(Person.birthday, -5).in_(window) | (Person.touch_days > 0)
-    return ctx.db.all(select(Person).where(near).order_by(Person.name.collate("NOCASE")))
+    return ctx.db.all(BY_NAME.where(near))
 
 
 def matching(ctx: Context, name: str, *, loosely: bool = True) -> list[Person]:

@@ -7,9 +7,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import defer
-
 from localgem.kit.formatting import dated
 from localgem.kit.language import tr, tr_later, trc, trn
 from localgem.kit.views import Control, Field, Looking, Page, Row, Section
@@ -20,8 +17,6 @@ from .occasions import occasions, spell_birthday
 from .tables import Person
 
 DAYS_AHEAD, MOST_COMING = 14, 5
-EVERYONE = select(Person).options(defer(Person.photo)).order_by(Person.name.collate("NOCASE"))
-DATED = EVERYONE.where((Person.birthday != "") | (Person.touch_days > 0))
 # Each kind of detail that can be removed, and what the owner knows it as.
 DETAILS = {
     "nickname": tr_later("Nickname"),
@@ -38,17 +33,18 @@ NOBODY = tr_later("Nobody yet. Add someone, share a contact in the chat, or send
 
 def page(ctx: Context, looking: Looking) -> Page:
     if looking.query:
-        found = (p for p in ctx.db.all(EVERYONE) if looking.matches(*book.details(p), *p.notes))
+        found = (p for p in ctx.db.all(book.BY_NAME) if looking.matches(*book.details(p), *p.notes))
         return Page([Section("", list(map(_row, islice(found, looking.limit + 1))))])
     if looking.place:
         return _one(ctx, looking.place)
     today = datetime.now(ctx.zone).date()
-    soon = [(o, p) for p in ctx.db.all(DATED) for o in occasions(p, today, DAYS_AHEAD)]
+    near = book.with_occasions(ctx, today, DAYS_AHEAD)
+    soon = [(o, p) for p in near for o in occasions(p, today, DAYS_AHEAD)]
     coming = [
         Row(occasion["key"], occasion["text"], opens=f"#{person.id}")
         for occasion, person in sorted(soon, key=lambda pair: pair[0]["date"])[:MOST_COMING]
     ]
-    rows = list(map(_row, ctx.db.all(EVERYONE.limit(looking.limit + 1))))
+    rows = list(map(_row, ctx.db.all(book.BY_NAME.limit(looking.limit + 1))))
     path = Field("path", tr("A .vcf file"), kind="file", otherwise=tr("Or its name in Files"))
     fields = [Field("name", trc("person", "Name"), required=True), *_fields(None)]
     controls = [

@@ -30,8 +30,7 @@ def shown(ctx: Context) -> str:
     chosen: str = ctx.preferences.get(LANGUAGE, "")
     if code_of(chosen):
         return chosen
-    code, chosen = ctx.preferences.language, chosen or tr("whichever you write in")
-    fallback = in_itself(code)
+    chosen, fallback = chosen or tr("whichever you write in"), in_itself(ctx.preferences.language)
     return tr("{chosen}, with receipts and buttons in {other}", chosen=chosen, other=fallback)
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 
 from localgem.agent.commands.oversight import AUTHORITIES
 from localgem.agent.failures import extend_button
+from localgem.agent.transcript import speaker
 from localgem.channels.console.channel import Console, place_of, plain
 from localgem.formatting import DAY, MINUTE, dollars, duration, moment, shorten, titled
 from localgem.gemini.failures import Trouble
@@ -20,11 +21,6 @@ from localgem.store.tables import OPEN_TURNS, Call, Charge, Item, Kind, Origin, 
 MOST_CALLS = 50
 LONGEST_WORDS, LONGEST_EXCERPT = 2000, 140
 TURNS_A_BATCH = 500
-SPEAKERS = {
-    Kind.TYPED: tr_later("You"),
-    Kind.SPOKEN: tr_later("You said"),
-    Kind.OUTSIDE: tr_later("From outside"),
-}
 ORIGINS = {Origin.JOB: tr_later("job"), Origin.NOTICE: tr_later("notice")}
 ROUTES = {"agent": tr_later("agent"), "lookup": tr_later("lookup"), "live": tr_later("call")}
 TAGS = {
@@ -174,4 +170,4 @@ def _actions(turn: Turn, calls: list[Any]) -> list[Row]:
 
 def _spoken(item: Any) -> str:
     more = "…" * (len(item.text) > LONGEST_WORDS)
-    return f"{tr(SPEAKERS.get(item.kind, '')) or 'LocalGem'}: {item.text[:LONGEST_WORDS]}{more}"
+    return f"{speaker(item.kind)}: {item.text[:LONGEST_WORDS]}{more}"

@@ -17,14 +17,6 @@ PASTE_QUIET = 2.0
 NEAR_LIMIT = 3800
 LONGEST_QUOTE = 4096
 
-FILE_KINDS: dict[str, Literal["speech", "recording", "file"]] = {
-    "voice": "speech",
-    "video_note": "speech",
-    "audio": "recording",
-    "document": "file",
-    "video": "file",
-    "photo": "file",
-}
 SHARED_KINDS = (
     "contact",
     "venue",
@@ -120,24 +112,25 @@ def _text(message: Message) -> str:
 
 
 def _upload(message: Message) -> Upload | None:
-    for attribute, kind in FILE_KINDS.items():
+    for attribute, (name, kind) in _file_kinds().items():
         if found := getattr(message, attribute):
             file = found[-1] if attribute == "photo" else found
             source = f"{message.chat_id}/{message.message_id}/{file.file_unique_id}"
-            given = getattr(file, "file_name", None) or _usual_name(attribute)
+            given = getattr(file, "file_name", None) or name
             return Upload(file.file_id, given, source, kind, file.file_size or 0)
     return None
 
 
-def _usual_name(attribute: str) -> str:
+def _file_kinds() -> dict[str, tuple[str, Literal["speech", "recording", "file"]]]:
+    """Each with the name for one that has none of its own."""
     return {
-        "voice": tr_file("voice note.ogg"),
-        "video_note": tr_file("video note.mp4"),
-        "audio": tr_file("audio"),
-        "document": tr_file("file"),
-        "video": tr_file("video.mp4"),
-        "photo": tr_file("photo.jpg"),
-    }[attribute]
+        "voice": (tr_file("voice note.ogg"), "speech"),
+        "video_note": (tr_file("video note.mp4"), "speech"),
+        "audio": (tr_file("audio"), "recording"),
+        "document": (tr_file("file"), "file"),
+        "video": (tr_file("video.mp4"), "file"),
+        "photo": (tr_file("photo.jpg"), "file"),
+    }
 
 
 def _origin(message: Message) -> str:
