@@ -39,8 +39,10 @@ async def test_a_member_stops_at_their_share_until_the_owner_raises_it(bot):
     await bot.exchange("/remind 40m deberes de mates", user=TOM)
     await bot.tg.wait_for("Reminder set: deberes de mates")
     await bot.exchange("/members")
-    await bot.tg.wait_for("Tom: $1.00 of $1.00")
-    await bot.tap(told, "Share of Tom")
+    listed = await bot.tg.wait_for("Tom: $1.00 of $1.00")
+    for offer in (told, listed):
+        await bot.tap(offer, "Share of Tom")
+    await bot.tg.wait_for("How many dollars may Tom spend", count=2)
     await bot.exchange("1.50", "At last.")
     assert (await bot.tg.wait_for("At last.")).chat_id == TOM
     assert sum("no budget left" in text for text in texts_to(bot, OWNER)) == 1
