@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CLOSING_GRACE = 3
+# Shorter, so that such work has ended before the database is closed.
+FINISHING_GRACE = 2
 # Threads start only when needed. With the usual handful, a few slow actions would take them all,
 # and polling, the clock and taps would wait.
 MOST_THREADS = 512
@@ -120,6 +122,17 @@ async def until_one_ends(*flows: Coroutine[Any, Any, T]) -> T:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def let_finish(work: Coroutine[Any, Any, T]) -> T:
+    """If the caller is cancelled, `work` gets a moment to end by itself first."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await asyncio.wait_for(task, FINISHING_GRACE)
+        raise
 
 
 async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

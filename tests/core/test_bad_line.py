@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from localgem import tasks
 from localgem.channels.telegram import bot as client
 from localgem.errors import Problem
 from tests.standins.gemini import held, say
@@ -44,6 +45,26 @@ async def test_every_copy_after_an_unanswered_one_says_that_it_may_be_a_repeat(b
     assert [repeat.text.startswith(f"Maybe.{MARK}") for repeat in repeats] == [True, True]
     assert bot.sql("SELECT state FROM outbox") == [("SENT",)]
     assert len(bot.gm.requests) == 1
+
+
+async def test_a_stop_waits_for_the_answer_to_a_send_so_nothing_comes_twice(bot, monkeypatch):
+    monkeypatch.setattr(tasks, "FINISHING_GRACE", 20)
+    bot.tg.answer_late("sendMessage", 0.2)
+    bot.app.services.outbox.post(HOME_CHAT, "a" * 4000 + "\n\n" + "b" * 4000)
+    await until(lambda: bot.tg.sent)
+    await bot.restart()
+    await bot.idle()
+    assert bot.tg.texts == ["a" * 4000, "b" * 4000]
+
+
+async def test_a_stop_does_not_wait_for_an_answer_that_never_comes(bot, monkeypatch):
+    monkeypatch.setattr(tasks, "FINISHING_GRACE", 0.05)
+    bot.tg.hang_after_accepting("sendMessage")
+    bot.app.services.outbox.post(HOME_CHAT, "Bins.")
+    await until(lambda: bot.tg.sent)
+    await bot.restart()
+    await bot.idle()
+    assert [MARK in text for text in bot.tg.texts] == [False, True]
 
 
 async def test_no_repeat_is_sent_while_the_line_loses_every_answer(bot):

@@ -38,9 +38,16 @@ class Page:
 
 
 @dataclass
+class Lag:
+    """The request is acted on at once, and answered after this long."""
+
+    seconds: float
+
+
+@dataclass
 class Fault:
     method: str
-    effect: Refusal | Page | Literal["hang", "drop", "reset", "swallow"]
+    effect: Refusal | Page | Lag | Literal["hang", "drop", "reset", "swallow"]
     times: int | None
     when: Callable[[Json], object] | None = None
 
@@ -218,6 +225,9 @@ class FakeTelegram(LoopbackServer):
     def hang_after_accepting(self, method: str, times: int | None = 1) -> None:
         self._faults.append(Fault(method, "swallow", times))
 
+    def answer_late(self, method: str, seconds: float, times: int | None = 1) -> None:
+        self._faults.append(Fault(method, Lag(seconds), times))
+
     def reset(self, method: str = "*", times: int | None = 1) -> None:
         """Cut the connection once the request is read, without acting on it."""
         self._faults.append(Fault(method, "reset", times))
@@ -294,11 +304,14 @@ class FakeTelegram(LoopbackServer):
             if inspect.isawaitable(result):
                 result = await result
             response = web.json_response({"ok": True, "result": result})
+        if isinstance(effect, Lag):
+            await asyncio.sleep(effect.seconds)
+            return response
         if effect == "swallow":
             await self._healed.wait()
         return hang_up(request) if effect else response
 
-    def _next_fault(self, method: str, params: Json) -> Refusal | Page | str | None:
+    def _next_fault(self, method: str, params: Json) -> Refusal | Page | Lag | str | None:
         for fault in self._faults:
             if (
                 fault.method in (method, "*")

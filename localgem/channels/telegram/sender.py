@@ -33,7 +33,7 @@ from localgem.language import english, tr
 from localgem.markup import escape
 from localgem.services import Services
 from localgem.store.tables import Delivery, Json, Outgoing, now
-from localgem.tasks import Tasks
+from localgem.tasks import Tasks, let_finish
 
 logger = logging.getLogger(__name__)
 
@@ -140,25 +140,31 @@ class Sender:
     async def _deliver(self, address: Address, message: Outgoing) -> None:
         cut = partial(parts_of, message, self._text_limit)
         parts = cut() if len(message.text) <= RENDERED_ON_LOOP else await asyncio.to_thread(cut)
-        done = list(message.parts)
         for index, part in enumerate(parts):
-            if index < len(done) and done[index]["digest"] == part.digest:
+            if index < len(message.parts) and message.parts[index]["digest"] == part.digest:
                 continue
             if index >= BURST:
                 await asyncio.sleep(1)
-            message_id = index < len(done) and await self._edit(address, message, part, done[index])
-            if not message_id:
-                message_id = await self._send_noting_doubt(address, message, part)
-                self.draft_id += 1
-            stored = part.file and part.file.stored
-            done[index : index + 1] = [{"id": message_id, "digest": part.digest, "file": stored}]
-            last = max(sent["id"] for sent in done)
-            self._db.change(message, parts=list(done), doubts=0, last_message_id=last)
-        for surplus in done[len(parts) :]:
+            # Cut off by a stop, it would be sent again at the next start.
+            await let_finish(self._deliver_part(address, message, part, index))
+        for surplus in message.parts[len(parts) :]:
             with suppress(BadRequest):
                 await self._bot.delete_message(address.chat_id, surplus["id"])
-            self._db.change(message, parts=done[: len(parts)])
+            self._db.change(message, parts=message.parts[: len(parts)])
         self._outbox.settle(message)
+
+    async def _deliver_part(
+        self, address: Address, message: Outgoing, part: Part, index: int
+    ) -> None:
+        done = list(message.parts)
+        message_id = index < len(done) and await self._edit(address, message, part, done[index])
+        if not message_id:
+            message_id = await self._send_noting_doubt(address, message, part)
+            self.draft_id += 1
+        stored = part.file and part.file.stored
+        done[index : index + 1] = [{"id": message_id, "digest": part.digest, "file": stored}]
+        last = max(sent["id"] for sent in done)
+        self._db.change(message, parts=done, doubts=0, last_message_id=last)
 
     async def _send_noting_doubt(self, address: Address, message: Outgoing, part: Part) -> int:
         doubts = message.doubts
