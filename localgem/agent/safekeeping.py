@@ -16,6 +16,7 @@ from localgem.formatting import HOUR, MINUTE
 from localgem.store import backups
 from localgem.store.database import Database
 from localgem.store.schema import Schema
+from localgem.tasks import let_finish
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ class Safekeeper:
         """Run until damage is found. Unlike other periodic work, this needs no table to work."""
         while not self._damaged:
             if (version := self._version()) != self._noted or self._is_due(version):
-                await asyncio.to_thread(self._work, version, self._is_due(version))
+                # `close` goes by what this has done.
+                await let_finish(asyncio.to_thread(self._work, version, self._is_due(version)))
             if not self._damaged:
                 await asyncio.sleep(LOOK_EVERY)
         on_damage()

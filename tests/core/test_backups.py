@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -109,6 +110,16 @@ async def test_with_no_backup_the_paired_owner_can_start_afresh(bot):
     bot.process = await bot.spawn("run")
     await go_back(bot, "Start afresh")
     assert (await bot.exchange("hi"))[-1].text == "OK"
+
+
+async def test_a_stop_just_after_the_start_still_notes_who_the_owner_is(world, monkeypatch):
+    write_ledger = backups.write_ledger
+    monkeypatch.setattr(backups, "write_ledger", lambda *a: (write_ledger(*a), time.sleep(0.2)))
+    await world.start()
+    await until(lambda: backups.read_ledger(world.home))
+    world.app.services.preferences.set("owner", 77)
+    await world.stop()
+    assert backups.read_ledger(world.home)["limits"] == {backups.OWNER: 77}
 
 
 async def test_backups_roll_whatever_the_clock_does(bot, clock):
