@@ -48,7 +48,7 @@ async def test_under_ask_what_was_approved_still_runs(owner, world, site):
 
 async def test_a_backlog_comes_as_a_few_messages_and_loses_none(owner, world):
     for n in range(40):
-        await world.run("scheduler", "remind", text=f"Task {n}.", at=f"2027-03-02T09:{n:02}")
+        await owner.does("remind", text=f"Task {n}.", at=f"2027-03-02T09:{n:02}")
     await owner.does("remind", text="Now", at="2027-03-03T09:00")
     on_time, *lists = await owner.hears("2027-03-03T09:00Z")
     assert (on_time, len(lists)) == ("⏰ Now", 2)
