@@ -5,8 +5,9 @@ from sqlalchemy import case, func, select
 from localgem.agent.claims import ADDED
 from localgem.formatting import moment
 from localgem.language import tr, tr_file, tr_later
+from localgem.markup import unescape
 from localgem.services import Services
-from localgem.store.tables import SUCCEEDED, Call, Item, Kind
+from localgem.store.tables import SUCCEEDED, Call, Delivery, Item, Kind, Outgoing
 
 SPEAKERS = {
     Kind.TYPED: tr_later("You"),
@@ -17,6 +18,8 @@ SPEAKERS = {
 ANSWERS = select(func.max(Item.id)).filter_by(kind=Kind.MODEL).group_by(Item.turn_id)
 # A file is named, and not written out: it is in the zip itself.
 WORDS = case((Item.name != "", "📎 " + Item.name), else_=Item.text).label("text")
+# As they were sent, since the log has them in words for the model.
+NOTICES = select(Outgoing).where(Outgoing.skill != "", Outgoing.state == Delivery.SENT)
 
 
 def speaker(kind: Kind) -> str:
@@ -29,5 +32,6 @@ def records(services: Services) -> dict[str, str]:
     done = select(Call.at, Call.receipt).where(Call.state.in_(SUCCEEDED), Call.receipt != "")
     lines = [(r.at, f"{speaker(r.kind)}: {r.text}") for r in services.db.rows(said)]
     lines += [(row.at, f"✅ {row.receipt}") for row in services.db.rows(done)]
+    lines += [(sent.at, f"LocalGem: {unescape(sent.text)}") for sent in services.db.all(NOTICES)]
     zone, in_order = services.zone, sorted(lines, key=lambda line: line[0])
     return {tr_file("chats.txt"): "".join(f"{moment(at, zone)}\n{s}\n\n" for at, s in in_order)}

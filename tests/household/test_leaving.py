@@ -72,6 +72,8 @@ async def test_who_leaves_can_read_all_that_was_kept_in_their_language_and_resto
         await does(bot, TOM, "calendar", "create", title=title, start="2099-01-05T10:00")
     for note in ("uno", "dos", "tres", "cuatro"):
         await does(bot, TOM, "people", "save", name="Ana", note=note, last_contact="2020-03-01")
+    await does(bot, OWNER, "scheduler", "tell", to="Tom", text="la llave [2] está en C:\\casa")
+    await bot.tg.wait_for("la llave", count=2)
     await bot.exchange("¿Qué tal?", "Muy bien.", user=TOM)
     await bot.exchange("Cena el lunes", "Visto.", user=TOM, forward_origin=FORWARDED)
     await bot.exchange("Bórralo", *["Borrado. [did files.delete]"] * 2, user=TOM)
@@ -85,6 +87,7 @@ async def test_who_leaves_can_read_all_that_was_kept_in_their_language_and_resto
             "Tú: ¿Qué tal?",
             "LocalGem: Muy bien.",
             "Cena el lunes",
+            "la llave [2] está en C:\\casa",
             "⚠️ Esta vez no",
         ],
         "memoria.md": ["# Memoria de LocalGem", "Soy zurdo"],
