@@ -1,13 +1,14 @@
 """One edit of the calendar: the card, the write and the receipt all come from the same `Edit`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from localgem.kit.accounts import message_targets
-from localgem.kit.formatting import clock, shorten
+from localgem.kit.formatting import clock, loosely, shorten
 from localgem.kit.language import either_way, joined, tr, tr_later
 from localgem.skill import Context, Effect, Json, Plan, Problem, Result, Undo
 
@@ -59,7 +60,8 @@ class Edit:
         for other in self.agenda.between(start, end):
             if old and (other.calendar, other.key) == (old.calendar, old.key):
                 continue
-            alike = SequenceMatcher(None, other.title[:99].lower(), new.title[:99].lower()).ratio()
+            titles = loosely(other.title[:99]), loosely(new.title[:99])
+            alike = SequenceMatcher(None, *titles).ratio()
             if alike > 0.8 and other.span(zone)[0].astimezone(zone).date() in days:
                 found.append((DUPLICATE, other))
             elif new.busy and other.busy and any(other.overlaps(*span, zone) for span in times):
@@ -219,20 +221,20 @@ class Edit:
         )
 
     def _twin(self) -> Event | None:
-        """The very same event, if this calendar has it already."""
+        """The same event but for capitals and accents, if this calendar has it already."""
         for how, other in self.neighbours:
             if how == DUPLICATE and other.calendar == self.calendar.key:
                 whole = self.calendar.get(other.key, "") if self.event.repeat else other
-                if whole and self._is_same(whole):
+                if whole and self._is_same(whole, loosely):
                     return whole
         return None
 
-    def _is_same(self, other: Event) -> bool:
+    def _is_same(self, other: Event, spelt: Callable[[str], str] = str) -> bool:
         new, zone = self.event, self.ctx.zone
         return (
             self.new is not None
-            and (other.title, other.span(zone)) == (new.title, new.span(zone))
-            and new.location in other.location
+            and (spelt(other.title), other.span(zone)) == (spelt(new.title), new.span(zone))
+            and spelt(new.location) in spelt(other.location)
             and new.notes.split() in ([], other.notes.split())
             and set(new.guests) <= set(other.guests)
             and (not new.repeat or set(new.repeat.split(";")) <= set(other.repeat.split(";")))
