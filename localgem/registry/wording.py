@@ -40,6 +40,8 @@ SHORTEST_NAME = 4
 SHORT_FORMS = tr_later("u=you|ur=your|r=are|pls=please|tmrw=tomorrow")
 # How like the owner's word a model's spelling of it must be, as "milk" is like "mlik".
 LIKENESS = 0.7
+# Stricter where one word picks a thing: "paint" does not name the plant.
+NAME_LIKENESS = 0.82
 # Symbols, and characters that do not show. They are in no word, but a model can read them.
 SIGNS = ("So", "Cf", "Co", "Cn")
 FIRST_TAG = "\U000e0000"
@@ -84,7 +86,8 @@ class Message:
         # Any message has such words, and "call the school" is not about "Call Sam".
         orders = whole[:1] if whole and whole[0] in lexicon.COMMANDS else []
         words = [word for word in whole[len(orders) :] if word not in lexicon.GRAMMAR] or whole
-        said = [word for word in words if self.says(word)]
+        typos = exposure is Exposure.EARLIER
+        said = [w for w in words if self.says(w) or (typos and self._misspells(w, NAME_LIKENESS))]
         # One word is too easily said in passing, as "summary" is in "a summary of this".
         if exposure is Exposure.FRESH and len(said) < 2:
             return "." in name and set(words_of(name.rpartition("/")[2])) <= self._words
@@ -163,10 +166,10 @@ class Message:
 
         return re.sub(r"(\w+)['’](\w+)", typed, text)
 
-    def _misspells(self, word: str) -> bool:
+    def _misspells(self, word: str, likeness: float = LIKENESS) -> bool:
         near = [w for w in self._words if w[0] == word[0] and len(w) >= SHORTEST_NAME]
         near = [w for w in near if w.isalpha() and w not in lexicon.GRAMMAR]
-        return word.isalpha() and bool(get_close_matches(word, near, 1, LIKENESS))
+        return word.isalpha() and bool(get_close_matches(word, near, 1, likeness))
 
     def _lacks_signs(self, text: str) -> bool:
         signs = {c for c in text if unicodedata.category(c) in SIGNS or c >= FIRST_TAG}
