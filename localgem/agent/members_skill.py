@@ -214,10 +214,12 @@ def _parting_words(ctx: Context, person: Person) -> tuple[str, str]:
             "Your chats, memory, reminders, files and accounts are erased from the computer, for "
             "good. What you added to shared things stays."
         )
-    return tr("Remove {name} from the household", name=person.name), tr(
+    erased = tr(
         "Their chats, memory, reminders, files and accounts are erased from this computer, for "
         "good. Any copy goes only to them, and waits a week at most if I can't reach them."
     )
+    cancelled = tr("Reminders for or from {name} are cancelled.", name=person.name)
+    return tr("Remove {name} from the household", name=person.name), f"{erased} {cancelled}"
 
 
 def _plan_parting(ctx: Context, person: Person, data: Data) -> Plan:

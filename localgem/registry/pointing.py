@@ -56,11 +56,13 @@ class Pointing:
         holds = self.message.holds_roughly if roughly else self.message.holds
         return holds(text) and len(words_of(text)) <= 2 * self.message.length
 
-    def chose_to_reveal(self, plan: Plan) -> bool:
+    def wrote_what_others_see(self, plan: Plan) -> bool:
         """No word may come from an earlier message or from memory, since those are private."""
+        return not plan.reveals or self.dictated(plan.reveals, roughly=True)
+
+    def chose_who_sees(self, plan: Plan) -> bool:
         replied_to = {target for item in self._items for target in item.targets}
-        cued = all(map(self.message.has_cue, plan.cues)) or bool(replied_to & {*plan.answers})
-        return cued and (not plan.reveals or self.dictated(plan.reveals, roughly=True))
+        return all(map(self.message.has_cue, plan.cues)) or bool(replied_to & {*plan.answers})
 
     @cached_property
     def message(self) -> Message:

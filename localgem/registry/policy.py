@@ -154,11 +154,13 @@ def _trust_reason(planned: Planned, turn: Turn | None, pointing: Pointing) -> st
         return tr(LATE)
     if effect is Effect.CHANGE and in_job:
         return tr("A scheduled job can't change things by itself.")
-    if tainted and not pointing.chose_to_reveal(plan):
+    if tainted and not pointing.wrote_what_others_see(plan):
         return tr(
             "Others in your household will see this, and it isn't quite what you typed, so I'm "
             "checking first."
         )
+    if tainted and not pointing.chose_who_sees(plan):
+        return tr("Others in your household will see this, so I'm checking that you meant them to.")
     if effect is Effect.CHANGE and tainted and not pointing.means(plan):
         if plan.words:
             return tr("Some of this isn't in your own words, so I'm checking before I keep it.")

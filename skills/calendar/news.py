@@ -27,6 +27,8 @@ def take_back(ctx: Context, target: str, before: Json | None, after: Json | None
 def hear(
     ctx: Context, sender: Person, key: str, target: str, before: Json | None, after: Json | None
 ) -> None:
+    if before and after and after.get("once"):
+        before = before | {"once": False}  # said once is enough
     old, new = (_in_words(ctx, **each) if each else "" for each in (before, after))
     if old and new:
         text = tr("👥 {name} changed {old} to {new}", name=sender.name, old=old, new=new)

@@ -200,6 +200,23 @@ def reminders_of(world, user):
     return [m for m in world.tg.sent if m.chat_id == user and m.text.startswith(("⏰", "💬"))]
 
 
+async def test_an_event_that_differs_only_in_capitals_or_accents_is_not_added_again(home):
+    event = {"start": LATER, "calendar": "family"}
+    await does(home, OWNER, "calendar", "create", title="Natación", location="Río", **event)
+    again = await does(home, TOM, "calendar", "create", title="NATACION", location="rio", **event)
+    other = await does(home, TOM, "calendar", "create", title="Natación 2", **event)
+    assert "not added again" in again.receipt and other.receipt.startswith("Added")
+
+
+async def test_a_card_says_whether_the_words_or_the_readers_are_in_doubt(home):
+    await home.taint()
+    event = {"title": "Party", "start": LATER, "calendar": "family"}
+    unnamed = await ask(home, OWNER, "add the party", "calendar", "create", **event)
+    await home.tap(unnamed, "Deny")
+    reworded = await ask(home, OWNER, "add it to our calendar", "calendar", "create", **event)
+    assert "that you meant them to" in unnamed.text and "quite what you typed" in reworded.text
+
+
 async def test_the_family_calendar_is_in_everyones_agenda_in_their_own_zone(home):
     home.preferences.set("zone", "Europe/London")
     home.app_of(TOM).gate.context().preferences.set("zone", "Europe/Madrid")
@@ -242,12 +259,17 @@ async def test_the_others_hear_of_a_family_event_and_its_undo_in_their_own_zone(
     assert not any(text.startswith("👥") for text in texts_to(home, OWNER))
 
 
-async def test_the_others_hear_that_only_one_time_of_a_series_has_gone(home):
+async def test_the_others_hear_that_only_one_time_of_a_series_has_gone_or_moved(home):
     series = {"title": "Swim", "start": LATER, "repeat": "FREQ=WEEKLY", "calendar": "shared"}
     await does(home, OWNER, "calendar", "create", **series)
     await does(home, OWNER, "calendar", "delete", id="swim", day=LATER[:10])
     await home.idle()
     assert texts_to(home, TOM)[-1].endswith("that time only")
+    await does(
+        home, OWNER, "calendar", "change", id="swim", day="2099-01-09", start="2099-01-09T11:00"
+    )
+    await home.idle()
+    assert texts_to(home, TOM)[-1].count("that time only") == 1
 
 
 async def test_an_item_that_was_there_already_is_not_passed_over_in_silence(home):

@@ -73,6 +73,7 @@ async def _export(bot: Bot, agents: Agents, settings: Settings, chat: int) -> No
         "read. Your files are in the other folder. The rest is for another LocalGem to restore.",
         folder=archive.READABLE,
     )
+    caption += " " + tr("Shared lists and the family calendar stay with the household.")
     if not whole:
         caption += " " + tr("⚠️ Your records were damaged, so some are missing or out of date.")
     if parts > 1:
