@@ -13,6 +13,7 @@ from localgem.channels.telegram.serve import Server
 from localgem.channels.web.phone import Phone
 from localgem.logs import start_logging
 from localgem.settings import Settings
+from localgem.store.database import CORE
 from localgem.tasks import invoke
 from tests.standins.gemini import KEY, call
 from tests.standins.server import until
@@ -75,6 +76,9 @@ class World:
             lambda: server.ready.is_set() or (self._serving.done() and self._serving.result())
         )
         self.app, self.agents = server.channel.app, server.agents
+        # A start tidies the data folder, and would take away old files that a test plants.
+        upkeep = [worker for worker in self.app.periodic._workers if worker.skill == CORE]
+        await until(lambda: not any(worker.busy for worker in upkeep))
         return self
 
     async def launch(self, **env):
