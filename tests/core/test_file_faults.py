@@ -145,15 +145,13 @@ async def test_a_command_that_is_killed_once_its_change_is_made_still_gets_its_u
 
 
 async def test_the_receipts_of_an_earlier_version_can_be_undone_even_twice(bot):
-    # An old ticket would be tidied away meanwhile.
-    at = int(time.time())
-    write(bot.home / "trash", {f"{at}-a/a.txt": "A", f"{at}-b/in/b.txt": "B"})
+    write(bot.home / "trash", {"1-a/a.txt": "A", "2-b/in/b.txt": "B"})
     write(bot.workspace, {"a.txt": "new", "d.txt": "C"})
     undoers = {**saving.UNDOERS, **bot.app.catalogue.skill("files").undoers}
     was, ctx = journal.fingerprint(bot.workspace / "a.txt"), bot.context("files")
     for _ in range(2):
-        undoers["unwrite"](ctx, path="a.txt", ticket=f"{at}-a", was=was)
-        undoers["undelete"](ctx, path="in", ticket=f"{at}-b")
+        undoers["unwrite"](ctx, path="a.txt", ticket="1-a", was=was)
+        undoers["undelete"](ctx, path="in", ticket="2-b")
         undoers["move_back"](ctx, path="c.txt", to="d.txt")
         assert contents(bot.workspace) == {"a.txt": "A", "in/b.txt": "B", "c.txt": "C"}
 
