@@ -1,6 +1,5 @@
 """Putting text into Markdown unchanged, and finding the URLs in text."""
 
-import html
 import re
 from collections.abc import Iterable
 
@@ -15,7 +14,6 @@ _SPECIAL = re.compile(
     """,
     re.VERBOSE,
 )
-_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])|&#\d{1,5};")
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?=\s|&#|\Z)")
 
 _PLAIN = r"""[^\s\x00-\x1f<>()\[\]{}"`\\|«»“”‘’…，。、；：！？（）【】「」]"""
@@ -42,11 +40,6 @@ def _escape_character(match: re.Match[str]) -> str:
         # Markdown has no way to name these control characters.
         return character if character in "\v\x1c\x1d\x1e\x1f\x85" else f"&#{ord(character)};"
     return "\\" + character
-
-
-def unescape(markdown: str) -> str:
-    """The text that `escape` was given."""
-    return _ESCAPED.sub(lambda match: match[1] or html.unescape(match[0]), markdown)
 
 
 def fence(text: str, language: str = "") -> str:

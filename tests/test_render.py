@@ -3,10 +3,11 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
+from markdown_it.common.utils import unescapeAll
 
 from localgem.channels.richtext.render import Entity, Rich, render
 from localgem.channels.telegram.split import split
-from localgem.markup import escape, fence, find_urls, unescape
+from localgem.markup import escape, fence, find_urls
 
 SOURCE = "https://example.com/a_(b)?x=1&y=2"
 PIECES = [
@@ -171,7 +172,7 @@ def test_escaped_text_renders_as_itself():
         "a.*.b c",
         "*.a b",
     ]:
-        assert render(escape(text)).text == unescape(escape(text)) == text
+        assert render(escape(text)).text == unescapeAll(escape(text)) == text
         assert render(f"- **Name:** {escape(text)} end").text == f"• Name: {text} end"
 
 

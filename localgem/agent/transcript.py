@@ -5,7 +5,6 @@ from sqlalchemy import case, func, select
 from localgem.agent.claims import ADDED
 from localgem.formatting import moment
 from localgem.language import tr, tr_file, tr_later
-from localgem.markup import unescape
 from localgem.services import Services
 from localgem.store.tables import SUCCEEDED, Call, Delivery, Item, Kind, Outgoing
 
@@ -27,11 +26,13 @@ def speaker(kind: Kind) -> str:
 
 
 def records(services: Services) -> dict[str, str]:
+    from markdown_it.common.utils import unescapeAll
+
     shown = Item.kind.in_(SPEAKERS) | Item.id.in_(ANSWERS) | (Item.label == ADDED)
     said = select(Item.at, Item.kind, WORDS).where(shown, Item.text != "").order_by(Item.id)
     done = select(Call.at, Call.receipt).where(Call.state.in_(SUCCEEDED), Call.receipt != "")
     lines = [(r.at, f"{speaker(r.kind)}: {r.text}") for r in services.db.rows(said)]
     lines += [(row.at, f"✅ {row.receipt}") for row in services.db.rows(done)]
-    lines += [(sent.at, f"LocalGem: {unescape(sent.text)}") for sent in services.db.all(NOTICES)]
+    lines += [(n.at, f"LocalGem: {unescapeAll(n.text)}") for n in services.db.all(NOTICES)]
     zone, in_order = services.zone, sorted(lines, key=lambda line: line[0])
     return {tr_file("chats.txt"): "".join(f"{moment(at, zone)}\n{s}\n\n" for at, s in in_order)}
